@@ -3,6 +3,8 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use super::permit::{Denied, Permit, Reply};
 use super::report::Report;
 use super::subject::{Audience, Cause, Receiver, Subject, Who};
@@ -38,8 +40,9 @@ pub(crate) struct Admitted {
     pub(super) accepts: TagSet,
     pub(super) bindings: Bindings,
     pub(super) audience: Audience,
-    /// Stands for the client, so that each gets a fair share of the host.
-    pub(crate) party: Option<u64>,
+    pub(super) party: Option<u64>,
+    /// What it last started as. A subject never changes, so equal requests can share one.
+    subject: Mutex<Option<Arc<Subject>>>,
 }
 
 impl Admitted {
@@ -79,7 +82,7 @@ impl Monitor {
         is_proxy
     }
 
-    pub(crate) fn admit(&self, route: &Route, mut bindings: Bindings) -> Result<Admitted, Refusal> {
+    pub(super) fn admit(&self, route: &Route, mut bindings: Bindings) -> Result<Admitted, Refusal> {
         let policy = &*self.policy;
         policy.bind_defaults(&mut bindings);
         let mut accepts = policy.settings.anonymous_accepts.as_allowance(&bindings);
@@ -127,6 +130,7 @@ impl Monitor {
             bindings,
             audience: Audience::Any,
             party: None,
+            subject: Mutex::default(),
         };
         self.require_accepted(route, &request, request.label.secrecy(), &request.accepts)?;
         Ok(request)
@@ -137,10 +141,30 @@ impl Monitor {
         self: &Arc<Self>,
         route: &Route,
         domain: &Arc<Domain>,
-        request: Admitted,
+        request: &Admitted,
     ) -> Result<Arc<Subject>, Refusal> {
+        let is_current = |subject: &Arc<Subject>| {
+            Arc::ptr_eq(&subject.domain, domain) && subject.cause.since == self.erasures.heard()
+        };
+        let known = request.subject.lock().clone().filter(is_current);
+        let subject = match known {
+            Some(subject) => subject,
+            None => {
+                let subject = Arc::new(self.subject_for(route, domain, request)?);
+                request.subject.lock().insert(subject).clone()
+            }
+        };
+        subject.introduce().map_err(|_| Refusal::Forbidden)?;
+        Ok(subject)
+    }
+
+    fn subject_for(
+        self: &Arc<Self>,
+        route: &Route,
+        domain: &Arc<Domain>,
+        request: &Admitted,
+    ) -> Result<Subject, Refusal> {
         let (policy, refusal) = (&*self.policy, request.refusal());
-        let user = request.user().cloned();
         let client = |accepts| Receiver::fixed(Who::Client(request.audience), accepts);
         let receiver = match request.audience {
             _ if route.one_way => Receiver::nobody(),
@@ -154,11 +178,11 @@ impl Monitor {
                     request.label.integrity().clone(),
                 ))
             }
-            _ => client(Label::secret(request.accepts)),
+            _ => client(Label::secret(request.accepts.clone())),
         };
         let accepts = receiver.holds.clone();
         let cause = Cause {
-            bindings: request.bindings,
+            bindings: request.bindings.clone(),
             shows_user: route.needs_login,
             // What becomes of a one-way request must not show in its client's other requests.
             party: request.party.filter(|_| !route.one_way),
@@ -167,15 +191,12 @@ impl Monitor {
         let (record, refusal) = match self.start_subject(
             domain,
             Terms {
-                sent: request.label,
+                sent: request.label.clone(),
                 receiver,
                 cause,
             },
         ) {
-            Ok(subject) => {
-                subject.introduce().map_err(|_| Refusal::Forbidden)?;
-                return Ok(Arc::new(subject));
-            }
+            Ok(subject) => return Ok(subject),
             Err(Unfit::NoValue(_)) => (explain::missing_claim(route), refusal),
             Err(Unfit::AboveSingleton(tags)) => (
                 explain::above_singleton(policy, route, domain, tags),
@@ -183,8 +204,9 @@ impl Monitor {
             ),
             Err(Unfit::Unanswerable(label)) => {
                 let mut client = Bindings::default();
-                user.into_iter()
-                    .for_each(|user| client.bind(Placeholder::User, user));
+                if let Some(user) = request.user() {
+                    client.bind(Placeholder::User, user.clone());
+                }
                 (
                     explain::not_accepted(
                         policy,

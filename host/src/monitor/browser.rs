@@ -15,7 +15,7 @@ use crate::policy::{Bindings, Browser, Domain, Placeholder, Prefix, Route};
 const MAX_PREFIXES: usize = 48;
 
 /// What a browser says of a request. No page can forge it.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Provenance {
     /// Whether it said what the request is for, which it does only over HTTPS and to localhost.
     pub(crate) is_told: bool,
@@ -45,7 +45,7 @@ pub(crate) enum Reach {
 }
 
 impl Monitor {
-    pub(crate) fn confine(
+    pub(super) fn confine(
         &self,
         route: &Route,
         request: &mut Admitted,

@@ -20,6 +20,7 @@ mod object;
 mod page_memo;
 mod peers;
 mod permit;
+mod precedent;
 mod privilege;
 mod report;
 mod sockets;
@@ -46,6 +47,7 @@ pub(crate) use permit::{
     Call, Connect, Denied, Effect, Keep, Listen, LookUp, Permit, Post, Print, Read, Reply, Request,
     Status, Take, Write,
 };
+pub(crate) use precedent::{Applicant, Precedent};
 pub(crate) use report::Report;
 pub(crate) use sockets::Resolved;
 pub(crate) use standing::{Standing, Tether, Turn};

@@ -88,7 +88,7 @@ impl World {
         );
         let admitted = monitor.admit(&policy.routes[0], Bindings::default()).ok()?;
         monitor
-            .activate(&policy.routes[0], &policy.domains[0], admitted)
+            .activate(&policy.routes[0], &policy.domains[0], &admitted)
             .ok()
             .map(|subject| Standing::new(subject, None))
     }

@@ -1,5 +1,6 @@
 //! One activation's way through a guest: get an instance, run it under its limits, keep it or not.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -91,12 +92,15 @@ impl Job {
         }
         drop(self);
 
-        let running = async {
-            work.prepare(instance.guest()).await?;
-            instance.start_once().await?;
-            work.perform(&mut instance).await
+        let ending = {
+            // Pinned here, or the timer would copy it.
+            let running = pin!(async {
+                work.prepare(instance.guest()).await?;
+                instance.start_once().await?;
+                work.perform(&mut instance).await
+            });
+            tokio::time::timeout_at(deadline.into(), running).await
         };
-        let ending = tokio::time::timeout_at(deadline.into(), running).await;
         let has_returned = matches!(ending, Ok(Ok(_)));
         let guest = instance.guest();
         let outcome = match ending {
@@ -159,14 +163,11 @@ impl Job {
     }
 
     fn key(&self) -> Option<Key> {
-        let key = |connection| Key::of_instance(self.domain.number, &self.subject, connection);
         match &self.role {
-            Role::Call | Role::OneWay { .. } => key(None),
-            Role::Request(connection) => {
-                let key = key(Some(connection.id));
-                connection.begin(&self.domain, &self.subject, key.as_ref());
-                key
+            Role::Call | Role::OneWay { .. } => {
+                Key::of_instance(self.domain.number, &self.subject, None)
             }
+            Role::Request(connection) => connection.begin(&self.domain, &self.subject),
             Role::Child { .. } | Role::Command => None,
         }
     }

@@ -113,7 +113,7 @@ impl Neighbours for Generation {
             };
             let mut job = Job::new(self.clone(), running, callee);
             job.deadline = Some(deadline);
-            match self.respond(job, domain.reuse, request).await {
+            match self.respond(job, domain.reuse, Box::new(request)).await {
                 Ok((_, response)) => Ok(response.map(BodyExt::boxed_unsync)),
                 Err(Failure::TimedOut(_)) => Err(ErrorCode::HttpResponseTimeout),
                 Err(Failure::Overloaded(_)) => Err(ErrorCode::DestinationUnavailable),

@@ -14,8 +14,15 @@ use crate::policy::Reuse;
 /// Dropping it ends the instances that were kept for it.
 pub(crate) struct Connection {
     core: Arc<Core>,
-    pub(super) id: u64,
-    kept: Mutex<Vec<KeptFor>>,
+    id: u64,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    kept: Vec<KeptFor>,
+    /// The last activation to begin, and its key.
+    last: Option<(Arc<Subject>, Option<Key>)>,
 }
 
 struct KeptFor {
@@ -29,16 +36,35 @@ impl Generation {
         Connection {
             core: self.core.clone(),
             id: self.core.next_number(),
-            kept: Mutex::default(),
+            state: Mutex::default(),
         }
     }
 }
 
 impl Connection {
+    /// Returns the key of the activation's instance, if that is kept.
+    pub(super) fn begin(&self, domain: &Arc<Running>, subject: &Arc<Subject>) -> Option<Key> {
+        let mut state = self.state.lock();
+        if let Some((last, key)) = &state.last
+            && Arc::ptr_eq(last, subject)
+        {
+            return key.clone();
+        }
+        let key = Key::of_instance(domain.number, subject, Some(self.id));
+        self.keep_only_for(&mut state.kept, domain, subject, key.as_ref());
+        state.last = Some((subject.clone(), key.clone()));
+        key
+    }
+
     /// A guest can break its connection, which ends all that is kept for it. So an instance that
     /// may not know what this activation can learn is ended now, whatever the guest goes on to do.
-    pub(super) fn begin(&self, domain: &Arc<Running>, subject: &Subject, key: Option<&Key>) {
-        let mut kept = self.kept.lock();
+    fn keep_only_for(
+        &self,
+        kept: &mut Vec<KeptFor>,
+        domain: &Arc<Running>,
+        subject: &Subject,
+        key: Option<&Key>,
+    ) {
         // The activation's own instance is ended by a rise in any case.
         let is_own = |other: &KeptFor| Some(&other.key) == key;
         let below = kept.extract_if(.., |other| {
@@ -66,6 +92,10 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.kept.lock().iter().for_each(|kept| self.forget(kept));
+        self.state
+            .lock()
+            .kept
+            .iter()
+            .for_each(|kept| self.forget(kept));
     }
 }

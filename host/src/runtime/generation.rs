@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
+use hashlink::DefaultHashBuilder;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -51,7 +52,7 @@ pub(crate) struct Generation {
     pub(super) core: Arc<Core>,
     pub(super) monitor: Arc<Monitor>,
     pub(crate) credentials: Credentials,
-    members: HashMap<String, Member>,
+    members: HashMap<String, Member, DefaultHashBuilder>,
     /// For a command, which outlives its generation.
     pub(super) newest: Arc<Mutex<Weak<Generation>>>,
 }
@@ -124,7 +125,7 @@ impl Generation {
             core: Arc::new(core),
             monitor: Arc::new(monitor),
             credentials,
-            members: HashMap::new(),
+            members: HashMap::default(),
             newest: Arc::default(),
         };
         first.assemble(Vec::new(), loaded).map(Self::publish)
@@ -180,7 +181,7 @@ impl Generation {
             core,
             monitor,
             credentials,
-            members: HashMap::new(),
+            members: HashMap::default(),
             newest: self.newest.clone(),
         }
         .assemble(kept, loaded)?;
@@ -194,7 +195,7 @@ impl Generation {
         Ok(next.publish())
     }
 
-    pub(crate) fn monitor(&self) -> &Monitor {
+    pub(crate) fn monitor(&self) -> &Arc<Monitor> {
         &self.monitor
     }
 

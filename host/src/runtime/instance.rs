@@ -157,7 +157,7 @@ impl Instance {
 
     pub(super) async fn handle(
         &mut self,
-        request: Request<Option<WasiBody>>,
+        request: Box<Request<Option<WasiBody>>>,
         reply_to: ReplyTo,
     ) -> Result<()> {
         let handler = match self.handler {
@@ -169,7 +169,7 @@ impl Instance {
                 *self.handler.insert(handler)
             }
         };
-        let arguments = self.guest().receive(request, reply_to)?;
+        let arguments = self.guest().receive(*request, reply_to)?;
         self.store.set_epoch_deadline(1);
         handler.call_async(&mut self.store, arguments).await
     }
@@ -203,7 +203,7 @@ impl Instance {
             .insert(HOST, HeaderValue::from_static("localhost"));
         let (reply_to, head) = oneshot::channel();
         let call = async {
-            let called = self.handle(request, reply_to).await;
+            let called = self.handle(Box::new(request), reply_to).await;
             self.guest().part_from_client();
             called
         };

@@ -39,7 +39,7 @@ impl Generation {
         self: &Arc<Self>,
         route: &Route,
         domain: &Domain,
-        admitted: Admitted,
+        admitted: &Admitted,
         request: Request<Bytes>,
     ) -> Result<(), Failure> {
         let running = self
@@ -70,7 +70,10 @@ impl Generation {
                 while let Some(Ok(_)) = response.body_mut().frame().await {}
             }
         };
-        let run = job.answer(Http { request, reply_to });
+        let run = job.answer(Http {
+            request: Box::new(request),
+            reply_to,
+        });
         self.core
             .services
             .tasks

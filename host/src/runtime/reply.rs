@@ -40,8 +40,8 @@ impl Generation {
         self: &Arc<Self>,
         route: &Route,
         domain: &Domain,
-        admitted: Admitted,
-        request: Request<Option<WasiBody>>,
+        admitted: &Admitted,
+        request: Box<Request<Option<WasiBody>>>,
         connection: Arc<Connection>,
     ) -> Result<Reply, Failure> {
         let running = self
@@ -70,7 +70,7 @@ impl Generation {
         &self,
         job: Job,
         reuse: Reuse,
-        request: Request<Option<WasiBody>>,
+        request: Box<Request<Option<WasiBody>>>,
     ) -> Result<(Permit<monitor::Reply>, Response<ReplyBody>), Failure> {
         let (reply_to, head) = oneshot::channel();
         let mut job = Box::pin(job.answer(Http { request, reply_to }));

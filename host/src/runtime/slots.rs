@@ -89,7 +89,11 @@ pub(super) async fn acquire(
         Ok(permit) => Some(permit),
         Err(_) => {
             let queued = semaphore.clone().acquire_many_owned(count);
-            tokio::time::timeout(patience, queued).await.ok()?.ok()
+            // Boxed, or every activation's future would carry room for it.
+            Box::pin(tokio::time::timeout(patience, queued))
+                .await
+                .ok()?
+                .ok()
         }
     }
 }

@@ -37,7 +37,8 @@ pub(super) trait Work: Send {
 }
 
 pub(super) struct Http {
-    pub(super) request: Request<Option<WasiBody>>,
+    /// Boxed, or each future that it passes through would carry room for it.
+    pub(super) request: Box<Request<Option<WasiBody>>>,
     pub(super) reply_to: ReplyTo,
 }
 
@@ -107,7 +108,7 @@ impl Work for Cgi {
 
     async fn prepare(&mut self, guest: &mut Guest) -> Result<()> {
         let Http { request, reply_to } = self.0.take().context("the request is gone")?;
-        guest.receive_as_command(request, reply_to).await
+        guest.receive_as_command(*request, reply_to).await
     }
 
     /// Its exit status says nothing that its reply has not.

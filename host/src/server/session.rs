@@ -14,7 +14,7 @@ use super::metrics::Metrics;
 use super::request_body::{self, Incoming, Limit};
 use super::response::{self, Response};
 use super::{cookies, identity, own_pages, routing, static_files};
-use crate::monitor::{Admitted, Refusal};
+use crate::monitor::{Admitted, Applicant, Precedent, Refusal};
 use crate::policy::{
     Bindings, Browser, Domain, OWN_SEGMENT, Placeholder, RequestPath, Route, Target,
 };
@@ -28,6 +28,7 @@ pub(super) struct Session {
     peer: Option<IpAddr>,
     has_tls: bool,
     connection: Arc<Connection>,
+    precedent: Precedent,
     /// The value of `{connection}`.
     token: Arc<str>,
     metrics: Option<Arc<Metrics>>,
@@ -46,6 +47,7 @@ impl Session {
         Self {
             connection: Arc::new(host.generation().connect()),
             token: hex::encode(rand::random::<[u8; 16]>()).into(),
+            precedent: Precedent::default(),
             has_tls: false,
             metrics: None,
             host,
@@ -125,15 +127,17 @@ impl Session {
         }
         identity::read(generation, self.peer, &client, &head, &mut bindings).await?;
         bindings.bind(Placeholder::Connection, self.token.clone());
-        let mut admitted = match monitor.admit(route, bindings) {
+        let user = bindings.get(&Placeholder::User);
+        let applicant = Applicant {
+            party: client.party(user.map(|user| &**user)),
+            provenance: client.provenance,
+            bindings,
+        };
+        let admitted = match monitor.admit_on(&self.precedent, route, applicant) {
             Err(Refusal::NeedsLogin) => return Ok(own_pages::ask_for_login(policy, &head)),
             admitted => admitted.map_err(refused)?,
         };
-        monitor
-            .confine(route, &mut admitted, client.provenance)
-            .map_err(refused)?;
         visit.user = admitted.user().cloned();
-        admitted.party = client.party(visit.user.as_deref());
 
         match &route.target {
             Target::Folder(folder) => {
@@ -148,7 +152,7 @@ impl Session {
                         route,
                         domain,
                     },
-                    admitted,
+                    &admitted,
                     head,
                     body,
                     visit,
@@ -161,7 +165,7 @@ impl Session {
     async fn ask_guest(
         &self,
         routed: Routed<'_>,
-        admitted: Admitted,
+        admitted: &Admitted,
         mut head: Parts,
         body: impl Incoming,
         visit: &mut Visit<'_>,
@@ -173,16 +177,14 @@ impl Session {
             domain,
         } = routed;
         let (policy, settings) = (&*generation.policy, &generation.policy.settings);
-        let confinement = Confinement::of(generation, client, route, &admitted, &head);
+        let confinement = Confinement::of(generation, client, route, admitted, &head);
         identity::hide_credentials(
             policy,
             &mut head.headers,
             admitted.user().filter(|_| route.needs_login),
         );
         if let Some(confinement) = &confinement {
-            confinement
-                .prepare(domain, &admitted, &mut head.headers)
-                .await?;
+            confinement.prepare(domain, &mut head.headers).await?;
         }
         if route.strip_prefix {
             routing::strip_prefix(route, &mut head.uri)?;
@@ -201,7 +203,7 @@ impl Session {
                 route,
                 domain,
                 admitted,
-                Request::from_parts(head, body),
+                Box::new(Request::from_parts(head, body)),
                 self.connection.clone(),
             )
             .await;

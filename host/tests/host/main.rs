@@ -36,6 +36,7 @@ mod init;
 mod integrity;
 mod internal;
 mod jwt;
+mod keep_alive;
 mod labels;
 mod laminar;
 mod languages;

@@ -388,7 +388,8 @@ fn a_part_of_a_page_cannot_rise_and_no_guest_is_a_service_worker() {
     };
     let may_rise = |from| {
         let request = admit("/a", from).unwrap();
-        let subject = (fixture.monitor).activate(fixture.route("/a"), fixture.domain("a"), request);
+        let subject =
+            (fixture.monitor).activate(fixture.route("/a"), fixture.domain("a"), &request);
         subject.unwrap().may_hold_secrets()
     };
     assert_eq!([plain, part].map(may_rise), [true, false]);
@@ -441,7 +442,7 @@ fn a_request_uses_its_clients_share_unless_it_is_one_way() {
         let (monitor, route) = (&fixture.monitor, fixture.route(path));
         let mut request = monitor.admit(route, Bindings::default()).unwrap();
         request.party = Some(7);
-        let subject = monitor.activate(route, fixture.domain("a"), request);
+        let subject = monitor.activate(route, fixture.domain("a"), &request);
         subject.unwrap().party()
     };
     assert_eq!(["/a", "/later"].map(party), [Some(7), None]);

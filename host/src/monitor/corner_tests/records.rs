@@ -59,3 +59,28 @@ fn each_thing_that_is_lost_without_an_error_is_on_record() {
     assert_eq!(kinds, [Kind::Denial, Kind::Denial, Kind::Refusal]);
     assert!(records[0].1.contains("[mount.own]") && records[1].1.contains("socket"));
 }
+
+#[test]
+fn a_request_that_repeats_the_last_is_on_record_as_that_was() {
+    let fixture = Fixture::of(
+        "version = 1\ntags.pay = ''\n\
+        route = [{ path = '/sum', domain = 'a' }, { path = '/pay', domain = 'a', secrecy = ['pay'] }]\n\
+        domain.a = { component = 'a.wasm', secrecy = ['pay'], declassify_replies = ['pay'] }",
+    );
+    let (monitor, precedent) = (&fixture.monitor, Precedent::default());
+    let asks = |path| {
+        let applicant = Applicant {
+            bindings: Bindings::default(),
+            provenance: Provenance::default(),
+            party: None,
+        };
+        let route = fixture.route(path);
+        let records = fixture.records(|| {
+            let request = monitor.admit_on(&precedent, route, applicant)?;
+            monitor.activate(route, fixture.domain("a"), &request)
+        });
+        Vec::from_iter(records.into_iter().map(|(kind, _)| kind))
+    };
+    assert_eq!(["/sum", "/sum"].map(asks), [[Kind::Release]; 2]);
+    assert_eq!(["/pay", "/pay"].map(asks), [[Kind::Refusal]; 2]);
+}

@@ -22,9 +22,8 @@ pub use hints::pages;
 use super::client::Client;
 use super::cookies::Own;
 use super::response::{Body, Response};
-use crate::label::Label;
 use crate::monitor::{Admitted, Page, Permit, Reply};
-use crate::policy::{Bindings, Browser, Domain, Route};
+use crate::policy::{Browser, Domain, Route};
 use crate::runtime::Generation;
 
 /// What is needed of a request to confine its response.
@@ -34,8 +33,7 @@ pub(super) struct Confinement<'a> {
     route: &'a Route,
     /// As the browser knows it.
     uri: Uri,
-    sent: Label,
-    bindings: Bindings,
+    request: &'a Admitted,
     jar: Option<String>,
 }
 
@@ -45,7 +43,7 @@ impl<'a> Confinement<'a> {
         generation: &'a Arc<Generation>,
         client: &'a Client,
         route: &'a Route,
-        request: &Admitted,
+        request: &'a Admitted,
         head: &Parts,
     ) -> Option<Self> {
         (route.browser != Browser::Unconfined).then(|| Self {
@@ -53,8 +51,7 @@ impl<'a> Confinement<'a> {
             client,
             route,
             uri: head.uri.clone(),
-            sent: request.label().clone(),
-            bindings: request.bindings().clone(),
+            request,
             jar: head
                 .headers
                 .contains_key(http::header::COOKIE)
@@ -66,7 +63,6 @@ impl<'a> Confinement<'a> {
     pub(super) async fn prepare(
         &self,
         domain: &Domain,
-        request: &Admitted,
         headers: &mut HeaderMap,
     ) -> Result<(), StatusCode> {
         if self.route.browser == Browser::Strict {
@@ -76,7 +72,7 @@ impl<'a> Confinement<'a> {
             if let Some(jar) = &self.jar {
                 Box::pin(self.add_cookies(
                     jar,
-                    self.generation.monitor().cookies_for(request, domain),
+                    self.generation.monitor().cookies_for(self.request, domain),
                     headers,
                 ))
                 .await?;
@@ -98,7 +94,7 @@ impl<'a> Confinement<'a> {
             route: self.route,
             hostname: self.client.authority.host(),
             provenance: self.client.provenance,
-            client: &self.bindings,
+            client: self.request.bindings(),
             reply,
         };
         if head.status.is_redirection() {
@@ -109,7 +105,7 @@ impl<'a> Confinement<'a> {
         } else {
             Vec::new()
         };
-        headers::keep_allowed(headers, mode, *reply.label() == self.sent);
+        headers::keep_allowed(headers, mode, reply.label() == self.request.label());
         if !cookies.is_empty() {
             Box::pin(self.keep_cookies(reply, cookies, domain.limits.storage, headers)).await?;
         }
