@@ -10,6 +10,11 @@ use crate::monitor::terminal::say_now;
 use crate::policy::Settings;
 use crate::{Error, Host, Server};
 
+/// Ready connections take each step of a request together, and a poll for I/O in the midst of them
+/// mixes the steps. A worker also polls whenever it runs out of tasks, and a guest that computes
+/// leaves the queue after its time slice.
+const TASKS_BETWEEN_POLLS: u32 = 1024;
+
 const EXAMPLES: &str = "\
 Examples:
   difc-host serve app.wasm                         Publicly, with no files and no network
@@ -39,7 +44,11 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Error> {
     let policy = reload::prepare(&arguments.policy, arguments.build)?;
     super::allow_many_files();
     let cannot_start = |cause| Error::failed(format!("cannot start: {cause}"));
-    let runtime = tokio::runtime::Runtime::new().map_err(cannot_start)?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .event_interval(TASKS_BETWEEN_POLLS)
+        .enable_all()
+        .build()
+        .map_err(cannot_start)?;
     let outcome = runtime.block_on(async {
         // Past a limit on file size, a write should fail as on a full disk, not end the process.
         let too_large = SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw());
