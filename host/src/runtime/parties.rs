@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use hashlink::DefaultHashBuilder;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -16,7 +17,7 @@ const WAITING_PER_RUNNING: usize = 4;
 
 /// Only those with something running or waiting.
 #[derive(Default)]
-pub(super) struct Parties(Mutex<HashMap<u64, Party>>);
+pub(super) struct Parties(Mutex<HashMap<u64, Party, DefaultHashBuilder>>);
 
 struct Party {
     requests: Arc<Semaphore>,

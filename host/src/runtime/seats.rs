@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use hashlink::LinkedHashMap;
+use hashlink::{DefaultHashBuilder, LinkedHashMap};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -17,7 +17,7 @@ pub(super) struct Seats(Mutex<State>);
 #[derive(Default)]
 struct State {
     /// Only for keys that somebody is using or waiting for.
-    queues: HashMap<Key, Queue>,
+    queues: HashMap<Key, Queue, DefaultHashBuilder>,
     /// May be parked. The one that has waited longest comes first.
     warm: LinkedHashMap<Key, Kept>,
     /// Cannot be parked.

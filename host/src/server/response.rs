@@ -22,8 +22,6 @@ pub struct Body(UnsyncBoxBody<Bytes, BoxError>);
 /// Headers with which a guest could make the proxy cache a reply in spite of `Cache-Control`, or
 /// make a request of its own with data in the path.
 const PROXY_COMMAND_PREFIXES: [&str; 4] = ["x-accel-", "x-sendfile", "surrogate-", "edge-control"];
-/// How many the host adds to a guest's page.
-const OWN_HEADERS: usize = 7;
 
 impl Body {
     pub(super) fn new(
@@ -42,7 +40,6 @@ where
     B: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
 {
     let mut response = response.map(Body::new);
-    let _ = response.headers_mut().try_reserve(OWN_HEADERS);
     if is_private {
         keep_out_of_caches(response.headers_mut());
     }
