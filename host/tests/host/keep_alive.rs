@@ -4,10 +4,6 @@ use crate::support::*;
 
 const MODES: [&str; 3] = ["request", "connection", "label"];
 
-fn reusing(mode: &str) -> (Server, Peer) {
-    standard(&[("#app", &format!("reuse = '{mode}'"))])
-}
-
 #[test]
 fn a_user_who_leaves_a_group_loses_what_it_accepts_at_once() {
     let outside = Who {

@@ -2,10 +2,6 @@
 
 use crate::support::*;
 
-fn reusing(mode: &str) -> (Server, Peer) {
-    standard(&[("#app", &format!("reuse = \"{mode}\""))])
-}
-
 fn count(client: &mut Connection, who: Who<'_>, path: &str) -> u32 {
     client.script(who, path, "count")[0].parse().unwrap()
 }

@@ -109,6 +109,10 @@ pub fn standard(extra: &[(&str, &str)]) -> (Server, Peer) {
     (site.serve(), peer)
 }
 
+pub fn reusing(mode: &str) -> (Server, Peer) {
+    standard(&[("#app", &format!("reuse = \"{mode}\""))])
+}
+
 /// Serves one public domain, `app`, with `lines` in its table and after it.
 pub fn lone(lines: &str) -> Server {
     lone_site("probe.wasm", lines).serve()
