@@ -82,9 +82,9 @@ impl Monitor {
         is_proxy
     }
 
-    pub(super) fn admit(&self, route: &Route, mut bindings: Bindings) -> Result<Admitted, Refusal> {
+    /// `bindings` already has the defaults of the policy's variables.
+    pub(super) fn admit(&self, route: &Route, bindings: Bindings) -> Result<Admitted, Refusal> {
         let policy = &*self.policy;
-        policy.bind_defaults(&mut bindings);
         let mut accepts = policy.settings.anonymous_accepts.as_allowance(&bindings);
         let mut vouches = TagSet::default();
         match (&policy.auth, bindings.get(&Placeholder::User)) {
