@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use wasmtime::component::{HasSelf, Linker, Resource, ResourceTable, ResourceType, WasmList};
-use wasmtime::{Result, StoreContextMut};
+use wasmtime::Result;
+use wasmtime::component::{HasSelf, Linker, Resource, ResourceTable, ResourceType};
 use wasmtime_wasi::p2::bindings::io::streams::{self, HostInputStream, HostOutputStream};
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, StreamError, StreamResult};
 
@@ -27,7 +27,6 @@ pub(super) fn table(guest: &mut Guest) -> &mut ResourceTable {
 pub(super) fn link_streams(linker: &mut Linker<Guest>, name: &str) -> Result<()> {
     streams::add_to_linker::<_, HasSelf<ResourceTable>>(linker, table)?;
     let mut interface = linker.instance(name)?;
-    interface.func_wrap("[method]output-stream.write", write)?;
     let input = ResourceType::host::<DynInputStream>();
     interface.resource_async("input-stream", input, |mut store, index| {
         Box::new(async move {
@@ -40,19 +39,6 @@ pub(super) fn link_streams(linker: &mut Linker<Guest>, name: &str) -> Result<()>
             HostOutputStream::drop(untrack(store.data_mut(), index), Resource::new_own(index)).await
         })
     })
-}
-
-/// As Wasmtime's own, but that copies the bytes in a loop, which is slower than `memcpy`.
-fn write(
-    mut store: StoreContextMut<'_, Guest>,
-    (stream, bytes): (Resource<DynOutputStream>, WasmList<u8>),
-) -> Result<(Result<(), streams::StreamError>,)> {
-    let bytes = bytes.as_le_slice(&store).to_vec();
-    let table = table(store.data_mut());
-    match HostOutputStream::write(table, stream, bytes) {
-        Ok(()) => Ok((Ok(()),)),
-        Err(error) => Ok((Err(streams::Host::convert_stream_error(table, error)?),)),
-    }
 }
 
 fn untrack(guest: &mut Guest, stream: u32) -> &mut ResourceTable {

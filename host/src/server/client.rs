@@ -3,15 +3,19 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::net::{IpAddr, Ipv6Addr};
 
-use http::header::{HOST, USER_AGENT};
+use http::header::{HOST, ORIGIN, USER_AGENT};
 use http::request::Parts;
 use http::uri::{Authority, Scheme};
-use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Uri};
+use http::{HeaderName, HeaderValue, StatusCode, Uri};
 
 use crate::monitor::Provenance;
 use crate::policy::Policy;
 
 const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
+const FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
+const FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
+const FETCH_DEST: HeaderName = HeaderName::from_static("sec-fetch-dest");
+const SERVICE_WORKER: HeaderName = HeaderName::from_static("service-worker");
 
 pub(super) struct Client {
     /// None if the embedding program has not said.
@@ -24,35 +28,6 @@ pub(super) struct Client {
     pub(super) is_browser: bool,
 }
 
-/// The first value of each header in which a browser or a proxy describes a request.
-#[derive(Default)]
-struct Told<'a> {
-    site: Option<&'a [u8]>,
-    purpose: Option<&'a [u8]>,
-    origin: Option<&'a [u8]>,
-    service_worker: Option<&'a [u8]>,
-    protocol: Option<&'a [u8]>,
-}
-
-impl<'a> Told<'a> {
-    /// One pass is faster than hashing five names.
-    fn by(headers: &'a HeaderMap) -> Self {
-        let mut told = Self::default();
-        for (name, value) in headers {
-            let first = match name.as_str() {
-                "sec-fetch-site" => &mut told.site,
-                "sec-fetch-dest" => &mut told.purpose,
-                "origin" => &mut told.origin,
-                "service-worker" => &mut told.service_worker,
-                "x-forwarded-proto" => &mut told.protocol,
-                _ => continue,
-            };
-            first.get_or_insert(value.as_bytes());
-        }
-        told
-    }
-}
-
 impl Client {
     pub(super) fn of(
         policy: &Policy,
@@ -61,13 +36,8 @@ impl Client {
         head: &Parts,
     ) -> Result<Self, StatusCode> {
         let authority = authority(head).ok_or(StatusCode::BAD_REQUEST)?;
-        let Told {
-            site,
-            purpose,
-            origin,
-            service_worker,
-            protocol,
-        } = Told::by(&head.headers);
+        let header = |name| head.headers.get(name).map(HeaderValue::as_bytes);
+        let (site, purpose, origin) = (header(FETCH_SITE), header(FETCH_DEST), header(ORIGIN));
         let is_cross_site = match (site, origin) {
             (Some(site), _) => !matches!(site, b"same-origin" | b"none"),
             (None, Some(origin)) => {
@@ -83,12 +53,12 @@ impl Client {
                 purpose != b"document" && (purpose != b"empty" || is_cross_site)
             }),
             has_side_effects: !head.method.is_safe(),
-            is_service_worker: service_worker.is_some(),
+            is_service_worker: header(SERVICE_WORKER).is_some(),
         };
         Ok(Self {
             address: peer.map(|peer| behind_proxies(policy, peer.to_canonical(), head)),
             // A client that lies here only gets cookies that it will not send back.
-            is_secure: has_tls || protocol == Some(b"https"),
+            is_secure: has_tls || header(FORWARDED_PROTO) == Some(b"https"),
             is_browser: site.or(origin).is_some(),
             authority,
             provenance,
