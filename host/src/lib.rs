@@ -48,6 +48,7 @@ mod private_file;
 mod runtime;
 mod server;
 mod store;
+mod threads;
 mod tls;
 mod value;
 
@@ -64,11 +65,3 @@ pub use value::Value;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/embedding.md")]
 struct EmbeddingPage;
-
-fn spawn_thread(name: &str, work: impl FnOnce() + Send + 'static) -> Result<(), Error> {
-    let thread = std::thread::Builder::new().name(format!("difc-{name}"));
-    match thread.spawn(work) {
-        Ok(_detached) => Ok(()),
-        Err(cause) => Err(Error::failed(format!("cannot start a thread: {cause}"))),
-    }
-}

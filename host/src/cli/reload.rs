@@ -72,9 +72,7 @@ impl Reloader {
 
     async fn reload(&mut self) -> Result<(), Error> {
         let (path, builds) = (self.path.clone(), self.builds);
-        let policy = spawn_blocking(move || prepare(&path, builds))
-            .await
-            .map_err(Error::failed)?;
+        let policy = crate::threads::load(move || prepare(&path, builds)).await?;
         // After the build, whose own files are no change, and before they are read.
         let running = self.host.generation().policy.clone();
         self.watched = self

@@ -117,7 +117,7 @@ impl Feed {
     fn start(self: &Arc<Self>) {
         self.started.call_once(|| {
             let feed = self.clone();
-            if crate::spawn_thread("stdin", move || feed.copy()).is_err() {
+            if crate::threads::spawn("stdin", move || feed.copy()).is_err() {
                 self.pipe.abort(HttpError::ConnectionTerminated);
             }
         });

@@ -183,7 +183,7 @@ impl Queue {
     fn start(mut sink: impl Write + Send + 'static) -> Result<Arc<Self>, Error> {
         let queue = Arc::new(Self::default());
         let reader = queue.clone();
-        crate::spawn_thread("terminal", move || {
+        crate::threads::spawn("terminal", move || {
             while let Some((source, line)) = reader.next() {
                 let _ = sink.write_all(line.as_bytes());
                 reader.written(&source, line.len());

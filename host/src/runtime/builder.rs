@@ -97,11 +97,7 @@ impl HostBuilder {
             terminal.flush();
             first
         };
-        Host::new(
-            tokio::task::spawn_blocking(start)
-                .await
-                .map_err(Error::failed)??,
-        )
+        Host::new(crate::threads::load(start).await??)
     }
 }
 

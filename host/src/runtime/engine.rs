@@ -71,7 +71,7 @@ impl Engine {
             return Ok(());
         }
         let engine = self.wasmtime.weak();
-        crate::spawn_thread("epoch", move || {
+        crate::threads::spawn("epoch", move || {
             while engine
                 .upgrade()
                 .map(|engine| engine.increment_epoch())

@@ -41,7 +41,7 @@ impl Attendance {
     }
 
     pub(super) fn watch(self: Arc<Self>, host: Weak<Shared>) -> Result<(), Error> {
-        crate::spawn_thread("errands", move || {
+        crate::threads::spawn("errands", move || {
             let (mut unsaid, mut swept) = (None, Instant::now());
             while let Some(generation) = host.upgrade().map(|host| host.current.read().clone()) {
                 // While the store is down, guests' own failures say so.
@@ -49,7 +49,7 @@ impl Attendance {
                 drop(generation);
                 if swept.elapsed() > SWEEP_EVERY {
                     let store = self.store.clone();
-                    let _ = crate::spawn_thread("sweep", move || drop(store.remove_expired()));
+                    let _ = crate::threads::spawn("sweep", move || drop(store.remove_expired()));
                     swept = Instant::now();
                 }
                 std::thread::sleep(LOOK_EVERY);

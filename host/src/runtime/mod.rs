@@ -219,9 +219,7 @@ impl Host {
             new.start_commands(Some(&old));
             Ok(())
         };
-        tokio::task::spawn_blocking(change)
-            .await
-            .map_err(Error::failed)?
+        crate::threads::load(change).await?
     }
 }
 

@@ -45,7 +45,7 @@ impl Writer {
         let (queue, receiver) = mpsc::channel::<Box<dyn Job>>();
         let connection = Arc::new(Mutex::new(connection));
         let shared = connection.clone();
-        let started = crate::spawn_thread("store", move || {
+        let started = crate::threads::spawn("store", move || {
             while let Ok(first) = receiver.recv() {
                 let connection = shared.lock();
                 let more = receiver.try_iter().take(MAX_WRITES_PER_COMMIT - 1);

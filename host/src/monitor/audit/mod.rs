@@ -54,7 +54,7 @@ impl AuditLog {
         });
         let (wake, woken) = mpsc::sync_channel(1);
         let writer = shared.clone();
-        crate::spawn_thread("audit", move || {
+        crate::threads::spawn("audit", move || {
             let mut was_failing = false;
             while was_failing || woken.recv().is_ok() {
                 let outcome = writer.write_waiting();

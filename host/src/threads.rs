@@ -1,0 +1,31 @@
+//! The threads that the host starts itself, outside Tokio's pools.
+
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
+
+use crate::error::Error;
+
+pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<(), Error> {
+    let thread = std::thread::Builder::new().name(format!("difc-{name}"));
+    match thread.spawn(work) {
+        Ok(_detached) => Ok(()),
+        Err(cause) => Err(Error::failed(format!("cannot start a thread: {cause}"))),
+    }
+}
+
+/// Runs the loading of a policy or of components, on a thread that then ends.
+///
+/// Loading frees megabytes, which an allocator keeps for the thread that freed them. Tokio's
+/// blocking threads take turns and never end under load, so each would come to hold that much.
+pub(crate) async fn load<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Error> {
+    let (runtime, (finish, finished)) = (Handle::current(), oneshot::channel());
+    spawn("load", move || {
+        let _entered = runtime.enter();
+        let _ = finish.send(work());
+    })?;
+    finished
+        .await
+        .map_err(|_| Error::failed("the thread that loads the policy panicked"))
+}
