@@ -35,7 +35,7 @@ pub(super) struct Ticket {
 }
 
 impl Generation {
-    pub(crate) fn accept(
+    pub(crate) async fn accept(
         self: &Arc<Self>,
         route: &Route,
         domain: &Domain,

@@ -195,6 +195,7 @@ impl Session {
             let body = request_body::whole(body, &limit, domain.limits.timeout).await?;
             generation
                 .accept(route, domain, admitted, Request::from_parts(head, body))
+                .await
                 .map_err(status)?;
             return Ok(response::own(StatusCode::ACCEPTED));
         }
