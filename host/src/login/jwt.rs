@@ -14,6 +14,14 @@ const MAX_TOKEN_BYTES: usize = 16 << 10;
 /// For clocks that differ.
 const LEEWAY_SECONDS: f64 = 30.0;
 
+/// A claim, and the flag that says whether the issuer has checked it. The first two are from
+/// OpenID Connect Core, section 5.1, and the last is Entra ID's.
+const VERIFIED_BY: [(&str, &str); 3] = [
+    ("email", "email_verified"),
+    ("phone_number", "phone_number_verified"),
+    ("email", "xms_edov"),
+];
+
 type Claims = Map<String, Value>;
 
 pub(crate) struct Issuer {
@@ -103,6 +111,12 @@ impl Issuer {
             }),
             "the token is not valid yet",
         )?;
+        let mut used = ([&terms.user].into_iter().chain(&terms.groups))
+            .chain(terms.claims.iter().map(|(_, name)| name));
+        require(
+            !used.any(|name| is_unverified(claims, name)),
+            "the issuer has not verified the email address or phone number that the login is made from",
+        )?;
         let groups = terms
             .groups
             .iter()
@@ -118,6 +132,21 @@ impl Issuer {
             others: groups.chain(named).collect(),
         })
     }
+}
+
+/// Whether the issuer says that it has not checked the claim `name`, so that anyone could have typed
+/// it in. An issuer that says nothing, as Entra ID and Cloudflare Access do, is taken at its word.
+fn is_unverified(claims: &Claims, name: &str) -> bool {
+    // Some issuers write the flag as a string.
+    let is_denied =
+        |flag: &str| find(claims, flag).is_some_and(|value| *value != true && *value != "true");
+    // Another claim, such as `preferred_username`, may be a copy of the address.
+    let is_copy_of = |source| {
+        text(claims, source)
+            .is_some_and(|address| texts(claims, name).any(|own| own.eq_ignore_ascii_case(address)))
+    };
+    is_denied(&format!("{name}_verified"))
+        || (VERIFIED_BY.iter()).any(|(source, flag)| is_denied(flag) && is_copy_of(source))
 }
 
 fn object(part: &str) -> Option<Claims> {

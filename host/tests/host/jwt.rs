@@ -293,3 +293,61 @@ fn keys_that_cannot_be_trusted_or_read_are_refused_at_the_start() {
         assert_has(&site(lines).check().stderr, why);
     }
 }
+
+#[test]
+fn an_address_that_the_issuer_has_not_verified_is_no_login() {
+    let signer = Signer::elliptic("1");
+    let mail = "Ann@example.com";
+    let all = json!({
+        "email": mail, "preferred_username": "ann@example.com", "phone_number": "+15550100",
+        "https://app.example/email": "a@example.com", "profile": { "email": "b@example.com" },
+    });
+    for (line, flag) in [
+        ("user = 'email'", "email_verified"),
+        ("user = 'email'", "xms_edov"),
+        ("user = 'preferred_username'", "email_verified"),
+        ("user = 'phone_number'", "phone_number_verified"),
+        ("claims.mail = 'email'", "email_verified"),
+        ("user = 'profile.email'", "profile.email_verified"),
+        (
+            "user = 'https://app.example/email'",
+            "https://app.example/email_verified",
+        ),
+    ] {
+        let site = site(&format!("jwks = 'keys.json'\n{line}"));
+        site.write("keys.json", key_set(&[&signer]));
+        let server = site.serve();
+        let status = |value: Option<Value>| {
+            let mut claims = all.as_object().unwrap().clone();
+            claims.extend(value.map(|value| (flag.to_owned(), value)));
+            ask(&server, &signer.token(&claims.into())).status
+        };
+        for value in [json!(false), json!("false"), json!(null), json!(0)] {
+            assert_eq!(status(Some(value.clone())), 401, "{line} with {value}");
+        }
+        server.says("the issuer has not verified");
+        for value in [Some(json!(true)), Some(json!("true")), None] {
+            assert_eq!(status(value.clone()), 200, "{line} with {value:?}");
+        }
+    }
+}
+
+#[test]
+fn an_unverified_address_counts_only_if_the_policy_uses_it() {
+    let signer = Signer::elliptic("1");
+    let site = site("jwks = 'keys.json'");
+    site.write("keys.json", key_set(&[&signer]));
+    let server = site.serve();
+    let token = signer
+        .token(&json!({ "email": "hr", "email_verified": false, "realm": { "roles": ["staff"] } }));
+    server.edit(
+        "policy.toml",
+        "groups = [\"hr\"]",
+        "groups = ['hr', 'staff']",
+    );
+    assert!(server.reload());
+    assert_eq!(ask(&server, &token).status, 200);
+    server.edit("policy.toml", "realm.roles", "email");
+    assert!(server.reload());
+    assert_eq!(ask(&server, &token).status, 401);
+}
