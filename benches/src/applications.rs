@@ -36,7 +36,8 @@ pub fn measure(report: &mut Report) -> Result<()> {
 fn profiles() -> Result<[Cost; 3]> {
     let labelled = policy("policies/profiles.toml")?;
     // A folder for each user keeps an instance for each.
-    let public = unlabelled(&labelled).replace("[domain.site]", "[domain.site]\nmounts = ['own']")
+    let public = (unlabelled(&labelled).replace("[[route]]", "[[route]]\nsecrecy = []"))
+        .replace("[domain.site]", "[domain.site]\nmounts = ['own']")
         + "[mount.own]\nhost = 'own/{auth.user}'\nguest = '/own'\nwritable = true";
     // A policy with no labels confines no page unless it is asked to.
     let confined = public.replace("domain = \"site\"", "domain = 'site'\nbrowser = 'strict'");

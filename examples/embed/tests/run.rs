@@ -36,7 +36,10 @@ fn each_tenant_has_a_total_of_its_own_and_the_vendor_learns_no_order() {
 fn the_vendor_gets_the_orders_once_the_policy_names_it() {
     let [stdout, _] = run(|policy| {
         policy
-            .replace("accepts = []", "accepts = ['tenant:*']")
+            .replace(
+                "accepts = []",
+                "accepts = ['tenant:*']\nresponse_secrecy = []",
+            )
             .replace("\"function.telemetry\", ", "")
     });
     assert!(

@@ -111,9 +111,9 @@ pub fn checkpoint() -> Result<()> {
             tags: Label::current().secrecy().cloned().collect(),
             message: "the instance has left its starting label".to_owned(),
         }),
-        wit::checkpoint::Error::Unsupported => {
-            Error::Failed("the host cannot capture this component".to_owned())
-        }
+        wit::checkpoint::Error::Unsupported => Error::Failed(
+            "the host cannot capture this component, or it has drawn random numbers".to_owned(),
+        ),
     })
 }
 

@@ -38,8 +38,8 @@ impl insecure::Host for Guest {
 }
 
 impl insecure_seed::Host for Guest {
+    /// This only keys hash tables, and WASI lets it be a constant. So a checkpoint may hold it.
     fn insecure_seed(&mut self) -> Result<(u64, u64)> {
-        self.drew_entropy = true;
         Ok(rand::random())
     }
 }

@@ -34,6 +34,11 @@ impl Subject {
         self.deny(explain::hidden_output(self));
     }
 
+    /// Says why no other instance starts from `state`.
+    pub(crate) fn report_repeated_random(&self, state: &str) {
+        self.deny(explain::repeated_random(self, state));
+    }
+
     pub(super) fn deny(&self, record: Record) -> Denied {
         if !self.is_supposed {
             self.monitor.record(self.fit_to_show(record.clone()));

@@ -56,7 +56,7 @@ impl World {
             server.accepts = {}
             terminal.accepts = {}
             route = [{{ path = "/", domain = "d", secrecy = {} }}]
-            network.n = {{ urls = ["http://peer"], accepts = {} }}
+            network.n = {{ urls = ["http://peer"], accepts = {}, response_secrecy = [] }}
             [domain.d]
             component = "d.wasm"
             networks = ["n"]

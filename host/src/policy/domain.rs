@@ -27,6 +27,7 @@ const KEYS: &[&str] = &[
     "reuse",
     "idle",
     "init",
+    "repeat_random",
     "start",
     "secrecy",
     "integrity",
@@ -65,6 +66,8 @@ pub(crate) struct Domain {
     /// How long an instance is kept with nothing to do. None keeps it for good.
     pub(crate) idle: Option<Duration>,
     pub(crate) init: Option<(Init, Span)>,
+    /// Whether instances may start from a checkpoint that holds random numbers.
+    pub(crate) repeat_random: bool,
     /// Whether it is a command that the host runs and restarts.
     pub(crate) start: bool,
     pub(crate) secrecy: Tags,
@@ -168,6 +171,7 @@ impl Domain {
                 .optional("idle", Value::duration)?
                 .or(reuse.default_idle()),
             init: table.optional("init", |init| Ok((Init::parse(init)?, init.span())))?,
+            repeat_random: table.flag("repeat_random", false)?,
             start: table.flag("start", false)?,
             secrecy: words.tags(table, "secrecy", Use::Label)?,
             integrity: table

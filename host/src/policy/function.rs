@@ -14,6 +14,8 @@ pub(crate) struct Function {
     pub(crate) guest_name: String,
     pub(crate) accepts: Tags,
     pub(crate) response_secrecy: Tags,
+    /// An empty `response_secrecy` that is written out is no oversight.
+    pub(super) is_response_secrecy_written: bool,
     pub(crate) response_integrity: Tags,
 }
 
@@ -27,6 +29,7 @@ impl Function {
             guest_name: guest_name.unwrap_or_else(|| table.name.to_owned()),
             accepts: words.tags(table, "accepts", Use::Grant)?,
             response_secrecy: words.tags(table, "response_secrecy", Use::Label)?,
+            is_response_secrecy_written: table.get("response_secrecy").is_some(),
             response_integrity: words.tags(table, "response_integrity", Use::Label)?,
         })
     }

@@ -33,6 +33,8 @@ pub(crate) struct Network {
     pub(crate) allow: Option<Vec<Allowed>>,
     pub(crate) credentials: Vec<Credential>,
     pub(crate) response_secrecy: Tags,
+    /// An empty `response_secrecy` that is written out is no oversight.
+    pub(super) is_response_secrecy_written: bool,
     pub(crate) response_integrity: Tags,
     /// Whether a name in `urls` may resolve to a private address.
     pub(crate) private: bool,
@@ -110,6 +112,7 @@ impl Network {
             allow: table.optional("allow", |_| table.each("allow", Allowed::parse))?,
             credentials: headers.map(Credential::parse).collect::<Result<_, _>>()?,
             response_secrecy: words.tags(table, "response_secrecy", Use::Label)?,
+            is_response_secrecy_written: table.get("response_secrecy").is_some(),
             response_integrity: words.tags(table, "response_integrity", Use::Label)?,
             private: table.flag("private", false)?,
         })

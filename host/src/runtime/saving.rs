@@ -201,11 +201,9 @@ impl Captured {
             );
             return None;
         }
-        if self.saved.drew_entropy {
-            let summary = format!(
-                "drew random numbers before {what}; a generator that it seeded will repeat itself in every instance"
-            );
-            subject.warn(&summary, "");
+        if self.saved.drew_entropy && !subject.domain().repeat_random {
+            subject.report_repeated_random(what);
+            return None;
         }
         Some(&self.saved)
     }

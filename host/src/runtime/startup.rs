@@ -134,10 +134,6 @@ impl Generation {
         if saved.is_none() {
             subject.warn("runs `init` in every new instance", "");
         }
-        // The warning is given once here, not for each checkpoint that builds on this one.
-        Ok(saved.map(|saved| Saved {
-            drew_entropy: false,
-            ..saved
-        }))
+        Ok(saved)
     }
 }

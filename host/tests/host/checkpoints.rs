@@ -62,7 +62,7 @@ async fn a_damaged_checkpoint_or_another_components_is_refused() {
 #[test]
 fn every_later_instance_starts_from_the_checkpoint_in_every_language() {
     for component in COUNTERS {
-        let server = lone_site(component, "reuse = \"connection\"").serve();
+        let server = lone_site(component, "reuse = 'connection'\nrepeat_random = true").serve();
         let mut first = server.connect();
         let mut ask = |path| first.ask(ANONYMOUS, "GET", path, "", "").ok();
         assert_eq!([ask("/count"), ask("/print/before")], ["1", "ok"]);
@@ -119,17 +119,31 @@ fn a_checkpoint_that_holds_an_open_file_is_not_shared() {
 }
 
 #[test]
-fn drawing_a_random_number_before_a_checkpoint_gets_a_warning() {
-    for (steps, warns) in [("/random+checkpoint", true), ("/checkpoint", false)] {
-        let mut server = lone_site("counter.wasm", "").serve();
-        server.get(ANONYMOUS, steps).ok();
-        let [a, b] = [1, 2].map(|_| server.get(ANONYMOUS, "/random").ok());
-        assert_ne!(a, b);
-        assert_eq!(
-            server
-                .stop()
-                .contains("drew random numbers before its checkpoint"),
-            warns
-        );
+fn an_instance_that_drew_random_numbers_leaves_no_checkpoint_unless_the_policy_asks() {
+    for (steps, lines, is_shared) in [
+        ("/count+random+checkpoint", "", false),
+        ("/count+checkpoint+random", "", false),
+        ("/count+insecure+checkpoint", "", false),
+        ("/count+seed+checkpoint", "", true),
+        ("/count+checkpoint", "", true),
+        ("/count+random+checkpoint", "repeat_random = true", true),
+    ] {
+        let mut server = lone_site("counter.wasm", lines).serve();
+        let answer = server.get(ANONYMOUS, steps).ok();
+        let is_told = steps.ends_with("checkpoint") && !is_shared;
+        assert_eq!(answer.ends_with("refused"), is_told, "{steps}");
+        let count = if is_shared { "2" } else { "1" };
+        assert_eq!(server.get(ANONYMOUS, "/count").ok(), count, "{steps}");
+        let why = "may not share its checkpoint: it drew random numbers";
+        assert_eq!(server.stop().contains(why), !is_shared, "{steps}");
     }
+}
+
+#[test]
+fn random_numbers_from_before_parking_still_count() {
+    let lines = format!("reuse = 'label'\n{PARK_AT_ONCE}");
+    let server = personal_site("counter.wasm", &lines).serve();
+    server.get(ALICE, "/random").ok();
+    assert_eq!(server.get(ALICE, "/checkpoint").ok(), "refused");
+    assert_eq!(server.get(BOB, "/checkpoint").ok(), "ok");
 }

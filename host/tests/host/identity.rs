@@ -29,7 +29,7 @@ fn an_identity_header_is_believed_only_from_a_proxy() {
 
 #[test]
 fn a_public_route_can_ask_for_a_login_and_its_guest_is_then_told_the_user() {
-    let routes = "[[route]]\npath = '/open'\ndomain = 'app'\n[[route]]\npath = '/in'\ndomain = 'app'\nlogin = true";
+    let routes = "[[route]]\npath = '/open'\ndomain = 'app'\n[[route]]\npath = '/in'\ndomain = 'app'\nlogin = true\nsecrecy = []";
     let server = site("proxies = ['127.0.0.1/32']", routes).serve();
     assert_eq!(
         ["/open", "/in"].map(|path| server.get(ANONYMOUS, path).status),

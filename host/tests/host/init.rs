@@ -9,7 +9,8 @@ fn with_init(component: &str, init: &str) -> Site {
 #[test]
 fn every_instance_starts_from_what_init_left_in_every_language() {
     for component in COUNTERS {
-        let server = with_init(component, "/push/first").serve();
+        // Python seeds its own generator as it starts.
+        let server = lone_site(component, "init = '/push/first'\nrepeat_random = true").serve();
         for word in ["a", "b"] {
             let words = server.get(ANONYMOUS, &format!("/push/{word}")).ok();
             assert_eq!(words, format!("first,{word}"), "{component}");
@@ -92,13 +93,17 @@ fn an_init_that_keeps_a_file_open_runs_in_each_instance() {
 }
 
 #[test]
-fn an_init_that_draws_a_random_number_gets_a_warning() {
-    let server = with_init("counter.wasm", "/random").serve();
-    server.says("drew random numbers before the state after `init`");
-    assert_ne!(
-        server.get(ANONYMOUS, "/random").ok(),
-        server.get(ANONYMOUS, "/random").ok()
-    );
+fn an_init_that_draws_random_numbers_runs_in_each_instance_unless_the_policy_lets_them_repeat() {
+    let drawn = |server: &Server| [1, 2].map(|_| server.get(ANONYMOUS, "/push/x").ok());
+    let server = with_init("counter.wasm", "/draw").serve();
+    let denial = server.says("may not share the state after `init`: it drew random numbers");
+    assert_has(&denial, "repeat_random = true");
+    let [first, second] = drawn(&server);
+    assert_ne!(first, second);
+
+    let server = lone_site("counter.wasm", "init = '/draw'\nrepeat_random = true").serve();
+    let [first, second] = drawn(&server);
+    assert_eq!(first, second);
 }
 
 #[test]

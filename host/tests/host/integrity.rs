@@ -122,7 +122,7 @@ fn a_new_file_is_as_high_as_its_maker_and_only_the_high_make_one() {
 #[test]
 fn a_route_gives_its_integrity_only_to_a_client_that_vouches_for_it() {
     let tables = format!(
-        "{ETC}\n[role.admin]\nusers = ['alice']\nvouches = ['checked']\n[[route]]\npath = '/admin'\ndomain = 'app'\nintegrity = ['checked']"
+        "{ETC}\n[role.admin]\nusers = ['alice']\nvouches = ['checked']\n[[route]]\npath = '/admin'\ndomain = 'app'\nintegrity = ['checked']\nsecrecy = []"
     );
     let server = town(&[("app", "probe", MOUNTS)], &tables).serve();
     let write = "file write /etc/f x";

@@ -124,7 +124,7 @@ fn connections_are_pooled_across_instances() {
 
 #[test]
 fn a_connection_that_one_label_opened_is_not_offered_to_another() {
-    let (server, peer) = standard(&[("#peer", "accepts = [\"user:*\"]")]);
+    let (server, peer) = standard(&[("#peer", "accepts = [\"user:*\"]\nresponse_secrecy = []")]);
     let fetch = format!("http GET {}/x", peer.url);
     for number in 1..=5 {
         server.script(user(&format!("u{number}")), "/private", &fetch);

@@ -382,7 +382,9 @@ fn a_path_grants_nothing_unless_the_route_checks_that_very_tag() {
     for lines in [
         format!("clearance = {team}"),
         format!("declassify_replies = {team}"),
-        format!("networks = [\"n\"]\n[network.n]\nurls = []\naccepts = {team}"),
+        format!(
+            "networks = [\"n\"]\n[network.n]\nurls = []\naccepts = {team}\nresponse_secrecy = []"
+        ),
         format!(
             "mounts = [\"m\"]\n{}",
             mount("m", "data/{path.team}", &format!("secrecy = {team}"))
@@ -416,7 +418,7 @@ fn groups_may_be_in_a_privilege_but_not_in_a_label() {
         &site(&mount("m", "data/{auth.groups}", "")),
         "cannot be used in `host` of [mount.m]",
     );
-    assert_accepted(&site("clearance = [\"team:{auth.groups}\"]"));
+    assert_accepted(&with_route(OWN, "clearance = [\"team:{auth.groups}\"]"));
 }
 
 #[test]
@@ -429,17 +431,91 @@ fn a_singleton_depends_on_no_placeholder() {
 }
 
 #[test]
+fn a_route_that_needs_a_login_says_what_label_its_requests_have() {
+    let home = format!("mounts = ['m']\n{}", mount("m", "data/{auth.user}", OWN));
+    let callee = format!("calls = ['b']\n[domain.b]\ncomponent = 'probe.wasm'\n{OWN}");
+    for (route, lines) in [
+        ("login = true", ""),
+        ("roles = ['hr']", ""),
+        ("integrity = ['payroll']", ""),
+        ("login = true\none_way = true", ""),
+        ("", &*home),
+        ("", &*callee),
+    ] {
+        assert_refused(
+            &with_route(route, lines),
+            "[[route]] /{team}/... needs a login but has no `secrecy`",
+        );
+        for label in [OWN, "secrecy = []"] {
+            assert_accepted(&with_route(&format!("{route}\n{label}"), lines));
+        }
+    }
+    assert_accepted(&with_route("login = true", OWN));
+    assert_accepted(&site(
+        "[[route]]\npath = '/s/...'\ndir = 'public'\nlogin = true",
+    ));
+}
+
+#[test]
+fn a_peer_that_accepts_a_family_says_what_label_its_answers_have() {
+    let check = |peer: &str, lines: &str| {
+        let site = site(&format!("{peer}\n{lines}"));
+        site.run("check policy.toml --policy-only")
+    };
+    for peer in [
+        "[network.n]\nurls = ['https://example.com']",
+        "[network.n]\nurls = ['tcp://example.com:5432']",
+        "[network.n]\nlisten = ['udp://127.0.0.1:5353']",
+        "[function.n]",
+    ] {
+        for tags in [
+            "'user:*'",
+            "'*'",
+            "'user:{auth.user}'",
+            "'user:a', 'user:b'",
+        ] {
+            let accepts = format!("accepts = ['payroll', {tags}]");
+            let refused = check(peer, &accepts);
+            assert_has(&refused.stderr, "but has no `response_secrecy`");
+            assert_eq!(refused.status, 2);
+            check(peer, &format!("{accepts}\nresponse_secrecy = []")).ok();
+        }
+        check(peer, "accepts = ['payroll', 'user:a', 'team:b']").ok();
+    }
+}
+
+#[test]
+fn a_policy_in_code_must_label_requests_and_answers_too() {
+    use difc_host::{Policy, Table};
+    let build = |route: Table, function: Table| {
+        let policy = Policy::builder()
+            .tag("user:*", "")
+            .table("auth", Table::new().set("kind", "embedded"))
+            .route(route.set("path", "/").set("domain", "a").set("login", true))
+            .named("function", "f", function.set("accepts", ["user:*"]))
+            .named("domain", "a", Table::new().set("component", "a.wasm"));
+        policy.build().map(drop).map_err(|error| error.to_string())
+    };
+    let public = |key| Table::new().set(key, [""; 0]);
+    let refusal = |route, function| build(route, function).unwrap_err();
+    assert_has(
+        &refusal(Table::new(), public("response_secrecy")),
+        "has no `secrecy`",
+    );
+    assert_has(
+        &refusal(public("secrecy"), Table::new()),
+        "has no `response_secrecy`",
+    );
+    build(public("secrecy"), public("response_secrecy")).unwrap();
+}
+
+#[test]
 fn what_is_probably_not_meant_gets_a_warning_and_its_mended_twin_gets_none() {
     let salaries = format!("mounts = [\"m\"]\n{}", mount("m", "data", PAYROLL));
     let peer = |rest: &str| {
         format!("networks = [\"n\"]\n[network.n]\nurls = [\"http://example.com\"]\n{rest}")
     };
-    let home = format!(
-        "clearance = [\"user:*\"]\nmounts = [\"m\"]\n{}",
-        mount("m", "data/{auth.user}", OWN)
-    );
     let public = format!("mounts = [\"m\"]\n{}", mount("m", "data", WRITABLE));
-    let family = "accepts = [\"user:*\"]";
     for (wrong, mended, message) in [
         (
             site(&salaries),
@@ -455,21 +531,6 @@ fn what_is_probably_not_meant_gets_a_warning_and_its_mended_twin_gets_none() {
             with_route(OWN, &peer("")),
             site(&peer("")),
             "can never send to [network.n]",
-        ),
-        (
-            site(&home),
-            with_route(OWN, &home),
-            "needs a login but leaves its requests public",
-        ),
-        (
-            site(&home),
-            with_route("secrecy = []", &home),
-            "or `secrecy = []` if it should",
-        ),
-        (
-            site(&peer(family)),
-            with_route(OWN, &peer(&format!("{family}\nresponse_{OWN}"))),
-            "accepts `user:*` and answers unlabelled",
         ),
         (
             site("[bucket.b]"),
@@ -584,16 +645,17 @@ fn grants_of_neighbours_mailboxes_and_vars_are_checked() {
         ),
     ] {
         assert_refused(&site(&format!("{refused}\n{other}")), message);
-        assert_accepted(&site(&format!("{accepted}\n{other}")));
+        assert_accepted(&with_route("secrecy = []", &format!("{accepted}\n{other}")));
     }
 }
 
 #[test]
 fn what_runs_for_everyone_may_not_call_what_needs_a_login() {
     let with = |line: &str| {
-        site(&format!(
-            "{line}\ncalls = ['other']\n[domain.other]\ncomponent = 'probe.wasm'\n{OWN}"
-        ))
+        with_route(
+            "secrecy = []",
+            &format!("{line}\ncalls = ['other']\n[domain.other]\ncomponent = 'probe.wasm'\n{OWN}"),
+        )
     };
     assert_refused(
         &with("reuse = 'singleton'"),
@@ -674,6 +736,9 @@ fn sockets_integrity_and_file_labels_are_checked() {
     }
     let endorsing = "endorse_inputs = ['team:{path.team}']";
     assert_refused(&site(endorsing), "which any client of");
-    let warnings = assert_accepted(&with_route("integrity = ['team:{path.team}']", endorsing));
+    let warnings = assert_accepted(&with_route(
+        "integrity = ['team:{path.team}']\nsecrecy = []",
+        endorsing,
+    ));
     assert_has(&warnings, "no client vouches for");
 }

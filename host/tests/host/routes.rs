@@ -144,7 +144,10 @@ fn a_team_named_in_the_path_is_open_to_its_members_alone() {
 #[test]
 fn a_route_with_roles_admits_their_users_and_groups() {
     let server = serve(
-        &[("admin", "path = \"/...\"\nroles = [\"hr\", \"ops\"]")],
+        &[(
+            "admin",
+            "path = \"/...\"\nroles = [\"hr\", \"ops\"]\nsecrecy = []",
+        )],
         "[role.ops]\nusers = [\"alice\"]",
     );
     let statuses =

@@ -38,6 +38,10 @@ fn request(guest: &mut Guest) -> Result<(), CheckpointError> {
         .subject()
         .checkpoint()
         .map_err(|_| CheckpointError::LabelChanged)?;
+    if guest.drew_entropy && !guest.subject().domain().repeat_random {
+        guest.subject().report_repeated_random("its checkpoint");
+        return Err(CheckpointError::Unsupported);
+    }
     guest.checkpoint = CheckpointWish::Asked;
     Ok(())
 }

@@ -30,7 +30,7 @@ bucket.own.secrecy = ['user:{var.who}']
 function.tell = {}
 network.open.urls = ['tcp://name.example:80']
 network.port.listen = ['udp://127.0.0.1:5353']
-network.own = { urls = ['http://peer'], accepts = ['user:{var.who}'] }
+network.own = { urls = ['http://peer'], accepts = ['user:{var.who}'], response_secrecy = [] }
 network.web.urls = ['http://web']
 mount.own = { host = 'own/{var.who}', guest = '/own' }
 [domain.a]

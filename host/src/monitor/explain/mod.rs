@@ -119,6 +119,19 @@ pub(super) fn late_checkpoint(subject: &Subject) -> Record {
         .tags(subject.label.secrecy().clone())
 }
 
+pub(super) fn repeated_random(subject: &Subject, state: &str) -> Record {
+    let (policy, site) = (&subject.monitor.policy, &subject.domain.site);
+    denial(subject, format!("may not share {state}"))
+        .because(
+            11,
+            "it drew random numbers, which every instance would repeat",
+        )
+        .fix(format!(
+            "have the guest draw them afterwards, or if they need not differ, {}",
+            edit(policy, site, "repeat_random = true")
+        ))
+}
+
 pub(super) fn read_only(subject: &Subject, object: &Site) -> Record {
     denial(subject, format!("may not write to {object}"))
         .because(2, "it is read-only")

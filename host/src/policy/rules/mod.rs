@@ -4,6 +4,7 @@ mod cycles;
 mod folders;
 mod listeners;
 mod placeholders;
+mod unlabelled;
 mod warnings;
 
 pub(super) use warnings::warnings;
@@ -20,5 +21,6 @@ pub(super) fn check(policy: &Policy) -> Result<(), Problem> {
     cycles::check(policy)?;
     listeners::check(policy)?;
     placeholders::check(policy)?;
-    folders::check(policy)
+    folders::check(policy)?;
+    unlabelled::check(policy)
 }

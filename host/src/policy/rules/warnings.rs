@@ -33,26 +33,8 @@ pub(in crate::policy) fn warnings(policy: &Policy) -> Vec<Problem> {
         found.extend(unexpanded_placeholder(domain));
     }
     for route in &policy.routes {
-        found.extend(public_despite_login(route));
         found.extend(closed_to_everyone(policy, route));
         found.extend(vouched_by_nobody(policy, route));
-    }
-    for network in policy
-        .networks
-        .iter()
-        .filter(|n| n.response_secrecy.is_empty())
-    {
-        let is_family = |tag: &TagTemplate| match tag {
-            TagTemplate::Fixed(tag) => tag.is_family(),
-            TagTemplate::Everything | TagTemplate::Filled(..) => true,
-        };
-        if let Some((tag, span)) = network.accepts.iter().find(|(tag, _)| is_family(tag)) {
-            let message = format!("{} accepts `{tag}` and answers unlabelled", network.site);
-            found
-                .push(Problem::new(span.clone(), message).help(
-                    "if it can repeat what one user sent to another, set `response_secrecy`",
-                ));
-        }
     }
     found
 }
@@ -170,20 +152,6 @@ fn unexpanded_placeholder(domain: &Domain) -> Option<Problem> {
             .problem(message)
             .help("`env` and `config` have no placeholders; the header `difc-user` names the user"),
     )
-}
-
-fn public_despite_login(route: &Route) -> Option<Problem> {
-    let starts_public = !route.is_secrecy_written && route.domain()?.secrecy.is_empty();
-    (route.needs_login && starts_public).then(|| {
-        let message = format!(
-            "{} needs a login but leaves its requests public",
-            route.title()
-        );
-        route.site.problem(message).help(
-            "the guest may pass on what users send; add `secrecy = [\"user:{auth.user}\"]`, \
-                 or `secrecy = []` if it should",
-        )
-    })
 }
 
 fn closed_to_everyone(policy: &Policy, route: &Route) -> Option<Problem> {

@@ -44,8 +44,9 @@ fn unlabelled(policy: String) -> String {
         table = if line.starts_with('[') { line } else { table };
         edited += match line.split(' ').next() {
             Some("secrecy") if table == "[[route]]" && line.contains("{auth.user}") => {
-                "roles = ['known']"
+                "roles = ['known']\nsecrecy = []"
             }
+            Some("secrecy") if table == "[[route]]" => "secrecy = []",
             Some("secrecy" | "response_secrecy" | "accepts" | "declassify") => "",
             _ => line,
         };

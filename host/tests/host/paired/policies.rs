@@ -119,6 +119,11 @@ impl Question {
         if let Self::Secrecy(Some((table, line))) | Self::Integrity(Some((table, line))) = self {
             policy = policy.replace(&format!("[{table}]"), &format!("[{table}]\n{line}"));
         }
+        if matches!(self, Self::Integrity(_)) {
+            // A route that takes only vouched requests needs a login, and so a `secrecy`.
+            policy = policy.replace("[[route]]", "[[route]]\nsecrecy = []");
+            policy = policy.replace("domain = 'sql'\nHIGH", "domain = 'sql'");
+        }
         policy.replace("LOW", low).replace("HIGH", high)
     }
 }

@@ -55,6 +55,7 @@ secrecy = ["user:{auth.user}"]
 [[route]]
 path = "/home/..."
 domain = "homely"
+secrecy = []
 
 [domain.app]
 component = "probe.wasm"

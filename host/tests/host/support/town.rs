@@ -36,7 +36,7 @@ pub fn town(domains: &[(&str, &str, &str)], tables: &str) -> Site {
     );
     for (name, component, lines) in domains {
         policy += &format!(
-            "[[route]]\npath = '/{name}'\ndomain = '{name}'\n\
+            "[[route]]\npath = '/{name}'\ndomain = '{name}'\nsecrecy = []\n\
              [[route]]\npath = '/my/{name}'\ndomain = '{name}'\nsecrecy = ['user:{{auth.user}}']\n\
              [domain.{name}]\ncomponent = '{component}.wasm'\n{lines}\n"
         );

@@ -64,6 +64,11 @@ impl State {
             }
             "churn" => return self.churn(word.parse().unwrap()),
             "random" => return wasip2::random::random::get_random_u64().to_string(),
+            "draw" => self
+                .words
+                .push(wasip2::random::random::get_random_u64().to_string()),
+            "insecure" => return wasip2::random::insecure::get_insecure_random_u64().to_string(),
+            "seed" => return wasip2::random::insecure_seed::insecure_seed().0.to_string(),
             "page" => return "x".repeat(10_240),
             "hold" => {
                 let (home, _) = wasip2::filesystem::preopens::get_directories().remove(0);
