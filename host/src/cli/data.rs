@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, BufRead, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use crate::data::{self, Holdings, Inventory};
+use crate::data::{self, Draft, Holdings, Inventory};
 use crate::monitor::terminal::say_now;
 use crate::{Error, Policy, Tag, TagSet, private_file};
 
@@ -131,13 +131,12 @@ fn export(holdings: &Holdings<'_>, output: Option<&Path>) -> Result<(), Error> {
             let failed = |cause: io::Error| {
                 Error::failed(format!("cannot write {}: {cause}", path.display()))
             };
-            let draft =
-                tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path)).map_err(failed)?;
-            let items = holdings.export(draft.as_file())?;
-            draft.as_file().sync_all().map_err(failed)?;
-            draft
-                .persist_noclobber(path)
-                .map_err(|refused| failed(refused.error))?;
+            let whole = std::path::absolute(path).map_err(failed)?;
+            let folder = File::open(whole.parent().unwrap_or(&whole)).map_err(failed)?;
+            let draft = Draft::new(&folder, 0o600).map_err(failed)?;
+            let items = holdings.export(&draft.file)?;
+            draft.file.sync_all().map_err(failed)?;
+            draft.create(&whole).map_err(failed)?;
             items
         }
     };

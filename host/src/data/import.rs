@@ -4,7 +4,7 @@ use std::fs::File;
 
 use super::archive::{Reader, Record, damaged};
 use super::progress::Progress;
-use super::restore::Placed;
+use super::restore::{Placed, Restoring};
 use super::{Holdings, in_database};
 use crate::error::Error;
 use crate::label::{Label, TagSet};
@@ -214,10 +214,11 @@ impl Holdings<'_> {
         in_order(archive, plan.entries, &mut progress, entry_of, |entries| {
             Ok(self.store.restore(entries)?)
         })?;
+        let mut restoring = Restoring::begin(self.policy)?;
         for offset in plan.items {
             archive.go_to(offset)?;
             if let Record::Item(item) = archive.next()? {
-                Placed::of(self.policy, &item)?.restore(archive)?;
+                Placed::of(self.policy, &item)?.restore(archive, &mut restoring)?;
             }
             progress.advance(1);
         }

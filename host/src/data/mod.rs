@@ -3,6 +3,7 @@
 
 mod archive;
 mod deep;
+mod draft;
 mod erase;
 mod export;
 #[cfg(feature = "internals")]
@@ -17,6 +18,7 @@ mod restore;
 use std::path::Path;
 use std::sync::Arc;
 
+pub(crate) use draft::Draft;
 pub(crate) use import::import;
 pub(crate) use inventory::Inventory;
 

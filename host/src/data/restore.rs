@@ -1,13 +1,15 @@
 //! Putting an archive's file, link or folder back into its mount.
 
+use std::collections::HashSet;
 use std::fs::{File, Permissions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use cap_primitives::fs::{self as beneath, DirBuilderExt, DirOptions, OpenOptions, OpenOptionsExt};
+use cap_primitives::fs::{self as beneath, DirBuilderExt, DirOptions};
 
 use super::archive::{ItemKind, ItemRecord, Reader};
+use super::draft::{Draft, Staging};
 use super::mounts::{Folder, Item, unless_gone};
 use super::unusable;
 use crate::error::Error;
@@ -19,6 +21,23 @@ pub(super) struct Placed<'a> {
     record: &'a ItemRecord,
     folder: Folder<'a>,
     path: PathBuf,
+}
+
+/// What the items of one import share.
+pub(super) struct Restoring {
+    staging: Staging,
+    /// The folders that hold no earlier import's draft.
+    swept: HashSet<PathBuf>,
+}
+
+impl Restoring {
+    pub(super) fn begin(policy: &Policy) -> Result<Self, Error> {
+        Ok(Self {
+            staging: Staging::hold(policy)
+                .map_err(|cause| unusable(&Staging::path(policy), &cause))?,
+            swept: HashSet::new(),
+        })
+    }
 }
 
 impl<'a> Placed<'a> {
@@ -95,8 +114,16 @@ impl<'a> Placed<'a> {
         }))
     }
 
-    pub(super) fn restore(&self, archive: &mut Reader) -> Result<(), Error> {
+    pub(super) fn restore(
+        &self,
+        archive: &mut Reader,
+        restoring: &mut Restoring,
+    ) -> Result<(), Error> {
         let parent = self.open_parent().map_err(self.failed())?;
+        let path = self.folder.path().join(&self.path);
+        if restoring.swept.insert(path.with_file_name("")) {
+            restoring.staging.sweep(&parent).map_err(self.failed())?;
+        }
         let name = Path::new(self.path.file_name().unwrap_or_default());
         let clear = || unless_gone(beneath::remove_file(&parent, name));
         match &self.record.kind {
@@ -111,27 +138,14 @@ impl<'a> Placed<'a> {
                 clear().and_then(|_| beneath::symlink_contents(to.path(), &parent, name))
             }
             ItemKind::File { own_label } => {
-                let draft = PathBuf::from(format!(".difc-import-{:016x}", rand::random::<u64>()));
                 // Where files have labels, no guest can open one with this mode until it has its own.
-                let mut file = beneath::open(
-                    &parent,
-                    &draft,
-                    OpenOptions::new().write(true).create_new(true).mode(0o700),
-                )
-                .map_err(self.failed())?;
-                let labelled = own_label
-                    .iter()
-                    .try_for_each(|label| marks::write(&file, label))
-                    .map_err(self.failed());
-                let written = labelled.and_then(|()| {
-                    archive.contents(|bytes| file.write_all(bytes).map_err(self.failed()))
-                });
-                let placed = written.and_then(|()| {
-                    self.finish(&file)
-                        .and_then(|()| beneath::rename(&parent, &draft, &parent, name))
-                        .map_err(self.failed())
-                });
-                return placed.inspect_err(|_| drop(beneath::remove_file(&parent, &draft)));
+                let mut draft = Draft::new(&parent, 0o700).map_err(self.failed())?;
+                if let Some(label) = own_label {
+                    marks::write(&draft.file, label).map_err(self.failed())?;
+                }
+                archive.contents(|bytes| draft.file.write_all(bytes).map_err(self.failed()))?;
+                self.finish(&draft.file)
+                    .and_then(|()| draft.create_or_replace(name, &restoring.staging))
             }
         }
         .map_err(self.failed())
