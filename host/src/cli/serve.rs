@@ -41,19 +41,21 @@ pub(super) struct Arguments {
 struct StopSignals([Signal; 2]);
 
 pub(super) fn run(arguments: &Arguments) -> Result<(), Error> {
-    let policy = reload::prepare(&arguments.policy, arguments.build)?;
-    super::allow_many_files();
     let cannot_start = |cause| Error::failed(format!("cannot start: {cause}"));
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .event_interval(TASKS_BETWEEN_POLLS)
         .enable_all()
         .build()
         .map_err(cannot_start)?;
+    // First, or one would end the process. One that comes during start-up is acted on after it.
+    let hangups = runtime.block_on(async { signal(SignalKind::hangup()) });
+    let hangups = hangups.map_err(cannot_start)?;
+    let policy = reload::prepare(&arguments.policy, arguments.build)?;
+    super::allow_many_files();
     let outcome = runtime.block_on(async {
         // Past a limit on file size, a write should fail as on a full disk, not end the process.
         let too_large = SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw());
         let _ignored = signal(too_large).map_err(cannot_start)?;
-        let hangups = signal(SignalKind::hangup()).map_err(cannot_start)?;
         let scheme = if policy.settings.front.tls.is_some() {
             "https"
         } else {

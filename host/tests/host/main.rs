@@ -35,6 +35,7 @@ mod identity;
 mod init;
 mod integrity;
 mod internal;
+mod interruptions;
 mod jwt;
 mod keep_alive;
 mod labels;
