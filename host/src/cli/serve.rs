@@ -88,7 +88,8 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Error> {
         // On a worker, so that a new connection does not have to wake another thread.
         let serving = tokio::spawn(async move {
             server.run(async { drop(stopped.await) }).await;
-            host.leave().await;
+            // A request that waited for its turn may still be running.
+            host.shut_down().await;
         });
         tokio::select! {
             served = serving => served.map_err(Error::failed),

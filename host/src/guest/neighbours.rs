@@ -31,7 +31,7 @@ pub(crate) trait Neighbours: Send + Sync {
         deadline: Instant,
     ) -> wasmtime::Result<Pending<wasmtime::Result<Option<Datum>>>>;
 
-    /// Dropping the future, or an unfinished response, stops the callee.
+    /// Dropping the future, or an unfinished response, stops a callee that changes nothing.
     fn request(
         self: Arc<Self>,
         callee: Arc<Subject>,

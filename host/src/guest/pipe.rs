@@ -55,6 +55,8 @@ struct State {
     /// What follows the last chunk, until the reader takes it.
     last_frame: Option<Result<HeaderMap, HttpError>>,
     reader_left: bool,
+    /// Once the reader has left, this many more bytes go nowhere before writes fail.
+    spare: usize,
     reader: Option<Waker>,
     writer: Option<Waker>,
 }
@@ -105,6 +107,9 @@ impl Pipe {
             state.blind_for = Some(left);
         }
         state.written = written;
+        if state.reader_left {
+            state.spare = state.spare.saturating_sub(chunk.len().max(CHUNK_OVERHEAD));
+        }
         if !chunk.is_empty() && !state.reader_left {
             state.buffered += chunk.len() + CHUNK_OVERHEAD;
             state.chunks.push_back(match chunk.len() {
@@ -147,6 +152,11 @@ impl Pipe {
         state.wake();
     }
 
+    /// Lets the writer go on for that many bytes after its reader has left.
+    pub(super) fn outlast_reader(&self, bytes: usize) {
+        self.0.lock().spare = bytes;
+    }
+
     pub(super) fn unblind(&self) {
         self.0.lock().blind_for = None;
     }
@@ -170,7 +180,9 @@ impl State {
         match self.blind_for {
             _ if self.is_ended => Err(Rejected::Closed),
             Some(_) => Ok(true),
-            None if self.reader_left && !self.is_written() => Err(Rejected::Closed),
+            None if self.reader_left && self.spare == 0 && !self.is_written() => {
+                Err(Rejected::Closed)
+            }
             None => Ok(self.buffered < self.window),
         }
     }

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use parking_lot::Mutex;
 
 use super::admission::{Terms, Unfit};
+use super::changes::Activity;
 use super::explain;
 use super::object::{Endpoint, Object};
 use super::permit::{Call, Denied, Permit, Read};
@@ -68,6 +69,7 @@ impl Standing {
             return Err(caller.deny(explain::function_refuses(&caller, function, refused)));
         }
         let _looked = self.access::<Read>(&result, "")?;
+        self.note(Activity::Write);
         Ok(Permit::at(&caller.label))
     }
 }
@@ -251,6 +253,13 @@ impl Link {
     pub(super) fn reach(&self, label: &Label) {
         if self.is_open.load(SeqCst) {
             raise(&self.highest, label);
+        }
+    }
+
+    /// A callee's change is part of its caller's work. Once it rises alone, it may not say so.
+    pub(super) fn note(&self, activity: Activity) {
+        if self.is_open.load(SeqCst) {
+            self.caller.note(activity);
         }
     }
 

@@ -8,6 +8,7 @@ mod admission;
 pub(crate) mod audit;
 mod browser;
 mod calls;
+mod changes;
 #[cfg(test)]
 mod corner_tests;
 mod erasures;
@@ -38,6 +39,7 @@ use tokio::sync::broadcast;
 pub(crate) use admission::{Admitted, Refusal};
 pub(crate) use browser::{Page, Provenance, Reach};
 pub(crate) use calls::Link;
+pub(crate) use changes::{Activity, Changes};
 pub(crate) use erasures::Erasures;
 pub(crate) use files::Marks;
 pub(crate) use messages::End;

@@ -8,10 +8,11 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use tokio::sync::OwnedSemaphorePermit;
 
+use super::changes::{Activity, Changes};
 use super::grant::Grant;
 use super::object::Object;
 use super::permit::{Denied, Effect, Permit};
-use super::subject::Subject;
+use super::subject::{Subject, Who};
 use crate::label::{Label, Privileges};
 
 /// An instance's place under its starting label.
@@ -36,6 +37,7 @@ struct State {
     subject: Arc<Subject>,
     tethers: Vec<Weak<dyn Tether>>,
     turn: Option<Turn>,
+    changes: Option<Changes>,
     activation: u64,
 }
 
@@ -45,6 +47,7 @@ impl Standing {
             subject,
             tethers: Vec::new(),
             turn,
+            changes: None,
             activation: 0,
         })))
     }
@@ -69,6 +72,15 @@ impl Standing {
         state.activation += 1;
         state.tethers.retain(|tether| tether.strong_count() > 0);
         state.turn.take()
+    }
+
+    /// From now on, what the guest begins to change is noted in `changes`.
+    pub(crate) fn note_in(&self, changes: Changes) {
+        self.0.lock().changes = Some(changes);
+    }
+
+    pub(crate) fn note(&self, activity: Activity) {
+        self.0.lock().note(activity);
     }
 
     /// Gives back what the instance had gained when it was captured.
@@ -100,6 +112,10 @@ impl Standing {
         if let Some(label) = risen {
             let next = state.subject.at(label);
             state.change(next)?;
+        }
+        // A take may change nothing, so its import says when it does.
+        if E::WRITES && !E::READS {
+            state.note(Activity::Write);
         }
         Ok(permit)
     }
@@ -143,12 +159,33 @@ impl Follower {
         }
     }
 
+    pub(super) fn note(&self, activity: Activity) {
+        if let Some(state) = self.state.upgrade() {
+            let state = state.lock();
+            if state.activation == self.activation {
+                state.note(activity);
+            }
+        }
+    }
+
     pub(super) fn label(&self) -> Option<Label> {
         Some(self.state.upgrade()?.lock().subject.label.clone())
     }
 }
 
 impl State {
+    fn note(&self, activity: Activity) {
+        if let Some(changes) = &self.changes {
+            changes.note(activity);
+        }
+        // A callee that waits for a message says nothing of the one that its caller holds.
+        if let Who::Caller(link) = &self.subject.receiver.who
+            && !matches!(activity, Activity::Waiting(_))
+        {
+            link.note(activity);
+        }
+    }
+
     fn change(&mut self, next: Subject) -> Result<(), Denied> {
         if next.label == self.subject.label {
             self.subject = Arc::new(next);

@@ -8,6 +8,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::Connection;
 use super::domain::Running;
+use super::early_stop::EarlyStop;
 use super::failure::{self, Failure};
 use super::generation::{Core, Generation};
 use super::instance::Instance;
@@ -18,7 +19,7 @@ use super::seats::{Claim, Kept};
 use super::slots;
 use super::work::{Cgi, Http, Work};
 use crate::guest::{Activation, CheckpointWish, Guest};
-use crate::monitor::{Subject, Turn};
+use crate::monitor::{Changes, Subject, Turn};
 
 /// In place of no time limit.
 const FOR_EVER: Duration = Duration::from_hours(100 * 365 * 24);
@@ -30,6 +31,7 @@ pub(super) struct Job {
     pub(super) role: Role,
     /// It ends by then, whatever its own time limit is.
     pub(super) deadline: Option<Instant>,
+    pub(super) changes: Changes,
 }
 
 /// What sets an activation apart from a plain call.
@@ -60,6 +62,14 @@ impl Job {
             subject,
             role: Role::Call,
             deadline: None,
+            changes: Changes::default(),
+        }
+    }
+
+    pub(super) fn early_stop(&self) -> EarlyStop {
+        EarlyStop {
+            changes: self.changes.clone(),
+            reuse: self.domain.policy.reuse,
         }
     }
 
@@ -90,6 +100,7 @@ impl Job {
         if let Some(place) = &place {
             place.follow(instance.guest().standing(), &self.subject);
         }
+        instance.guest().standing().note_in(self.changes.clone());
         drop(self);
 
         let ending = {

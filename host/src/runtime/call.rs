@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::activation::Job;
+use super::early_stop::Detachable;
 use super::work::Typed;
 use super::{Failure, Generation};
 use crate::error::{Error, ErrorKind};
@@ -17,7 +18,8 @@ use crate::policy::Bindings;
 use crate::value::{Value, deserialize, fit_arguments};
 
 /// Made by [`Host::call`](super::Host::call), and run by [`typed`](Self::typed) or
-/// [`dynamic`](Self::dynamic). Dropping the future of either stops the guest and frees its instance.
+/// [`dynamic`](Self::dynamic). Dropping the future of either stops the guest and frees its instance,
+/// unless the guest has begun to change something. It then runs to its end or its time limit.
 #[derive(Clone)]
 #[must_use]
 pub struct Call {
@@ -115,12 +117,13 @@ impl Call {
         );
         let subject = subject.map_err(|report| error(Failure::Withheld(report), &accepts))?;
         let job = Job::new(self.generation.clone(), running.clone(), subject);
-        let result = job
-            .run(Typed {
-                export,
-                arguments: fitted,
-            })
-            .await;
+        let stop = job.early_stop();
+        let call = Box::pin(job.run(Typed {
+            export,
+            arguments: fitted,
+        }));
+        let tasks = &self.generation.core.services.tasks;
+        let result = Detachable::new(call, stop, || false, tasks).await;
         let result = result.map_err(|failure| error(failure, &accepts))?;
         Ok(result
             .zip(signature.result)

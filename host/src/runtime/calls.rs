@@ -1,33 +1,24 @@
 //! What one guest asks of another: typed calls, internal requests and children.
 
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
 use std::time::Instant;
 
 use http::{Request, Response};
 use http_body_util::BodyExt;
-use tokio_util::task::TaskTracker;
 use wasmtime::error::Context as _;
 use wasmtime::{Result, format_err};
 use wasmtime_wasi_http::WasiBody;
 use wasmtime_wasi_http::p2::bindings::http::types::ErrorCode;
 
 use super::activation::{Job, Role};
+use super::early_stop::{Detachable, EarlyStop};
 use super::wiring::Wire;
 use super::work::{Region, Typed};
 use super::{Failure, Generation, failure};
 use crate::guest::{Child, Neighbours, Pending};
-use crate::monitor::{Denied, Endpoint, Standing, Subject};
-use crate::policy::Domain;
+use crate::monitor::{Changes, Denied, Endpoint, Standing, Subject};
+use crate::policy::{Domain, Reuse};
 use crate::value::Datum;
-
-/// Runs in its caller's task. If the caller is dropped after it has risen above what it called,
-/// that runs on alone, since to stop it would be a message (rule 5).
-struct Detachable<T: Send + 'static, F: Fn() -> bool> {
-    work: Option<Pending<T>>,
-    runs_alone: F,
-    tasks: TaskTracker,
-}
 
 impl Neighbours for Generation {
     fn domain(&self, name: &str) -> Option<&Arc<Domain>> {
@@ -55,6 +46,7 @@ impl Neighbours for Generation {
             .get(import)
             .zip(member.running.foreign.get(import));
         let refused = |denied: Denied| format_err!("{}", denied.message());
+        let tasks = &self.core.services.tasks;
         match wired.context("an import is not wired")? {
             (Wire::Domain(name, export), _) => {
                 let running = self
@@ -70,13 +62,20 @@ impl Neighbours for Generation {
                     export: *export,
                     arguments,
                 };
+                let stop = job.early_stop();
                 let call = async move {
                     let outcome = job.run(work).await;
                     outcome.map_err(|failure| {
                         format_err!("its callee {} {}", domain.site, failure.outline())
                     })
                 };
-                Ok(self.detachable(Box::pin(call), move || link.runs_alone()))
+                let runs_alone = move || link.runs_alone();
+                Ok(Box::pin(Detachable::new(
+                    Box::pin(call),
+                    stop,
+                    runs_alone,
+                    tasks,
+                )))
             }
             (Wire::Function(function), foreign) => {
                 let permit = caller.call_function(function).map_err(refused)?;
@@ -89,7 +88,13 @@ impl Neighbours for Generation {
                     deadline,
                 )?;
                 let (caller, function) = (caller.clone(), function.clone());
-                Ok(self.detachable(call, move || !caller.now().may_reach_function(&function)))
+                let runs_alone = move || !caller.now().may_reach_function(&function);
+                // Its caller now runs to its end, so only the time limit drops it.
+                let stop = EarlyStop {
+                    changes: Changes::default(),
+                    reuse: Reuse::Request,
+                };
+                Ok(Box::pin(Detachable::new(call, stop, runs_alone, tasks)))
             }
         }
     }
@@ -113,7 +118,7 @@ impl Neighbours for Generation {
             };
             let mut job = Job::new(self.clone(), running, callee);
             job.deadline = Some(deadline);
-            match self.respond(job, domain.reuse, Box::new(request)).await {
+            match self.respond(job, Box::new(request)).await {
                 Ok((_, response)) => Ok(response.map(BodyExt::boxed_unsync)),
                 Err(Failure::TimedOut(_)) => Err(ErrorCode::HttpResponseTimeout),
                 Err(Failure::Overloaded(_)) => Err(ErrorCode::DestinationUnavailable),
@@ -160,43 +165,5 @@ impl Neighbours for Generation {
                 },
             );
         });
-    }
-}
-
-impl Generation {
-    fn detachable<T: Send + 'static>(
-        &self,
-        work: Pending<T>,
-        runs_alone: impl Fn() -> bool + Send + Unpin + 'static,
-    ) -> Pending<T> {
-        Box::pin(Detachable {
-            work: Some(work),
-            runs_alone,
-            tasks: self.core.services.tasks.clone(),
-        })
-    }
-}
-
-impl<T: Send, F: Fn() -> bool + Unpin> Future for Detachable<T, F> {
-    type Output = T;
-
-    fn poll(mut self: std::pin::Pin<&mut Self>, context: &mut Context<'_>) -> Poll<T> {
-        let Some(work) = &mut self.work else {
-            return Poll::Pending;
-        };
-        let output = ready!(work.as_mut().poll(context));
-        self.work = None;
-        Poll::Ready(output)
-    }
-}
-
-impl<T: Send, F: Fn() -> bool> Drop for Detachable<T, F> {
-    fn drop(&mut self) {
-        if let Some(work) = self.work.take()
-            && (self.runs_alone)()
-            && let Ok(runtime) = tokio::runtime::Handle::try_current()
-        {
-            self.tasks.spawn_on(work, &runtime);
-        }
     }
 }

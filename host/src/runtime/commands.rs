@@ -4,18 +4,22 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 
 use super::activation::{Job, Role};
 use super::domain::Running;
+use super::early_stop::stop_unless;
 use super::work::Command;
 use super::{Failure, Generation};
 use crate::error::Error;
-use crate::monitor::Subject;
+use crate::monitor::{Changes, Subject};
 use crate::policy::Placeholder;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 /// A run that lasts this long also resets the pause.
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// How long a command that is being stopped may go on with a message that it has taken.
+const GRACE_FOR_MESSAGE: Duration = Duration::from_secs(10);
 
 /// How a command ended, as far as the terminal may know.
 pub(crate) enum Ending {
@@ -58,7 +62,9 @@ impl Generation {
             .activate_command(&running.policy, bindings, None);
         let subject =
             subject.map_err(|report| Error::failed(report.explain(&Default::default())))?;
-        let (outcome, ended) = self.run_command(running, subject, Some(arguments)).await;
+        let (outcome, ended) = self
+            .run_command(running, subject, Some(arguments), Changes::default())
+            .await;
         match outcome {
             _ if ended.print().is_none() => {
                 ended.report_hidden_output();
@@ -76,9 +82,10 @@ impl Generation {
         running: Arc<Running>,
         mut subject: Arc<Subject>,
         arguments: Option<Vec<String>>,
+        changes: Changes,
     ) -> (Result<i32, Failure>, Arc<Subject>) {
         let mut job = Job::new(self, running, subject.clone());
-        job.role = Role::Command;
+        (job.role, job.changes) = (Role::Command, changes);
         let outcome = job
             .run_and_see(Command { arguments }, |ended| subject = ended)
             .await;
@@ -93,31 +100,39 @@ impl Generation {
             .filter(|running| running.policy.start && self.policy.runs.is_none())
             .filter(is_new)
         {
-            let (stop, retired) = (self.core.stop.clone(), running.retired.clone());
-            let runs = keep_running(self.newest.clone(), running.clone());
-            tokio::spawn(async move {
-                stop.run_until_cancelled(retired.run_until_cancelled(runs))
-                    .await
-            });
+            let stop = self.core.stop.clone();
+            let runs = keep_running(self.newest.clone(), running.clone(), stop);
+            self.core.commands.spawn(runs);
         }
     }
 }
 
-async fn keep_running(newest: Arc<Mutex<Weak<Generation>>>, running: Arc<Running>) -> Option<()> {
+async fn keep_running(
+    newest: Arc<Mutex<Weak<Generation>>>,
+    running: Arc<Running>,
+    stop: CancellationToken,
+) -> Option<()> {
+    let stopped = || stop.run_until_cancelled(running.retired.cancelled());
     let (mut last, mut pause) = (None, FIRST_PAUSE);
     loop {
         let generation = newest
             .lock()
             .upgrade()
-            .filter(|newest| newest.has(&running))?;
+            .filter(|newest| newest.has(&running) && !stop.is_cancelled())?;
         let bindings = generation.policy.bind_vars(&[]).ok()?;
         let subject = generation
             .monitor
             .activate_command(&running.policy, bindings, last.as_ref())
             .ok()?;
-        let started = Instant::now();
+        let (started, changes) = (Instant::now(), Changes::default());
+        let run = generation.run_command(running.clone(), subject.clone(), None, changes.clone());
+        let out_of_time = async {
+            stopped().await;
+            tokio::time::sleep(GRACE_FOR_MESSAGE).await;
+        };
         let (outcome, ended) = tokio::select! {
-            ran = generation.run_command(running.clone(), subject.clone(), None) => ran,
+            ran = stop_unless(run, stopped(), || changes.holds_message()) => ran?,
+            () = out_of_time => return None,
             // It may remember what was erased. It is stopped whatever it has read, so this tells nothing.
             () = subject.erasure() => continue,
         };
@@ -133,7 +148,7 @@ async fn keep_running(newest: Arc<Mutex<Weak<Generation>>>, running: Arc<Running
         if started.elapsed() >= LONGEST_PAUSE {
             pause = FIRST_PAUSE;
         }
-        tokio::time::sleep(pause).await;
+        tokio::time::timeout(pause, stopped()).await.err()?;
         pause = (pause * 2).min(LONGEST_PAUSE);
     }
 }

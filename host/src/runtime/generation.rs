@@ -8,6 +8,7 @@ use hashlink::DefaultHashBuilder;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 use wasmtime::component::Linker;
 
 use super::component::Loaded;
@@ -42,6 +43,8 @@ pub(super) struct Core {
     /// None if there is no store.
     pub(super) attendance: Option<Arc<Attendance>>,
     pub(super) stop: CancellationToken,
+    /// The domains that have `start = true`.
+    pub(super) commands: TaskTracker,
     /// Numbers domains and connections, none of which a guest sees.
     counter: AtomicU64,
 }
@@ -114,6 +117,7 @@ impl Generation {
             )),
             backlog: Backlog::default(),
             stop: CancellationToken::new(),
+            commands: TaskTracker::new(),
             counter: AtomicU64::new(0),
             engine,
             linker,

@@ -10,6 +10,7 @@ mod component;
 mod connection;
 mod credentials;
 mod domain;
+mod early_stop;
 mod engine;
 mod errands;
 mod failure;
@@ -148,12 +149,14 @@ impl Host {
     /// after their reply, and writes out the audit log.
     pub async fn shut_down(&self) {
         self.0.core.stop.cancel();
+        self.0.core.commands.close();
+        self.0.core.commands.wait().await;
         self.settle().await;
         self.leave().await;
     }
 
     /// Writes out the audit log, and takes the host off the store's list of those that are running.
-    pub(crate) async fn leave(&self) {
+    async fn leave(&self) {
         let last = self.generation();
         let leave = move || {
             last.monitor.flush();

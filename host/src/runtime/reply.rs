@@ -4,7 +4,6 @@
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Request, Response};
@@ -16,11 +15,8 @@ use super::activation::{Job, Role};
 use super::work::Http;
 use super::{Connection, Failure, Generation};
 use crate::guest::PipeReader;
-use crate::monitor::{self, Admitted, Permit};
-use crate::policy::{Domain, Reuse, Route};
-
-/// Stopping a kept instance loses its state, so it may first finish for a client that has left.
-const GRACE_FOR_KEPT: Duration = Duration::from_secs(1);
+use crate::monitor::{self, Activity, Admitted, Permit};
+use crate::policy::{Domain, Route};
 
 pub(crate) struct Reply {
     pub(crate) permit: Permit<monitor::Reply>,
@@ -57,7 +53,7 @@ impl Generation {
         let mut job = Job::new(self.clone(), running, subject);
         job.role = Role::Request(connection);
         take_turns().await;
-        let (permit, response) = self.respond(job, domain.reuse, request).await?;
+        let (permit, response) = self.respond(job, request).await?;
         take_turns().await;
         Ok(Reply {
             permit,
@@ -69,10 +65,12 @@ impl Generation {
     pub(super) async fn respond(
         &self,
         job: Job,
-        reuse: Reuse,
         request: Box<Request<Option<WasiBody>>>,
     ) -> Result<(Permit<monitor::Reply>, Response<ReplyBody>), Failure> {
-        let (reply_to, head) = oneshot::channel();
+        if !request.method().is_safe() {
+            job.changes.note(Activity::Write);
+        }
+        let (stop, (reply_to, head)) = (job.early_stop(), oneshot::channel());
         let mut job = Box::pin(job.answer(Http { request, reply_to }));
         let first_try =
             std::future::poll_fn(|context| Poll::Ready(job.as_mut().poll(context))).await;
@@ -84,14 +82,14 @@ impl Generation {
                     .core
                     .services
                     .tasks
-                    .spawn(until_client_leaves(job, client, reuse));
+                    .spawn(stop.run(job, departure(client)));
                 (None, Some(task), Some(stayed))
             }
         };
 
         let Ok(head) = head.await else {
             let outcome = match task {
-                Some(task) => task.await.ok(),
+                Some(task) => task.await.ok().flatten(),
                 None => outcome,
             };
             return Err(outcome
@@ -126,22 +124,10 @@ async fn take_turns() {
     .await;
 }
 
-async fn until_client_leaves(
-    job: impl Future<Output = Result<(), Failure>>,
-    client: oneshot::Receiver<()>,
-    reuse: Reuse,
-) -> Result<(), Failure> {
-    let client_left = async {
-        match (client.await, reuse) {
-            (Ok(()), _) => std::future::pending().await,
-            (Err(_), Reuse::Request | Reuse::Connection) => {}
-            (Err(_), Reuse::Label | Reuse::Singleton) => tokio::time::sleep(GRACE_FOR_KEPT).await,
-        }
-    };
-    tokio::select! {
-        biased;
-        outcome = job => outcome,
-        () = client_left => Err(Failure::Broken(None)),
+/// Completes if the client leaves before its reply is whole.
+async fn departure(stayed: oneshot::Receiver<()>) {
+    if stayed.await.is_ok() {
+        std::future::pending().await
     }
 }
 

@@ -25,6 +25,7 @@ mod confinement;
 mod cuts;
 mod data;
 mod demo;
+mod departures;
 mod examples;
 mod field_faults;
 mod file_labels;

@@ -13,7 +13,7 @@ use super::{fallible, infallible};
 use crate::guest::Guest;
 use crate::guest::link::resource;
 use crate::label::Label;
-use crate::monitor::{End, Made, Object, Standing, Take};
+use crate::monitor::{Activity, End, Made, Object, Standing, Take};
 use crate::objects::{Attachment, Inbox, MAX_BYTES, Message, Queue, Room};
 use crate::policy::MAX_CAPACITY;
 
@@ -38,6 +38,9 @@ struct Watch {
     standing: Standing,
     end: End,
 }
+
+/// While it is held, the guest is waiting for a message.
+struct Waiting<'a>(&'a Standing);
 
 pub(in crate::guest) fn link(linker: &mut Linker<Guest>, name: &str) -> wasmtime::Result<()> {
     let mut mailboxes = linker.instance(name)?;
@@ -186,6 +189,7 @@ impl Guest {
             "bytes",
         )?;
         let (queue, object) = (queue.clone(), object.clone());
+        self.standing.note(Activity::Write);
         let has_fitted = match queue.shared() {
             None => queue.post(permit, message),
             Some(_) if !message.parcel.attachments.is_empty() => {
@@ -213,6 +217,12 @@ impl Guest {
             ..
         } = self.table.get(receiver)?;
         let (permit, subject) = (self.standing.access(object, "")?, self.subject());
+        if subject.is_command() && inbox.queue().shared().is_some() {
+            // A host that is stopping ends a command here, between two messages.
+            let _waiting = Waiting::begin(&self.standing);
+            tokio::task::yield_now().await;
+        }
+        self.standing.note(Activity::Take);
         let (inbox, receiver) = (inbox.clone(), subject.clone());
         let admit = move |message: &Message| Ok(receiver.require_room_for(&message.grants)?);
         let taken = match inbox.queue().shared() {
@@ -242,6 +252,7 @@ impl Guest {
             proves,
         }) = taken?
         else {
+            self.standing.note(Activity::TookNothing);
             return Ok(None);
         };
         if !grants.is_empty() {
@@ -279,10 +290,24 @@ impl Pollable for Watch {
         match self.end {
             End::Sending if subject.hears_back(&self.object) => self.queue.wait_for_room().await,
             End::Receiving if subject.may_observe(&self.object) => {
+                let _waiting = Waiting::begin(&self.standing);
                 self.queue.wait_for_message().await
             }
             _ => {}
         }
+    }
+}
+
+impl<'a> Waiting<'a> {
+    fn begin(standing: &'a Standing) -> Self {
+        standing.note(Activity::Waiting(true));
+        Self(standing)
+    }
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        self.0.note(Activity::Waiting(false));
     }
 }
 

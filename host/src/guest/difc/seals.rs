@@ -10,6 +10,7 @@ use super::{fallible, infallible};
 use crate::guest::link::resource;
 use crate::guest::{Guest, keyvalue};
 use crate::label::Label;
+use crate::monitor::Activity;
 use crate::objects::{Attachment, MAX_SEALED_BYTES, Sealed};
 use crate::store::{Change, Store, check_key};
 
@@ -110,6 +111,7 @@ impl Guest {
         let (sealed, bucket) = (shared.clone(), subject.bucket(bucket)?);
         check_key(&key).map_err(|error| store_fault(&subject, error))?;
         let (permit, writer) = subject.delegate(&bucket, sealed.label(), &key)?;
+        self.standing.note(Activity::Write);
         let is_told = subject.may_observe(object) && subject.may_observe(&bucket);
         let is_promised = sealed.is_promised();
         let write = async move {

@@ -7,7 +7,7 @@ use wasmtime_wasi::p2::{
 
 use crate::guest::inflow::failure;
 use crate::guest::io::within_permit;
-use crate::monitor::{Object, Standing};
+use crate::monitor::{Activity, Object, Standing};
 use crate::policy::Mount;
 
 /// A write waits in the host's memory until it lands.
@@ -68,6 +68,7 @@ impl Writer {
     fn open(&mut self) -> StreamResult<&mut DynOutputStream> {
         let subject = self.standing.now();
         if subject.may_influence(&self.mount) {
+            self.standing.note(Activity::Write);
             return self.inner.as_mut().ok_or(StreamError::Closed);
         }
         if !std::mem::replace(&mut self.is_explained, true) {

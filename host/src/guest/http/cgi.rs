@@ -36,7 +36,7 @@ pub(in crate::guest) struct CgiReply {
 
 struct Shared {
     standing: Standing,
-    wants_no_body: bool,
+    method: Method,
     progress: Mutex<Progress>,
 }
 
@@ -70,7 +70,7 @@ impl Guest {
         }
         let reply = Shared {
             standing: self.standing.clone(),
-            wants_no_body: head.method == Method::HEAD,
+            method: head.method.clone(),
             progress: Mutex::new(Progress::Head(Vec::new(), reply_to)),
         };
         self.process = Some(Box::new(Process {
@@ -236,7 +236,7 @@ impl CgiReply {
     fn continue_head(&self, bytes: &[u8]) -> Bytes {
         let Shared {
             standing,
-            wants_no_body,
+            method,
             progress,
         } = &*self.shared;
         let mut progress = progress.lock();
@@ -256,7 +256,7 @@ impl CgiReply {
             Ok(Some((head, length))) => {
                 let declared = declared_length(head.headers()).ok().flatten();
                 let head = head.map(|()| Some(Pipe::new(declared, WINDOW_BYTES)));
-                let allowed = allow(standing, head, *wants_no_body).map(|(permit, head, body)| {
+                let allowed = allow(standing, head, method).map(|(permit, head, body)| {
                     *progress = Progress::Body(body);
                     (permit, head)
                 });

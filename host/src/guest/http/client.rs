@@ -31,7 +31,7 @@ pub(crate) type ReplyTo = oneshot::Sender<Head>;
 #[derive(Default)]
 pub(super) struct Client {
     reply_to: Option<ReplyTo>,
-    wants_no_body: bool,
+    method: Method,
     /// Whether it is another domain, which rises with this one until the reply ends.
     is_caller: bool,
     request_body: Option<RequestBody>,
@@ -70,7 +70,7 @@ impl Guest {
         }
         self.http.client = Client {
             reply_to: Some(reply_to),
-            wants_no_body: head.method == Method::HEAD,
+            method: head.method.clone(),
             is_caller: subject.answers_a_caller(),
             request_body: body.clone(),
             response_body: None,
@@ -129,7 +129,7 @@ impl Guest {
         let mut head = Response::new(body);
         *head.status_mut() = response.status;
         *head.headers_mut() = response.headers.into();
-        let (permit, head, body) = allow(&self.standing, head, self.http.client.wants_no_body)?;
+        let (permit, head, body) = allow(&self.standing, head, &self.http.client.method)?;
         self.http.client.response_body = Some(body);
         Some((permit, head))
     }
@@ -139,7 +139,7 @@ impl Guest {
 pub(super) fn allow(
     standing: &Standing,
     response: Response<Option<(Pipe, PipeReader)>>,
-    wants_no_body: bool,
+    method: &Method,
 ) -> Option<(Permit<Reply>, Response<PipeReader>, Arc<ResponseBody>)> {
     let may_be_page = |kind: &http::HeaderValue| {
         kind.as_bytes()
@@ -157,7 +157,7 @@ pub(super) fn allow(
     let subject = standing.now();
     let permit = subject.reply().ok()?;
     let (head, body) = response.into_parts();
-    let has_no_body = wants_no_body
+    let has_no_body = method == Method::HEAD
         || matches!(
             head.status,
             StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED
@@ -175,6 +175,10 @@ pub(super) fn allow(
         return None;
     }
     let (pipe, mut reader) = body.unwrap_or_else(body::empty);
+    // Many guests give up at a failed write, which would leave their change half made.
+    if !method.is_safe() {
+        pipe.outlast_reader(subject.domain().limits.drain);
+    }
     if has_no_body {
         pipe.become_sink();
         reader = body::empty().1;

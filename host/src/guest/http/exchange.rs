@@ -190,6 +190,8 @@ pub(super) fn start<B: Body<Data = Bytes, Error: Send> + Send + 'static>(
             }
         };
         let outcome = tokio::select! {
+            // A callee begins even if its caller has let go at once.
+            biased;
             outcome = work => outcome,
             () = exchange.cancel.cancelled() => Err(HttpError::ConnectionTerminated),
             () = tokio::time::sleep_until(deadline.into()) => Err(HttpError::HttpResponseTimeout),

@@ -21,7 +21,7 @@ use super::{body, internal};
 use crate::guest::Guest;
 use crate::guest::link::{import, resource};
 use crate::guest::pipe::{Pipe, PipeReader};
-use crate::monitor::{Endpoint, Read};
+use crate::monitor::{Activity, Endpoint, Read};
 use crate::policy::Origin;
 
 /// Requests that one instance may have in flight.
@@ -162,6 +162,9 @@ impl Guest {
             return Err(ErrorCode::ConnectionLimitReached);
         }
 
+        if !method.is_safe() {
+            self.standing.note(Activity::Write);
+        }
         let (upload, reader) = body.unwrap_or_else(body::empty);
         let mut message = Request::new(reader);
         *message.method_mut() = method;

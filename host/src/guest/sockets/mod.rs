@@ -23,7 +23,7 @@ pub(super) use listeners::Listeners;
 
 use super::Guest;
 use super::link::retyped;
-use crate::monitor::{AddressRule, Connect, Denied, Object, Permit};
+use crate::monitor::{Activity, AddressRule, Connect, Denied, Object, Permit};
 use crate::policy::{self, Transport};
 
 /// Where the host listens, which no guest may reach.
@@ -81,8 +81,10 @@ impl Guest {
         address: SocketAddr,
     ) -> Result<(Permit<Connect>, Object<policy::Network>), Denied> {
         let rule = |network: &_| AddressRule::new(network, self.services.own_addresses.clone());
-        self.subject()
-            .reach(transport, address, &self.resolved, rule)
+        let reached = (self.subject()).reach(transport, address, &self.resolved, rule)?;
+        // The host cannot tell what a socket's bytes ask for.
+        self.standing.note(Activity::Write);
+        Ok(reached)
     }
 }
 
