@@ -1,6 +1,6 @@
 //! The threads that the host starts itself, outside Tokio's pools.
 
-use tokio::runtime::Handle;
+use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::oneshot;
 
 use crate::error::Error;
@@ -10,6 +10,22 @@ pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<
     match thread.spawn(work) {
         Ok(_detached) => Ok(()),
         Err(cause) => Err(Error::failed(format!("cannot start a thread: {cause}"))),
+    }
+}
+
+/// Waits for `work` in a task that cannot await, and lets the runtime's other tasks go on where it
+/// can. None if no thread could be started for it.
+pub(crate) fn block<T: Send>(work: impl FnOnce() -> T + Send) -> Option<T> {
+    // Tokio refuses a blocking call on a thread that drives tasks.
+    let on_own_thread = || {
+        std::thread::scope(|scope| {
+            let thread = std::thread::Builder::new().spawn_scoped(scope, work);
+            thread.ok()?.join().ok()
+        })
+    };
+    match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
+        Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(on_own_thread),
+        _ => on_own_thread(),
     }
 }
 

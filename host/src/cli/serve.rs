@@ -80,8 +80,10 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Error> {
             server.local_addr()
         ));
         let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
+        let stopping = host.clone();
         let second_signal = async {
             signals.next().await;
+            stopping.close_backlog();
             drop(stop);
             signals.next().await;
         };

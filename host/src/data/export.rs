@@ -106,8 +106,8 @@ impl Holdings<'_> {
 
 impl<W: Write> Export<W> {
     fn entry(&mut self, entry: StoredEntry, order: i64) -> Result<(), Error> {
-        // An import would bring back one that has been logged out since.
-        if entry.is_passing_login() {
+        // An import would bring back a login that has been logged out since.
+        if entry.is_passing_login() || entry.is_placeholder() {
             return Ok(());
         }
         self.add(&Record::Entry {

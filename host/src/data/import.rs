@@ -11,7 +11,7 @@ use crate::label::{Label, TagSet};
 use crate::policy::Policy;
 use crate::runtime::migrations_of;
 use crate::store::sql::{Cell, DatabaseFile, History, Migration, ShareHead, StoredRow};
-use crate::store::{self, StoredEntry};
+use crate::store::{self, ErrandKind, StoredEntry};
 
 const ITEMS_PER_STEP: usize = 1000;
 const BYTES_PER_STEP: u64 = 32 << 20;
@@ -222,6 +222,9 @@ impl Holdings<'_> {
             }
             progress.advance(1);
         }
+        // Running hosts then look for one-way requests that it has brought.
+        self.store
+            .post_errand(ErrandKind::Count, &TagSet::default())?;
         Ok(Imported {
             written: progress.done,
             already_there: plan.already_there,

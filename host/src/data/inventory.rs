@@ -22,7 +22,7 @@ pub(crate) struct Inventory {
 #[derive(Serialize)]
 pub(crate) struct Holding {
     pub(crate) label: Label,
-    /// `bucket`, `privileges`, `mailbox`, `database`, `mount` or `host`.
+    /// `bucket`, `privileges`, `mailbox`, `requests`, `database`, `mount` or `host`.
     pub(crate) kind: &'static str,
     pub(crate) name: String,
     pub(crate) items: u64,
@@ -59,6 +59,7 @@ impl Holdings<'_> {
                 Some(("", name)) => ("host", name),
                 Some((name, "privileges")) => ("privileges", name),
                 Some((name, "messages")) => ("mailbox", name),
+                Some((name, "requests")) => ("requests", name),
                 _ => ("bucket", share.bucket.as_str()),
             };
             add(

@@ -30,9 +30,13 @@ impl MemoryBudget {
         self.was_exceeded
     }
 
-    pub(super) fn has_room_for(&self, bytes: usize) -> bool {
+    pub(super) fn free(&self) -> usize {
         let held = self.held.as_ref().map_or(0, |held| held.load(Relaxed));
-        bytes.saturating_add(held) <= self.left
+        self.left.saturating_sub(held)
+    }
+
+    pub(super) fn has_room_for(&self, bytes: usize) -> bool {
+        bytes <= self.free()
     }
 
     pub(super) fn charge(&mut self, bytes: usize) -> Option<Charge> {

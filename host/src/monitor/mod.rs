@@ -31,6 +31,7 @@ mod suppose;
 pub(crate) mod terminal;
 #[cfg(test)]
 pub(crate) mod tests;
+mod unfinished;
 
 use std::sync::Arc;
 

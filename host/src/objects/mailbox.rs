@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::shared_mail::SharedMail;
+use super::stored_mail::StoredMail;
 use super::{Parcel, weigh_tags};
 use crate::label::{Label, Privileges};
 use crate::monitor::{Permit, Post, Take};
@@ -32,7 +32,7 @@ pub(crate) struct Queue {
     state: Mutex<State>,
     changed: Notify,
     /// If it is set, the messages wait there instead.
-    shared: Option<SharedMail>,
+    stored: Option<StoredMail>,
 }
 
 /// The receiving end, which keeps the messages.
@@ -69,8 +69,8 @@ impl Queue {
         self.room
     }
 
-    pub(crate) fn shared(&self) -> Option<&SharedMail> {
-        self.shared.as_ref()
+    pub(crate) fn stored(&self) -> Option<&StoredMail> {
+        self.stored.as_ref()
     }
 
     /// Returns whether the message fitted.
@@ -95,8 +95,8 @@ impl Queue {
     }
 
     pub(crate) async fn wait_for_room(&self) {
-        match &self.shared {
-            Some(shared) => shared.wait_for_room().await,
+        match &self.stored {
+            Some(stored) => stored.wait_for_room().await,
             None => {
                 self.wait(|state| state.used.messages < self.room.messages && !state.is_full)
                     .await
@@ -105,8 +105,8 @@ impl Queue {
     }
 
     pub(crate) async fn wait_for_message(&self) {
-        match &self.shared {
-            Some(shared) => shared.wait_for_message().await,
+        match &self.stored {
+            Some(stored) => stored.wait_for_message().await,
             None => self.wait(|state| state.used.messages > 0).await,
         }
     }
@@ -129,7 +129,7 @@ impl Inbox {
     }
 
     pub(super) fn kept_in(
-        shared: Option<SharedMail>,
+        stored: Option<StoredMail>,
         label: Label,
         room: Room,
         weight: usize,
@@ -139,7 +139,7 @@ impl Inbox {
             room,
             state: Mutex::default(),
             changed: Notify::new(),
-            shared,
+            stored,
         };
         Self {
             queue: Arc::new(queue),
@@ -180,14 +180,13 @@ impl Inbox {
         Ok(Some(message))
     }
 
-    pub(super) fn empty(&self) {
-        let _dropped_after_the_lock = std::mem::take(&mut *self.queue.state.lock());
-        self.queue.changed.notify_waiters();
-    }
-
-    /// Whether it holds nothing, and nobody can put anything in.
+    /// Whether only the store holds anything of it, and nobody can put anything in.
     pub(super) fn is_unused(&self) -> bool {
-        Arc::strong_count(&self.queue) == 1 && self.queue.state.lock().messages.is_empty()
+        Arc::strong_count(&self.queue) == 1
+            && !self
+                .queue
+                .stored()
+                .is_some_and(StoredMail::has_any_in_memory)
     }
 }
 
@@ -197,5 +196,8 @@ impl Drop for Inbox {
         state.is_abandoned = true;
         let _dropped_after_the_lock = std::mem::take(&mut state.messages);
         drop(state);
+        if let Some(stored) = self.queue.stored() {
+            stored.drop_from_memory(|_| true);
+        }
     }
 }

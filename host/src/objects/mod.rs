@@ -5,7 +5,7 @@ mod cell;
 mod mailbox;
 mod post_office;
 mod sealed;
-mod shared_mail;
+mod stored_mail;
 
 use std::sync::Arc;
 
@@ -13,6 +13,7 @@ pub(crate) use cell::Cell;
 pub(crate) use mailbox::{Inbox, Message, Queue, Room};
 pub(crate) use post_office::PostOffice;
 pub(crate) use sealed::{MAX_SEALED_BYTES, Promise, Sealed};
+pub(crate) use stored_mail::Placeholder;
 
 /// The most that a parcel or a cell may weigh, and that may wait in one mailbox.
 pub(crate) const MAX_BYTES: usize = 16 << 20;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::shared_mail::SharedMail;
+use super::stored_mail::StoredMail;
 use super::{Inbox, MAX_BYTES, Room};
 use crate::label::{Label, TagSet};
 use crate::monitor::Object;
@@ -29,11 +29,10 @@ impl PostOffice {
         let mut all = self.0.lock();
         let entry = all.entry((grant.name.clone(), mailbox.label()));
         let make = || {
-            let stored = store
-                .filter(|store| store.is_shared())
-                .map(|store| Pigeonhole::new(store.clone(), &grant.name, mailbox.label()));
+            let stored =
+                store.map(|store| Pigeonhole::new(store.clone(), &grant.name, mailbox.label()));
             Arc::new(Inbox::kept_in(
-                stored.map(|stored| SharedMail::new(stored, room)),
+                stored.map(|stored| StoredMail::new(stored, room)),
                 mailbox.label(),
                 room,
                 0,
@@ -42,11 +41,19 @@ impl PostOffice {
         entry.or_insert_with(make).clone()
     }
 
+    /// Drops the messages that are in memory. `data erase` itself removes those in the store.
     pub(crate) fn erase(&self, tags: &TagSet) {
+        for ((_, label), inbox) in self.0.lock().iter() {
+            if let Some(stored) = inbox.queue().stored() {
+                stored.drop_from_memory(|own| label.is_under(tags) || own.label.is_under(tags));
+            }
+        }
+    }
+
+    pub(crate) fn has_any_in_memory(&self) -> bool {
         let all = self.0.lock();
-        all.iter()
-            .filter(|((_, label), _)| label.is_under(tags))
-            .for_each(|(_, inbox)| inbox.empty());
+        let mut stored = all.values().filter_map(|inbox| inbox.queue().stored());
+        stored.any(StoredMail::has_any_in_memory)
     }
 
     /// A mailbox that is made again is just as one that was kept, so no guest can tell.

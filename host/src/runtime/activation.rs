@@ -7,22 +7,25 @@ use std::time::{Duration, Instant};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::Connection;
+use super::backlog::Ticket;
 use super::domain::Running;
 use super::early_stop::EarlyStop;
 use super::failure::{self, Failure};
 use super::generation::{Core, Generation};
 use super::instance::Instance;
 use super::key::Key;
-use super::one_way::Ticket;
 use super::parties::Place;
 use super::seats::{Claim, Kept};
-use super::slots;
+use super::slots::{self, Room};
+use super::stored_request::StoredRequest;
 use super::work::{Cgi, Http, Work};
 use crate::guest::{Activation, CheckpointWish, Guest};
 use crate::monitor::{Changes, Subject, Turn};
 
 /// In place of no time limit.
 const FOR_EVER: Duration = Duration::from_hours(100 * 365 * 24);
+/// For a one-way request that found no room.
+const ASK_AGAIN_AFTER: Duration = Duration::from_millis(100);
 
 pub(super) struct Job {
     generation: Arc<Generation>,
@@ -38,9 +41,10 @@ pub(super) struct Job {
 pub(super) enum Role {
     Call,
     Request(Arc<Connection>),
-    /// The ticket is its place in the backlog, until it runs.
     OneWay {
-        _ticket: Ticket,
+        stored: Arc<StoredRequest>,
+        /// Its place in the backlog, until it runs. One that another host left has none.
+        _ticket: Option<Ticket>,
     },
     Child {
         children: u32,
@@ -101,6 +105,9 @@ impl Job {
             place.follow(instance.guest().standing(), &self.subject);
         }
         instance.guest().standing().note_in(self.changes.clone());
+        if let Role::OneWay { stored, .. } = &self.role {
+            stored.follow(instance.guest().standing(), deadline);
+        }
         drop(self);
 
         let ending = {
@@ -190,10 +197,7 @@ impl Job {
     ) -> Result<(Box<Instance>, Instant), Failure> {
         let (core, subject) = (&self.generation.core, &self.subject);
         if subject.is_erased() {
-            return Err(failure::overloaded(
-                subject,
-                "its label's data is being erased",
-            ));
+            return Err(failure::being_erased(subject));
         }
         let mut turn = None;
         if let Some(claim) = claim {
@@ -211,6 +215,7 @@ impl Job {
             let waited = waited.ok_or_else(|| {
                 failure::overloaded(subject, "its one instance for this label stayed busy")
             })?;
+            self.begin_one_way().await?;
             let kept = claim.take(&waited);
             turn = Some(waited);
             if let Some(mut instance) = kept {
@@ -220,10 +225,10 @@ impl Job {
                 return Ok((instance, deadline));
             }
         }
-        let room = core.slots.room_for(&self.domain, claim.is_some()).await;
-        let room = room.ok_or_else(|| {
-            failure::overloaded(subject, "all of `max_instances` in [server] stayed busy")
-        })?;
+        let room = self.room(claim.is_some()).await?;
+        if claim.is_none() {
+            self.begin_one_way().await?;
+        }
         let activation = self.activation(turn);
         let deadline = activation.deadline;
         let mut instance = Instance::new(
@@ -237,6 +242,31 @@ impl Job {
         };
         woken.map_err(|error| failure::trapped(instance.guest(), &error))?;
         Ok((instance, deadline))
+    }
+
+    async fn room(&self, is_kept: bool) -> Result<Room, Failure> {
+        let slots = &self.generation.core.slots;
+        loop {
+            match (slots.room_for(&self.domain, is_kept).await, &self.role) {
+                (Some(room), _) => return Ok(room),
+                // It has been acknowledged, so it cannot be turned away.
+                (None, Role::OneWay { .. }) => Box::pin(tokio::time::sleep(ASK_AGAIN_AFTER)).await,
+                (None, _) => {
+                    let why = "all of `max_instances` in [server] stayed busy";
+                    return Err(failure::overloaded(&self.subject, why));
+                }
+            }
+        }
+    }
+
+    async fn begin_one_way(&self) -> Result<(), Failure> {
+        match &self.role {
+            // Boxed, or every request's future would carry room for it.
+            Role::OneWay { stored, .. } if !Box::pin(stored.begin()).await => {
+                Err(Failure::Broken(None))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn activation(&self, turn: Option<Turn>) -> Activation {

@@ -97,7 +97,7 @@ impl HostBuilder {
             terminal.flush();
             first
         };
-        Host::new(crate::threads::load(start).await??)
+        Host::new(crate::threads::load(start).await??).await
     }
 }
 

@@ -19,7 +19,6 @@ const LONGEST_CLOSURE: Duration = Duration::from_hours(1);
 /// A host's place in the store's list of those that are running.
 pub(super) struct Attendance {
     store: Arc<Store>,
-    id: i64,
     /// Held through each look at the store. False once the host has left.
     is_present: parking_lot::Mutex<bool>,
 }
@@ -31,11 +30,10 @@ impl Attendance {
             .errands_after(0)?
             .iter()
             .for_each(|errand| hear(erasures, errand));
-        let id = i64::from(rand::random::<u32>()) << 31 | i64::from(rand::random::<u32>() >> 1);
-        store.answer_errands(id, erasures.heard(), 0)?;
+        store.hold_host_lock()?;
+        store.answer_errands(store.host(), erasures.heard(), 0)?;
         Ok(Arc::new(Self {
             store,
-            id,
             is_present: true.into(),
         }))
     }
@@ -61,13 +59,16 @@ impl Attendance {
     /// Blocks.
     pub(super) fn leave(&self) {
         if std::mem::take(&mut *self.is_present.lock()) {
-            let _ = self.store.forget_host(self.id);
+            let _ = self.store.forget_host(self.store.host());
         }
     }
 
     /// `unsaid` is the count of the last errand, until the store has it.
     fn look(&self, generation: &Generation, unsaid: &mut Option<usize>) -> Result<(), StoreError> {
         let (erasures, is_present) = (&generation.monitor.erasures, self.is_present.lock());
+        if *is_present {
+            self.store.hold_host_lock()?;
+        }
         for errand in self.store.errands_after(erasures.heard())? {
             let kept = generation.kept_under(&errand.tags)?;
             *unsaid = Some(kept.len());
@@ -78,7 +79,7 @@ impl Attendance {
         }
         if let Some(instances) = unsaid.filter(|_| *is_present) {
             self.store
-                .answer_errands(self.id, erasures.heard(), instances)?;
+                .answer_errands(self.store.host(), erasures.heard(), instances)?;
         }
         *unsaid = None;
         Ok(())

@@ -43,6 +43,10 @@ pub(super) fn overloaded(subject: &Subject, why: &str) -> Failure {
     Failure::Overloaded(subject.failed(&format!("turned a request away: {why}"), ""))
 }
 
+pub(super) fn being_erased(subject: &Subject) -> Failure {
+    overloaded(subject, "its label's data is being erased")
+}
+
 pub(super) fn timed_out(subject: &Subject) -> Failure {
     let timeout = subject.domain().limits.timeout;
     Failure::TimedOut(subject.failed(

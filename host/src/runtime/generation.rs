@@ -11,13 +11,13 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use wasmtime::component::Linker;
 
+use super::backlog::Backlog;
 use super::component::Loaded;
 use super::credentials::Credentials;
 use super::domain::Running;
 use super::engine::Engine;
 use super::errands::Attendance;
 use super::functions::Functions;
-use super::one_way::Backlog;
 use super::parking::Grounds;
 use super::parties::Parties;
 use super::slots::Slots;
@@ -43,6 +43,8 @@ pub(super) struct Core {
     /// None if there is no store.
     pub(super) attendance: Option<Arc<Attendance>>,
     pub(super) stop: CancellationToken,
+    /// Cancelled with `stop`, or before it. No one-way request waits for its turn after that.
+    pub(super) closing: CancellationToken,
     /// The domains that have `start = true`.
     pub(super) commands: TaskTracker,
     /// Numbers domains and connections, none of which a guest sees.
@@ -102,6 +104,7 @@ impl Generation {
         folders::create(&policy)?;
         engine.start_clock()?;
         let monitor = Monitor::start(policy.clone(), terminal, erasures.clone())?;
+        let stop = CancellationToken::new();
         let core = Core {
             attendance: services
                 .store
@@ -116,7 +119,8 @@ impl Generation {
                 &policy.settings.store_file,
             )),
             backlog: Backlog::default(),
-            stop: CancellationToken::new(),
+            closing: stop.child_token(),
+            stop,
             commands: TaskTracker::new(),
             counter: AtomicU64::new(0),
             engine,

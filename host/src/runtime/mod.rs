@@ -2,6 +2,7 @@
 
 mod activation;
 mod audit;
+mod backlog;
 mod builder;
 mod call;
 mod calls;
@@ -26,14 +27,17 @@ mod one_way;
 mod parking;
 mod parties;
 mod reading;
+mod recovery;
 #[cfg(feature = "internals")]
 mod rehearsal;
 mod reply;
+mod request_format;
 mod review;
 mod saving;
 mod seats;
 mod slots;
 mod startup;
+mod stored_request;
 mod stores;
 mod wiring;
 mod work;
@@ -145,8 +149,8 @@ impl Host {
         self.0.core.services.own_addresses.write().push(address);
     }
 
-    /// Stops the domains that have `start = true`, waits for the guests that are still running
-    /// after their reply, and writes out the audit log.
+    /// Stops the domains that have `start = true`, waits for the guests that are still running,
+    /// and writes out the audit log. One-way requests that have not begun stay in the store.
     pub async fn shut_down(&self) {
         self.0.core.stop.cancel();
         self.0.core.commands.close();
@@ -155,15 +159,25 @@ impl Host {
         self.leave().await;
     }
 
+    /// Leaves the one-way requests that still wait for their turn to the next host.
+    pub(crate) fn close_backlog(&self) {
+        self.0.core.closing.cancel();
+    }
+
     /// Writes out the audit log, and takes the host off the store's list of those that are running.
     async fn leave(&self) {
         let last = self.generation();
+        // If the store is down, the next host records the loss.
+        let _ = last.give_up_own_messages().await;
         let leave = move || {
             last.monitor.flush();
             last.core
                 .attendance
                 .iter()
                 .for_each(|attendance| attendance.leave());
+            if let Some(store) = last.core.services.store.get() {
+                store.release_host_lock();
+            }
         };
         let _ = tokio::task::spawn_blocking(leave).await;
     }
@@ -179,7 +193,7 @@ impl Host {
         tasks.wait().await;
     }
 
-    fn new(first: Arc<Generation>) -> Result<Self, Error> {
+    async fn new(first: Arc<Generation>) -> Result<Self, Error> {
         first.start_commands(None);
         let shared = Shared {
             core: first.core.clone(),
@@ -190,6 +204,9 @@ impl Host {
         tokio::spawn(keep_tidy(Arc::downgrade(&host.0)));
         if let Some(attendance) = host.0.core.attendance.clone() {
             attendance.watch(Arc::downgrade(&host.0))?;
+        }
+        if let Some(store) = host.0.core.services.store.get() {
+            recovery::Recovery::start(store.clone(), &host.0).await;
         }
         Ok(host)
     }

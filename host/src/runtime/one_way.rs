@@ -1,40 +1,25 @@
 //! Requests that owe no reply. The client is told nothing of what becomes of them (rule 9).
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use http::Request;
 use http_body_util::{BodyExt, Full};
-use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::activation::{Job, Role};
+use super::backlog::Ticket;
+use super::early_stop::stop_unless;
 use super::key::Key;
+use super::stored_request::StoredRequest;
 use super::work::Http;
-use super::{Failure, Generation};
+use super::{Failure, Generation, failure, request_format};
 use crate::guest::http::Head;
 use crate::monitor::Admitted;
-use crate::objects::Room;
 use crate::policy::{Domain, Route};
 
-/// What may wait to run, for one domain and starting label. One request always fits.
-const MAX_WAITING: Room = Room {
-    messages: 1024,
-    bytes: 64 << 20,
-};
-
-#[derive(Clone, Default)]
-pub(super) struct Backlog(Arc<Mutex<HashMap<Key, Room>>>);
-
-/// One request's place in the backlog.
-pub(super) struct Ticket {
-    backlog: Backlog,
-    key: Key,
-    bytes: usize,
-}
-
 impl Generation {
+    /// Returns once the request is in the store.
     pub(crate) async fn accept(
         self: &Arc<Self>,
         route: &Route,
@@ -42,78 +27,74 @@ impl Generation {
         admitted: &Admitted,
         request: Request<Bytes>,
     ) -> Result<(), Failure> {
-        let running = self
-            .find(&domain.name)
-            .ok_or(Failure::Broken(None))?
-            .running
-            .clone();
+        let found = self.find(&domain.name).zip(self.core.services.store.get());
+        let (member, store) = found.ok_or(Failure::Broken(None))?;
+        let (running, store) = (member.running.clone(), store.clone());
         let subject = self
             .monitor
             .activate(route, &running.policy, admitted)
             .map_err(Failure::Refused)?;
-        let headers = request
-            .headers()
-            .iter()
-            .map(|(name, value)| name.as_str().len() + value.len());
-        let bytes = request.body().len() + headers.sum::<usize>();
+        if subject.is_erased() {
+            return Err(failure::being_erased(&subject));
+        }
+        if self.core.stop.is_cancelled() {
+            return Err(failure::overloaded(&subject, "the host has stopped"));
+        }
+        let encoded =
+            request_format::encode(route, admitted, &request).map_err(|_| Failure::Broken(None))?;
         let key = Key::of_checkpoint(running.number, &subject);
-        let Some(_ticket) = key.and_then(|key| self.core.backlog.join(key, bytes)) else {
-            subject.report_dropped_request();
-            return Ok(());
-        };
-        let mut job = Job::new(self.clone(), running, subject);
-        job.role = Role::OneWay { _ticket };
-        let request = request.map(|body| Some(Full::new(body).map_err(Into::into).boxed_unsync()));
-        let (reply_to, head) = oneshot::channel::<Head>();
-        let discard_reply = async {
-            if let Ok(Some((_, mut response))) = head.await {
-                while let Some(Ok(_)) = response.body_mut().frame().await {}
-            }
-        };
-        let run = job.answer(Http {
-            request: Box::new(request),
-            reply_to,
-        });
-        self.core
-            .services
-            .tasks
-            .spawn(async { tokio::join!(run, discard_reply) });
-        Ok(())
-    }
-}
+        let ticket = key.and_then(|key| self.core.backlog.join(key, encoded.len()));
 
-impl Backlog {
-    fn join(&self, key: Key, bytes: usize) -> Option<Ticket> {
-        let mut all = self.0.lock();
-        let used = all.entry(key.clone()).or_default();
-        if used.messages > 0
-            && (used.messages >= MAX_WAITING.messages || used.bytes + bytes > MAX_WAITING.bytes)
-        {
-            return None;
-        }
-        *used = Room {
-            messages: used.messages + 1,
-            bytes: used.bytes + bytes,
-        };
-        Some(Ticket {
-            backlog: self.clone(),
-            key,
-            bytes,
-        })
-    }
-}
-
-impl Drop for Ticket {
-    fn drop(&mut self) {
-        let mut all = self.backlog.0.lock();
-        match all.get_mut(&self.key) {
-            Some(used) if used.messages > 1 => {
-                *used = Room {
-                    messages: used.messages - 1,
-                    bytes: used.bytes - self.bytes,
+        let (generation, (acknowledge, acknowledged)) = (self.clone(), oneshot::channel());
+        // On a task of its own, so that a client that leaves cannot part storing from running.
+        self.core.services.tasks.spawn(async move {
+            // One that does not fit is stored too, or a failing store would show which ones fit.
+            let added = store.add_request(subject.store_request(), &running.policy.name, encoded);
+            let entry = match added.await {
+                Ok(entry) => entry,
+                Err(error) => {
+                    let why = format!("it could not be stored: {error}");
+                    return drop(acknowledge.send(Err(failure::overloaded(&subject, &why))));
                 }
+            };
+            let _ = acknowledge.send(Ok(()));
+            let stored = StoredRequest::new(store, entry, &subject, &generation.core.closing);
+            if ticket.is_none() {
+                subject.report_dropped_request();
+                return stored.remove().await;
             }
-            _ => drop(all.remove(&self.key)),
+            let job = Job::new(generation, running, subject);
+            run(job, request, Arc::new(stored), ticket).await;
+        });
+        acknowledged.await.unwrap_or(Err(Failure::Broken(None)))
+    }
+}
+
+/// Runs a stored request and removes it. If the host stops before it begins, it stays in the store.
+pub(super) async fn run(
+    mut job: Job,
+    request: Request<Bytes>,
+    stored: Arc<StoredRequest>,
+    ticket: Option<Ticket>,
+) {
+    job.role = Role::OneWay {
+        stored: stored.clone(),
+        _ticket: ticket,
+    };
+    let request = request.map(|body| Some(Full::new(body).map_err(Into::into).boxed_unsync()));
+    let (reply_to, head) = oneshot::channel::<Head>();
+    let discard_reply = async {
+        if let Ok(Some((_, mut response))) = head.await {
+            while let Some(Ok(_)) = response.body_mut().frame().await {}
         }
+    };
+    let answer = job.answer(Http {
+        request: Box::new(request),
+        reply_to,
+    });
+    let both = async { tokio::join!(answer, discard_reply) };
+    stop_unless(both, stored.closing.cancelled(), || stored.has_begun()).await;
+    if stored.has_begun() {
+        stored.remove().await;
     }
 }

@@ -85,6 +85,8 @@ pub(super) trait Ledger {
 pub(super) enum Scope {
     /// Those to one bucket at one secrecy, by a digest of the two.
     Level(i64),
+    /// Those of either of two levels.
+    Levels(i64, i64),
     Everything,
 }
 

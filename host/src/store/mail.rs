@@ -1,14 +1,16 @@
-//! A named mailbox that several hosts share: a bucket whose keys count up, and are taken from the front.
+//! A named mailbox in the store: a bucket whose keys count up, and are taken from the front.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::ledger::{Ledger, Scope, digest};
-use super::{Backend, Share, Store, StoreError, errands};
+use super::{Backend, Owned, Share, Store, StoreError, errands};
 use crate::label::Label;
 use crate::monitor::{Permit, Post, Take};
 
-/// In case a notification is lost.
+pub(super) const MESSAGES: &str = "\tmessages";
+const PLACE_DIGITS: usize = 20;
+/// For a notification that is lost, and for another process on one SQLite file.
 const LOOK_AGAIN_EVERY: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
@@ -18,13 +20,25 @@ pub(crate) struct Pigeonhole {
     label: Label,
 }
 
+/// Who can take an entry.
+#[derive(Clone, Copy)]
+pub(crate) enum Reach {
+    AnyHost,
+    /// It marks the place of a message in this host's memory.
+    ThisHost,
+}
+
 impl Pigeonhole {
     pub(crate) fn new(store: Arc<Store>, mailbox: &str, label: Label) -> Self {
         Self {
             store,
-            bucket: format!("{mailbox}\tmessages").into(),
+            bucket: format!("{mailbox}{MESSAGES}").into(),
             label,
         }
+    }
+
+    pub(crate) fn is_shared(&self) -> bool {
+        self.store.is_shared()
     }
 
     /// `fits` is given the number and the bytes of the messages that wait. Returns what it said.
@@ -32,99 +46,122 @@ impl Pigeonhole {
         &self,
         permit: Permit<Post>,
         message: Vec<u8>,
+        reach: Reach,
         fits: impl FnOnce(usize, usize) -> bool + Send + 'static,
     ) -> Result<bool, StoreError> {
-        self.change(move |own, ledger| {
+        let post = move |own: &Self, ledger: &dyn Ledger| {
             errands::require_unerased(ledger, permit.since(), &own.label)?;
             let mut share = Share::find_or_make(ledger, &own.bucket, &own.label)?;
             let has_room = fits(share.entries as usize, share.bytes as usize);
             if has_room {
-                let last: Option<(Vec<u8>,)> = ledger.first(
-                    "SELECT key FROM entries WHERE share = ?1 ORDER BY key DESC LIMIT 1",
-                    &[&share.id],
-                )?;
-                let last = last.and_then(|(key,)| str::from_utf8(&key).ok()?.parse::<u64>().ok());
-                share.put(
-                    ledger,
-                    format!("{:020}", last.map_or(0, |last| last + 1)).as_bytes(),
-                    Some(&message),
-                )?;
-                own.ring(ledger)?;
+                let mut key = format!("{:0PLACE_DIGITS$}", next_place(ledger, &share)?);
+                if let Reach::ThisHost = reach {
+                    key += &Owned::ending(own.store.host);
+                }
+                share.put(ledger, key.as_bytes(), Some(&message))?;
             }
-            share.save(ledger).map(|()| has_room)
-        })
-        .await
+            share.save(ledger).map(|()| (has_room, has_room))
+        };
+        self.change(post).await
     }
 
     /// Takes the oldest message, unless `admit` refuses it, which leaves it where it is.
     pub(crate) async fn take<T: Send + 'static, E: Send + 'static>(
         &self,
         _: Permit<Take>,
-        admit: impl FnOnce(&[u8]) -> Result<T, E> + Send + 'static,
+        admit: impl FnOnce(&[u8], Reach) -> Result<T, E> + Send + 'static,
     ) -> Result<Option<Result<T, E>>, StoreError> {
         self.change(|own, ledger| {
-            let Some(mut share) = Share::find(ledger, &own.bucket, &own.label)? else {
-                return Ok(None);
+            let Some((mut share, Some(key))) = own.front(ledger)? else {
+                return Ok((None, false));
             };
-            let oldest: Option<(Vec<u8>,)> = ledger.first(
-                "SELECT value FROM entries WHERE share = ?1 ORDER BY key LIMIT 1",
-                &[&share.id],
-            )?;
-            let admitted = oldest.map(|(message,)| admit(&message));
-            if matches!(admitted, Some(Ok(_))) {
-                share.remove_first(ledger, 1)?;
-                own.ring(ledger)?;
-            }
-            Ok(admitted)
+            let reach = match key.len() {
+                PLACE_DIGITS => Reach::AnyHost,
+                _ => Reach::ThisHost,
+            };
+            let message = share.value(ledger, &key)?.flatten().unwrap_or_default();
+            let admitted = admit(&message, reach);
+            let is_taken = admitted.is_ok() && share.remove(ledger, &key)?;
+            Ok((Some(admitted), is_taken))
         })
         .await
     }
 
-    /// Waits until `is_ready` says so of the number and the bytes of the messages. While the store
-    /// is down it goes on waiting.
-    pub(crate) async fn wait(&self, is_ready: impl Fn(usize, usize) -> bool) {
-        let Backend::Postgres(server) = &self.store.backend else {
-            return;
-        };
+    /// Waits until `is_ready` says so of the number and the bytes of the messages, and of whether
+    /// this host can take one. While the store is down it goes on waiting.
+    pub(crate) async fn wait(&self, is_ready: impl Fn(usize, usize, bool) -> bool) {
+        let bells = &self.store.bells;
         loop {
-            let (rung, own) = (
-                server.bell(digest(&self.bucket, &self.label)).notified(),
-                self.clone(),
-            );
-            let share = self
-                .store
-                .read(move |ledger| Share::find(ledger, &own.bucket, &own.label))
-                .await;
-            let waiting = share.map(|share| {
-                share.map_or((0, 0), |share| {
-                    (share.entries as usize, share.bytes as usize)
-                })
+            let (rung, own) = (bells.bell(self.digest()).notified(), self.clone());
+            let front = match &self.store.backend {
+                // A guest's `ready` looks only once, and this read never waits for a writer.
+                Backend::Sqlite(_) => self.store.read_now(|ledger| own.front(ledger)),
+                Backend::Postgres(server) => {
+                    server.ring_for_changes(bells);
+                    self.store.read(move |ledger| own.front(ledger)).await
+                }
+            };
+            let is_ready = front.is_ok_and(|front| match front {
+                Some((share, key)) => {
+                    is_ready(share.entries as usize, share.bytes as usize, key.is_some())
+                }
+                None => is_ready(0, 0, false),
             });
-            if waiting.is_ok_and(|(messages, bytes)| is_ready(messages, bytes)) {
+            if is_ready {
                 return;
             }
             let _ = tokio::time::timeout(LOOK_AGAIN_EVERY, rung).await;
         }
     }
 
-    async fn change<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Self, &dyn Ledger) -> Result<T, StoreError> + Send + 'static,
-    ) -> Result<T, StoreError> {
-        let own = self.clone();
-        self.store
-            .write(Scope::of(&self.bucket, &self.label), move |ledger| {
-                work(&own, ledger)
-            })
-            .await
+    /// Its share, and the key of the oldest message that this host can take.
+    fn front(&self, ledger: &dyn Ledger) -> Result<Option<Front>, StoreError> {
+        let Some(share) = Share::find(ledger, &self.bucket, &self.label)? else {
+            return Ok(None);
+        };
+        let oldest = ledger.first(
+            "SELECT key FROM entries WHERE share = ?1 AND (length(key) = 20 OR substr(key, 21) = ?2) ORDER BY key LIMIT 1",
+            &[&share.id, &Owned::ending(self.store.host).as_bytes()],
+        )?;
+        Ok(Some((share, oldest.map(|(key,)| key))))
     }
 
-    fn ring(&self, ledger: &dyn Ledger) -> Result<(), StoreError> {
-        ledger
-            .run(
-                "SELECT 1 FROM pg_notify('difc_mail', ?1)",
-                &[&digest(&self.bucket, &self.label).to_string()],
-            )
-            .map(drop)
+    /// `work` also says whether it changed the mailbox, which wakes those who wait for it.
+    async fn change<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self, &dyn Ledger) -> Result<(T, bool), StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let (own, digest) = (self.clone(), self.digest());
+        let work = move |ledger: &dyn Ledger| {
+            let (outcome, has_changed) = work(&own, ledger)?;
+            if has_changed && own.is_shared() {
+                let notify = "SELECT 1 FROM pg_notify('difc_mail', ?1)";
+                ledger.run(notify, &[&digest.to_string()])?;
+            }
+            Ok((outcome, has_changed))
+        };
+        let (outcome, has_changed) = self.store.write(Scope::Level(digest), work).await?;
+        if has_changed {
+            self.store.bells.bell(digest).notify_waiters();
+        }
+        Ok(outcome)
     }
+
+    fn digest(&self) -> i64 {
+        digest(&self.bucket, &self.label)
+    }
+}
+
+type Front = (Share, Option<Vec<u8>>);
+
+/// After every message that waits, and none that an earlier one had, which an archive may still hold.
+fn next_place(ledger: &dyn Ledger, share: &Share) -> Result<i64, StoreError> {
+    let last: Option<(Vec<u8>,)> = ledger.first(
+        "SELECT key FROM entries WHERE share = ?1 ORDER BY key DESC LIMIT 1",
+        &[&share.id],
+    )?;
+    let last = last.and_then(|(key,)| str::from_utf8(key.get(..PLACE_DIGITS)?).ok()?.parse().ok());
+    Ok(ledger
+        .next_sequence()?
+        .max(last.map_or(0, |last: i64| last.saturating_add(1))))
 }

@@ -1,13 +1,16 @@
 //! Per-label persistence, on SQLite or PostgreSQL. A write is on disk before it is acknowledged.
 
+mod bells;
 mod buckets;
 mod cookies;
 mod entries;
 mod errands;
 mod expiry;
 mod ledger;
+mod liveness;
 mod mail;
 mod overflow;
+mod owned;
 mod postgres;
 mod records;
 mod schema;
@@ -21,9 +24,11 @@ mod visibility;
 mod writer;
 
 use std::fmt;
+use std::fs::File;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use rusqlite::ErrorCode;
 use tokio::sync::Semaphore;
 
@@ -31,14 +36,16 @@ pub(crate) use buckets::{Change, KeyPage, Version, check_key};
 pub(crate) use cookies::Cookie;
 pub(crate) use errands::{Errand, ErrandKind};
 pub(crate) use expiry::now;
-pub(crate) use mail::Pigeonhole;
+pub(crate) use mail::{Pigeonhole, Reach};
 pub(crate) use overflow::Overflow;
+pub(crate) use owned::Owned;
 pub(crate) use records::Records;
 pub(crate) use shares::Share;
 pub(crate) use transfer::{Reader, StoredEntry};
 
 use crate::error::Error;
 use crate::policy::{Policy, StoreAt};
+use bells::Bells;
 use ledger::{Ledger, Scope};
 use postgres::Postgres;
 use sqlite::SqliteFile;
@@ -50,11 +57,15 @@ const WORKER_WAIT: Duration = Duration::from_secs(10);
 pub(crate) struct Store {
     backend: Backend,
     workers: Arc<Semaphore>,
+    bells: Arc<Bells>,
+    host: i64,
+    /// With SQLite, the file whose lock shows that this host lives.
+    lock_file: Mutex<Option<File>>,
 }
 
 enum Backend {
     Sqlite(SqliteFile),
-    Postgres(Postgres),
+    Postgres(Box<Postgres>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,7 +89,9 @@ impl Store {
             StoreAt::Postgres(url) => {
                 let address = url.address().map_err(|problem| policy.refusal(&problem))?;
                 Backend::Postgres(
-                    Postgres::open(&address).map_err(|cause| failed(&address, cause))?,
+                    Postgres::open(&address)
+                        .map_err(|cause| failed(&address, cause))?
+                        .into(),
                 )
             }
         }))
@@ -99,6 +112,9 @@ impl Store {
         Arc::new(Self {
             backend,
             workers: Arc::new(Semaphore::new(MAX_WORKERS)),
+            bells: Arc::new(Bells::new()),
+            host: rand::random_range(0..i64::MAX),
+            lock_file: Mutex::default(),
         })
     }
 
@@ -146,7 +162,8 @@ impl Store {
         }
     }
 
-    async fn on_worker<T: Send + 'static>(
+    /// Runs work that blocks, off the request threads.
+    pub(crate) async fn on_worker<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Self) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {

@@ -114,6 +114,15 @@ impl Share {
         Ok(())
     }
 
+    /// Leaves no deletion. Returns whether there was such an entry.
+    pub(super) fn remove(&mut self, ledger: &dyn Ledger, key: &[u8]) -> Result<bool, StoreError> {
+        let removed = ledger.all(
+            "DELETE FROM entries WHERE share = ?1 AND key = ?2 RETURNING key, coalesce(length(value), 0)",
+            &[&self.id, &key],
+        )?;
+        self.refund(ledger, &removed).map(|count| count > 0)
+    }
+
     /// Removes the first `most` entries and leaves no deletion. Returns how many there were.
     pub(super) fn remove_first(
         &mut self,

@@ -26,6 +26,10 @@ impl SqliteFile {
         })
     }
 
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// Runs `query` against one snapshot.
     pub(super) fn read_now<T, E: From<StoreError>>(
         &self,

@@ -57,6 +57,7 @@ mod peers;
 mod policies;
 mod privileges;
 mod reload;
+mod restarts;
 mod reuse;
 mod routes;
 mod run;

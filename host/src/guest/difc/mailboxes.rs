@@ -190,17 +190,24 @@ impl Guest {
         )?;
         let (queue, object) = (queue.clone(), object.clone());
         self.standing.note(Activity::Write);
-        let has_fitted = match queue.shared() {
+        let has_fitted = match queue.stored() {
             None => queue.post(permit, message),
-            Some(_) if !message.parcel.attachments.is_empty() => {
+            Some(stored) if stored.is_shared() && !message.parcel.attachments.is_empty() => {
                 return Err(invalid(
                     "this mailbox is shared between hosts, and an attachment cannot leave its host",
                 ));
             }
-            Some(shared) => shared
-                .post(permit, message)
-                .await
-                .map_err(|error| store_fault(&subject, error))?,
+            Some(stored) => match stored.post(permit, &subject.domain().name, message).await {
+                Ok(has_fitted) => has_fitted,
+                Err(error) => {
+                    let fault = store_fault(&subject, error);
+                    // A full disk fails only a message that fits, which would tell of the receiver.
+                    return match subject.hears_back(&object) {
+                        true => Err(fault),
+                        false => Ok(()),
+                    };
+                }
+            },
         };
         match has_fitted {
             true => {}
@@ -217,33 +224,28 @@ impl Guest {
             ..
         } = self.table.get(receiver)?;
         let (permit, subject) = (self.standing.access(object, "")?, self.subject());
-        if subject.is_command() && inbox.queue().shared().is_some() {
+        if subject.is_command() && inbox.queue().stored().is_some() {
             // A host that is stopping ends a command here, between two messages.
             let _waiting = Waiting::begin(&self.standing);
             tokio::task::yield_now().await;
         }
         self.standing.note(Activity::Take);
         let (inbox, receiver) = (inbox.clone(), subject.clone());
-        let admit = move |message: &Message| Ok(receiver.require_room_for(&message.grants)?);
-        let taken = match inbox.queue().shared() {
-            Some(shared) => shared
+        let free_memory = self.memory.free();
+        let admit = move |message: &Message| {
+            receiver.require_room_for(&message.grants)?;
+            let held = message.parcel.attachments.iter().map(Attachment::weight);
+            match held.sum::<usize>() <= free_memory {
+                true => Ok(()),
+                false => Err(out_of_memory()),
+            }
+        };
+        let taken = match inbox.queue().stored() {
+            Some(stored) => stored
                 .take(permit, admit)
                 .await
                 .map_err(|error| store_fault(&subject, error))?,
-            None => inbox.take(permit, |message| {
-                let held = message
-                    .parcel
-                    .attachments
-                    .iter()
-                    .map(Attachment::weight)
-                    .sum();
-                admit(message).and(
-                    self.memory
-                        .has_room_for(held)
-                        .then_some(())
-                        .ok_or_else(out_of_memory),
-                )
-            }),
+            None => inbox.take(permit, admit),
         };
         let Some(Message {
             parcel,

@@ -4,34 +4,20 @@ use std::future::poll_fn;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use tokio::sync::Notify;
 use tokio_postgres::AsyncMessage;
 
 use super::dial::Dialler;
+use crate::store::bells::Bells;
 
-/// Mailboxes share them. A waiter that is woken for another looks, and waits again.
-const BELLS: usize = 256;
 const PAUSE: Duration = Duration::from_secs(1);
 
-pub(super) struct Bells([Notify; BELLS]);
-
-impl Bells {
-    pub(super) fn listen(dialler: Arc<Dialler>) -> Arc<Self> {
-        let bells = Arc::new(Self(std::array::from_fn(|_| Notify::new())));
-        let held = Arc::downgrade(&bells);
-        tokio::spawn(async move {
-            while held.strong_count() > 0 {
-                ring_until_lost(&dialler, &held).await;
-                tokio::time::sleep(PAUSE).await;
-            }
-        });
-        bells
-    }
-
-    pub(super) fn bell(&self, digest: i64) -> &Notify {
-        let [first, ..] = &self.0;
-        self.0.get(digest as usize % BELLS).unwrap_or(first)
-    }
+pub(super) fn listen(dialler: Arc<Dialler>, bells: Weak<Bells>) {
+    tokio::spawn(async move {
+        while bells.strong_count() > 0 {
+            ring_until_lost(&dialler, &bells).await;
+            tokio::time::sleep(PAUSE).await;
+        }
+    });
 }
 
 async fn ring_until_lost(dialler: &Dialler, bells: &Weak<Bells>) -> Option<()> {
@@ -39,7 +25,7 @@ async fn ring_until_lost(dialler: &Dialler, bells: &Weak<Bells>) -> Option<()> {
     let subscribe = async {
         client.batch_execute("LISTEN difc_mail").await.ok()?;
         // For what changed while nobody listened.
-        bells.upgrade()?.0.iter().for_each(Notify::notify_waiters);
+        bells.upgrade()?.ring_all();
         while bells.strong_count() > 0 {
             tokio::time::sleep(PAUSE).await;
         }

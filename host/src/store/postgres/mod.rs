@@ -3,16 +3,16 @@
 mod bells;
 mod client;
 mod dial;
+mod liveness;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Once};
 
 use parking_lot::Mutex;
-use tokio::sync::Notify;
 
+use super::bells::Bells;
 use super::ledger::{self, Ledger, Scope};
 use super::{StoreError, schema};
 use crate::policy::PostgresAddress;
-use bells::Bells;
 use client::Client;
 use dial::Dialler;
 
@@ -25,8 +25,9 @@ const BEGIN_WRITE: &str =
 pub(super) struct Postgres {
     dialler: Arc<Dialler>,
     idle: Mutex<Vec<Client>>,
-    /// Empty until somebody waits for a mailbox.
-    bells: OnceLock<Arc<Bells>>,
+    listens: Once,
+    /// The session whose lock shows that this host lives.
+    lock_session: Mutex<Option<Client>>,
 }
 
 impl Postgres {
@@ -34,7 +35,8 @@ impl Postgres {
         let server = Self {
             dialler: Arc::new(Dialler::new(address)?),
             idle: Mutex::default(),
-            bells: OnceLock::new(),
+            listens: Once::new(),
+            lock_session: Mutex::default(),
         };
         server.transact(&begin_write(Scope::Everything), migrate)?;
         Ok(server)
@@ -58,11 +60,10 @@ impl Postgres {
         self.transact(&begin_write(scope), |client| work(client))
     }
 
-    /// Rings when any host changes a mailbox that has this digest. It does not block.
-    pub(super) fn bell(&self, digest: i64) -> &Notify {
-        self.bells
-            .get_or_init(|| Bells::listen(self.dialler.clone()))
-            .bell(digest)
+    /// From now on, `bells` ring when any host changes a mailbox. It does not block.
+    pub(super) fn ring_for_changes(&self, bells: &Arc<Bells>) {
+        self.listens
+            .call_once(|| bells::listen(self.dialler.clone(), Arc::downgrade(bells)));
     }
 
     fn transact<T, E: From<StoreError>>(
@@ -100,6 +101,12 @@ fn begin_write(scope: Scope) -> String {
     match scope {
         Scope::Level(level) => format!(
             "{BEGIN_WRITE}; SELECT pg_advisory_xact_lock_shared({WHOLE_STORE}), pg_advisory_xact_lock({level})"
+        ),
+        // In one order, so that two writers cannot wait for each other.
+        Scope::Levels(one, other) => format!(
+            "{}; SELECT pg_advisory_xact_lock({})",
+            begin_write(Scope::Level(one.min(other))),
+            one.max(other)
         ),
         Scope::Everything => format!("{BEGIN_WRITE}; SELECT pg_advisory_xact_lock({WHOLE_STORE})"),
     }
