@@ -1,5 +1,6 @@
 //! Wasmtime's engine: the pooling allocator, the compile cache, and the clock that interrupts guests.
 
+use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 
 use wasmtime::{
@@ -135,6 +136,12 @@ fn open_cache(settings: &Settings, terminal: &Terminal) -> Option<Cache> {
     let folder = settings.compile_cache.as_ref()?;
     let open = || {
         private_file::create_folder(folder)?;
+        // The host runs what it finds there as native code.
+        let (metadata, user) = (folder.metadata()?, rustix::process::geteuid().as_raw());
+        wasmtime::ensure!(
+            metadata.mode() & 0o022 == 0 && [user, 0].contains(&metadata.uid()),
+            "other users can write to it"
+        );
         let mut config = CacheConfig::new();
         // Recompressing at the highest level would take a core from requests for minutes.
         config

@@ -182,6 +182,25 @@ fn a_disk_that_takes_no_more_fails_the_write_and_loses_nothing() {
 }
 
 #[test]
+fn a_compile_cache_that_others_can_write_is_not_used() {
+    use std::os::unix::fs::PermissionsExt;
+    for (mode, is_used) in [(0o777, false), (0o770, false), (0o755, true)] {
+        let site = Site::new("version = 1\ndomain.app.component = 'app.wasm'");
+        site.write("app.wasm", silent_component("", "", "", "0.2.0"));
+        std::fs::create_dir(site.path("cache")).unwrap();
+        std::fs::set_permissions(site.path("cache"), PermissionsExt::from_mode(mode)).unwrap();
+        let site = site.env("DIFC_HOST_CACHE", "cache");
+        let warnings = site.check().stderr;
+        assert_eq!(
+            warnings.contains("other users can write to it"),
+            !is_used,
+            "{warnings}"
+        );
+        assert_eq!(site.path("cache/modules").exists(), is_used);
+    }
+}
+
+#[test]
 fn an_unusable_or_damaged_compile_cache_costs_only_time() {
     let site = lone_site("notes.wasm", "buckets = [\"default\"]");
     site.write("a-file", "");
