@@ -1,14 +1,17 @@
 //! `difc-host audit`.
 
+use std::collections::HashSet;
 use std::fmt::Write;
 use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::monitor::audit::{self, Line};
+use crate::data::Meaning;
+use crate::monitor::audit::{self, Line, Record};
 use crate::monitor::terminal::say_now;
 use crate::monitor::terminal_accepts;
-use crate::{Error, TagSet};
+use crate::store::Store;
+use crate::{Error, Tag, TagSet};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -53,17 +56,20 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Error> {
             ))
         })?,
     };
+    let in_use = contents.lines.iter().flat_map(|line| tags_of(&line.record));
+    let in_use: HashSet<_> = in_use.cloned().collect();
+    let meant = |typed: &TagSet| Meaning::of(&policy, typed, &in_use, || Store::open(&policy));
+    let selected = arguments.tag.as_ref().map(meant).transpose()?;
+    let asked = arguments.show.iter();
+    let asked = asked.fold(TagSet::default(), |all, more| all.union(more));
     // What this prints goes to a terminal too.
-    let shown = arguments
-        .show
-        .iter()
-        .fold(terminal_accepts(&policy), |all, more| all.union(more));
+    let shown = terminal_accepts(&policy).union(&meant(&asked)?.tags);
 
     let mut report = String::new();
     for mut line in contents
         .lines
         .into_iter()
-        .filter(|line| arguments.selects(line))
+        .filter(|line| arguments.selects(line, selected.as_ref().map(|meaning| &meaning.tags)))
     {
         if arguments.json {
             line.record = line.record.redacted(&shown);
@@ -87,6 +93,9 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Error> {
     }
     if report.is_empty() {
         say_now(&format!("No such records in {}", path.display()));
+        if let Some(doubt) = selected.and_then(|meaning| meaning.doubt) {
+            say_now(&format!("warning: {doubt}"));
+        }
         let is_known = |name: &&String| policy.domains.iter().any(|own| own.name == **name);
         if let Some(name) = arguments.domain.as_ref().filter(|name| !is_known(name)) {
             say_now(&format!(
@@ -105,22 +114,22 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Error> {
 }
 
 impl Arguments {
-    fn selects(&self, line: &Line) -> bool {
+    fn selects(&self, line: &Line, tags: Option<&TagSet>) -> bool {
         let record = &line.record;
         let involves = |tag: &TagSet| {
-            !record
-                .tags
-                .union(record.label.secrecy())
-                .intersection(tag)
-                .is_empty()
+            audit::may_quote(&record.label, tag) || !record.tags.intersection(tag).is_empty()
         };
         self.domain
             .as_ref()
             .is_none_or(|name| *name == record.domain)
-            && self.tag.as_ref().is_none_or(involves)
+            && tags.is_none_or(involves)
             && self.since.is_none_or(|since| line.last >= since)
             && self.until.is_none_or(|until| line.first <= until)
     }
+}
+
+fn tags_of(record: &Record) -> impl Iterator<Item = &Tag> {
+    record.tags.iter().chain(record.label.tags())
 }
 
 fn moment(text: &str) -> Result<Timestamp, &'static str> {

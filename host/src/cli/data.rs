@@ -93,7 +93,7 @@ pub(super) fn run(command: &Command) -> Result<(), Error> {
             }
         }
         Command::Export { output, .. } => {
-            export(&Holdings::open(&policy, tags)?, output.as_deref())
+            export(&open_unless_doubtful(&policy, tags)?, output.as_deref())
         }
         Command::Import {
             archive, overwrite, ..
@@ -109,7 +109,16 @@ pub(super) fn run(command: &Command) -> Result<(), Error> {
                 done.written, done.already_there
             ))
         }
-        Command::Erase { yes, .. } => erase(&Holdings::open(&policy, tags)?, *yes),
+        Command::Erase { yes, .. } => erase(&open_unless_doubtful(&policy, tags)?, *yes),
+    }
+}
+
+/// To succeed with nothing would look as if the person's data had been dealt with.
+fn open_unless_doubtful(policy: &Policy, tags: TagSet) -> Result<Holdings<'_>, Error> {
+    let holdings = Holdings::open(policy, tags)?;
+    match &holdings.meaning.doubt {
+        Some(doubt) => Err(Error::invalid(format!("{doubt}. Nothing was done"))),
+        None => Ok(holdings),
     }
 }
 
@@ -176,6 +185,11 @@ fn open_archive(policy: &Policy, path: Option<&Path>) -> Result<File, Error> {
 fn erase(holdings: &Holdings<'_>, is_confirmed: bool) -> Result<(), Error> {
     let inventory = holdings.inventory()?;
     super::print(&table(&inventory))?;
+    for name in &holdings.meaning.accounts {
+        super::print(&format!(
+            "Not included: the account `{name}`, which `difc-host user remove` ends\n"
+        ))?;
+    }
     // Even with nothing stored, a guest that is running may be about to write.
     if !is_confirmed && !confirm() {
         return Err(Error::failed(
@@ -233,12 +247,22 @@ fn table(inventory: &Inventory) -> String {
     if inventory.holdings.is_empty() {
         "Nothing is stored\n".clone_into(&mut text);
     }
+    if inventory.audit_records > 0 {
+        let _ = writeln!(
+            text,
+            "The audit log holds guests' text in {} record(s)",
+            inventory.audit_records
+        );
+    }
     if inventory.instances > 0 {
         let _ = writeln!(
             text,
             "Running hosts keep {} live or parked instance(s)",
             inventory.instances
         );
+    }
+    for tag in &inventory.similar {
+        let _ = writeln!(text, "Not included: `{tag}`, which may be the same person");
     }
     for label in &inventory.wider {
         let _ = writeln!(

@@ -5,10 +5,12 @@ use std::io::{self, ErrorKind};
 
 use cap_primitives::fs as beneath;
 
+use super::draft::Staging;
 use super::mounts::{self, Folder};
 use super::progress::Progress;
 use super::{Holdings, deep, in_database, unusable};
 use crate::error::Error;
+use crate::monitor::audit;
 use crate::store::ErrandKind;
 
 impl Holdings<'_> {
@@ -16,16 +18,24 @@ impl Holdings<'_> {
     /// started before can write there again.
     pub(crate) fn erase(&self, expected: u64) -> Result<u64, Error> {
         let mut progress = Progress::new("Erasing", Some(expected));
-        self.ask_hosts(ErrandKind::Close)?;
         let erased = self
-            .erase_stores(&mut progress)
+            .ask_hosts(ErrandKind::Close)
+            .and_then(|_| self.erase_stores(&mut progress))
             .and_then(|()| self.erase_files(&mut progress));
         let reopened = self.ask_hosts(ErrandKind::Open);
-        erased.and(reopened).map(|_| progress.done)
+        erased.and(reopened)?;
+        // Last, when the hosts have written out the records that were waiting.
+        let log = &self.policy.settings.audit;
+        audit::erase_text(log, &self.tags).map_err(|cause| unusable(log, &cause))?;
+        Ok(progress.done)
     }
 
     fn erase_stores(&self, progress: &mut Progress) -> Result<(), Error> {
         let mut shares = self.store.look(|store| store.shares())?;
+        let waiting = self
+            .store
+            .look(|store| store.waiting_in(&shares, &self.tags))?;
+        progress.advance(self.store.erase_waiting(waiting)?);
         shares.retain(|share| share.label.is_under(&self.tags));
         self.store
             .erase(shares, |entries| progress.advance(entries))?;
@@ -44,6 +54,11 @@ impl Holdings<'_> {
     }
 
     fn erase_files(&self, progress: &mut Progress) -> Result<(), Error> {
+        // It may hold the file that an import was placing when it was killed.
+        let staging = Staging::path(self.policy);
+        if staging.exists() {
+            Staging::hold(self.policy).map_err(|cause| unusable(&staging, &cause))?;
+        }
         let folders = mounts::folders(self.policy, &self.tags)?;
         let mut emptied = Vec::new();
         mounts::walk(&folders, &self.tags, |item| {

@@ -24,15 +24,29 @@ impl Holdings<'_> {
                 std::thread::sleep(LOOK_EVERY);
                 continue;
             }
-            if !silent.is_empty() {
+            let live = self.store.live_hosts()?;
+            let (stuck, gone): (Vec<_>, Vec<_>) = silent
+                .into_iter()
+                .partition(|(host, ..)| live.contains(host));
+            if !gone.is_empty() {
                 say_now(&format!(
                     "warning: {} host(s) did not answer, and may have been killed; one that is only cut off catches up when it is back",
-                    silent.len()
+                    gone.len()
                 ));
             }
-            silent
-                .iter()
+            gone.iter()
                 .try_for_each(|(host, ..)| self.store.forget_host(*host))?;
+            match (stuck.len(), kind) {
+                (0, _) => {}
+                (count, ErrandKind::Count) => {
+                    say_now(&format!("warning: {count} running host(s) did not answer"))
+                }
+                (count, _) => {
+                    return Err(Error::failed(format!(
+                        "{count} running host(s) did not answer, and may still hold the data; stop them, or run this again"
+                    )));
+                }
+            }
             return Ok(answered
                 .iter()
                 .map(|(.., instances)| instances.unsigned_abs())

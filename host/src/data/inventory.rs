@@ -8,6 +8,7 @@ use super::progress::Progress;
 use super::{Holdings, in_database, mounts};
 use crate::error::Error;
 use crate::label::Label;
+use crate::monitor::audit;
 use crate::store::ErrandKind;
 
 #[derive(Default, Serialize)]
@@ -17,6 +18,10 @@ pub(crate) struct Inventory {
     pub(crate) instances: u64,
     /// Labels such as `user:*`, which are not under the tags but may hold copies of their data.
     pub(crate) wider: BTreeSet<String>,
+    /// Tags that were not selected, hold data, and may be the same person's.
+    pub(crate) similar: BTreeSet<String>,
+    /// How many records of the audit log quote a guest that may have held the tags.
+    pub(crate) audit_records: usize,
 }
 
 #[derive(Serialize)]
@@ -54,14 +59,9 @@ impl Holdings<'_> {
                 wider.insert(label.to_string());
             }
         };
-        for share in self.store.look(|store| store.shares())? {
-            let (kind, name) = match share.bucket.split_once('\t') {
-                Some(("", name)) => ("host", name),
-                Some((name, "privileges")) => ("privileges", name),
-                Some((name, "messages")) => ("mailbox", name),
-                Some((name, "requests")) => ("requests", name),
-                _ => ("bucket", share.bucket.as_str()),
-            };
+        let shares = self.store.look(|store| store.shares())?;
+        for share in &shares {
+            let (kind, name) = place_of(&share.bucket);
             add(
                 &share.label,
                 kind,
@@ -69,6 +69,13 @@ impl Holdings<'_> {
                 share.entries.unsigned_abs(),
                 share.bytes.unsigned_abs(),
             );
+        }
+        for waiting in self
+            .store
+            .look(|store| store.waiting_in(&shares, &self.tags))?
+        {
+            let (kind, name) = place_of(&waiting.share.bucket);
+            add(&waiting.label, kind, name, 1, waiting.bytes);
         }
         for (name, database) in &self.databases {
             for share in database.shares().map_err(in_database(name))? {
@@ -98,11 +105,31 @@ impl Holdings<'_> {
             add(&item.label, "mount", &item.folder.mount.name, 1, bytes);
             Ok(())
         })?;
+        let quoted = self.quoted_labels()?.into_iter();
         Ok(Inventory {
+            audit_records: quoted
+                .filter(|label| audit::may_quote(label, &self.tags))
+                .count(),
+            similar: self
+                .meaning
+                .similar
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
             holdings: found.into_values().collect(),
             instances: self.ask_hosts(ErrandKind::Count)?,
             wider,
         })
+    }
+}
+
+fn place_of(bucket: &str) -> (&'static str, &str) {
+    match bucket.split_once('\t') {
+        Some(("", name)) => ("host", name),
+        Some((name, "privileges")) => ("privileges", name),
+        Some((name, "messages")) => ("mailbox", name),
+        Some((name, "requests")) => ("requests", name),
+        _ => ("bucket", bucket),
     }
 }
 

@@ -12,6 +12,7 @@ mod hosts;
 mod import;
 mod inventory;
 mod mounts;
+mod names;
 mod progress;
 mod restore;
 
@@ -21,6 +22,7 @@ use std::sync::Arc;
 pub(crate) use draft::Draft;
 pub(crate) use import::import;
 pub(crate) use inventory::Inventory;
+pub(crate) use names::Meaning;
 
 use crate::error::Error;
 use crate::label::TagSet;
@@ -32,6 +34,7 @@ use crate::store::sql::{DatabaseFile, SqlError};
 pub(crate) struct Holdings<'a> {
     policy: &'a Policy,
     tags: TagSet,
+    pub(crate) meaning: Meaning,
     store: Arc<Store>,
     /// By name, those that the policy no longer has included.
     databases: Vec<(String, DatabaseFile)>,
@@ -56,12 +59,19 @@ impl<'a> Holdings<'a> {
                 .map_err(in_database(&name))
                 .map(|file| (name.clone(), file))
         };
-        Ok(Self {
+        let mut holdings = Self {
             policy,
             tags,
+            meaning: Meaning::default(),
             store,
             databases: names.into_iter().map(open).collect::<Result<_, _>>()?,
-        })
+        };
+        if holdings.tags.iter().any(|tag| !tag.is_family()) {
+            let (in_use, store) = (holdings.tags_in_use()?, || Ok(holdings.store.clone()));
+            holdings.meaning = Meaning::of(policy, &holdings.tags, &in_use, store)?;
+            holdings.tags = holdings.meaning.tags.clone();
+        }
+        Ok(holdings)
     }
 }
 

@@ -7,7 +7,7 @@ use wasmtime::component::{ComponentType, Lift, Linker, LinkerInstance, Lower, Re
 
 use super::link::{import, resource};
 use super::{Guest, keyvalue};
-use crate::monitor::{Denied, Object};
+use crate::monitor::{Activity, Denied, Object};
 use crate::policy::Database;
 use crate::store::sql::{Answer, Cell, Limits, Memo, Session, SqlError};
 
@@ -153,6 +153,10 @@ impl Guest {
             self.standing.access(database, "")?,
             self.subject().domain().limits,
         );
+        // Only running it would tell what any other statement does.
+        if !(sql.trim_start().get(..6)).is_some_and(|verb| verb.eq_ignore_ascii_case("select")) {
+            self.standing.note(Activity::Write);
+        }
         let limits = Limits {
             deadline: self.deadline,
             memory: own.memory,

@@ -1,5 +1,6 @@
 //! Tags, labels and privileges. Pure: no I/O and no Wasmtime.
 
+pub(crate) mod names;
 mod privileges;
 mod tag;
 mod tag_set;

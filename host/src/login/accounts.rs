@@ -175,6 +175,11 @@ impl Account {
         self.password.is_none()
     }
 
+    /// Blocks. The one that `typed` would log in to, even if it has been removed.
+    pub(crate) fn named(store: &Store, typed: &str) -> Result<Option<Self>, StoreError> {
+        store.consult_now(|records| Self::find(records, typed))
+    }
+
     pub(super) fn find(records: &Records<'_>, name: &str) -> Result<Option<Self>, StoreError> {
         match records.account::<Self>(&name.to_lowercase())? {
             Some(account) if account.version != FORMAT => Err(StoreError::Unavailable(

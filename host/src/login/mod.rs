@@ -9,7 +9,7 @@ mod throttle;
 
 use std::sync::Arc;
 
-pub(crate) use accounts::Accounts;
+pub(crate) use accounts::{Account, Accounts};
 pub(crate) use jwt::Issuer;
 pub(crate) use management::{Change, MAX_NAME_CHARS};
 pub(crate) use password::MIN_PASSWORD_CHARS;

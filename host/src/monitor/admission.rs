@@ -9,8 +9,10 @@ use super::permit::{Denied, Permit, Reply};
 use super::report::Report;
 use super::subject::{Audience, Cause, Receiver, Subject, Who};
 use super::{Monitor, explain};
-use crate::label::{Label, Privileges, TagSet};
-use crate::policy::{Auth, Bindings, Domain, Placeholder, ProxyLogin, Reuse, Role, Route};
+use crate::label::{Label, Privileges, TagSet, names};
+use crate::policy::{
+    Auth, AuthKind, Bindings, Domain, Placeholder, Policy, ProxyLogin, Reuse, Role, Route,
+};
 
 /// What is fixed for an activation before its domain is looked at.
 pub(super) struct Terms {
@@ -87,9 +89,10 @@ impl Monitor {
         let policy = &*self.policy;
         let mut accepts = policy.settings.anonymous_accepts.as_allowance(&bindings);
         let mut vouches = TagSet::default();
+        let is_member = |role: &&Arc<Role>| is_in(policy, role, &bindings);
         match (&policy.auth, bindings.get(&Placeholder::User)) {
             (Some(auth), Some(_)) => {
-                let roles = policy.roles.iter().filter(|role| is_in(role, &bindings));
+                let roles = policy.roles.iter().filter(is_member);
                 let lists = roles.map(|role| (&role.accepts, &role.vouches));
                 for (accepted, vouched) in lists.chain([(&auth.accepts, &auth.vouches)]) {
                     accepts = accepts.union(&accepted.as_allowance(&bindings));
@@ -104,7 +107,7 @@ impl Monitor {
             }
             _ => {}
         }
-        if !route.roles.is_empty() && !route.roles.iter().any(|role| is_in(role, &bindings)) {
+        if !route.roles.is_empty() && !route.roles.iter().any(|role| is_member(&role)) {
             self.record(explain::not_in_role(policy, route, &bindings));
             return Err(Refusal::Forbidden);
         }
@@ -411,9 +414,18 @@ fn own_label(domain: &Domain, bindings: &Bindings) -> Label {
     )
 }
 
-fn is_in(role: &Role, client: &Bindings) -> bool {
+fn is_in(policy: &Policy, role: &Role, client: &Bindings) -> bool {
     let listed = |names: &[String], placeholder| {
         (client.all(placeholder)).any(|held| names.iter().any(|name| **name == **held))
     };
-    listed(&role.users, &Placeholder::User) || listed(&role.groups, &Placeholder::Groups)
+    let kind = policy.auth.as_ref().map(|auth| &auth.kind);
+    let has_accounts = matches!(kind, Some(AuthKind::Accounts { .. }));
+    // No two accounts have one key, so a name in any case can only mean this one.
+    let lists_account = |user: &Arc<str>| {
+        let key = user.to_lowercase();
+        role.users.iter().any(|name| names::fold(name) == key)
+    };
+    listed(&role.users, &Placeholder::User)
+        || listed(&role.groups, &Placeholder::Groups)
+        || (has_accounts && client.get(&Placeholder::User).is_some_and(lists_account))
 }

@@ -7,9 +7,9 @@ use std::time::Instant;
 use parking_lot::RwLock;
 use tokio::sync::Notify;
 
-use super::explain;
 use super::permit::Denied;
 use super::subject::Subject;
+use super::{Monitor, explain};
 use crate::label::{Label, Tag, TagSet};
 
 #[derive(Default)]
@@ -63,6 +63,16 @@ impl Erasures {
                     .family()
                     .is_some_and(|all| tags.get(&all).is_some_and(applies))
         })
+    }
+}
+
+impl Monitor {
+    /// Blocks. `data erase` cannot reach the log of a host on another machine, so each does this.
+    pub(crate) fn erase_audit_text(&self, tags: &TagSet) {
+        if let Some(Err(cause)) = self.audit.as_ref().map(|audit| audit.erase_text(tags)) {
+            let warning = format!("warning: cannot erase from the audit log: {cause}");
+            self.terminal.say(&warning);
+        }
     }
 }
 

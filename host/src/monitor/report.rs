@@ -41,7 +41,7 @@ impl Subject {
 
     pub(super) fn deny(&self, record: Record) -> Denied {
         if !self.is_supposed {
-            self.monitor.record(self.fit_to_show(record.clone()));
+            self.record(self.fit_to_show(record.clone()));
         }
         Denied(Report(Box::new(record)))
     }
@@ -58,8 +58,16 @@ impl Subject {
     fn report(&self, kind: Kind, summary: &str, cause: &str) -> Report {
         let record = Record::new(kind, &self.domain.name, summary);
         let record = self.fit_to_show(record.labelled(&self.label).with_text(cause));
-        self.monitor.record(record.clone());
+        self.record(record.clone());
         Report(Box::new(record))
+    }
+
+    /// A guest that remembers erased data must not bring it back through the audit log.
+    fn record(&self, record: Record) {
+        self.monitor.record(match self.is_erased() {
+            true => record.outline(),
+            false => record,
+        });
     }
 
     /// A guest can spell a secret in a member's name, so a record gives only the family of a

@@ -76,6 +76,9 @@ impl Attendance {
             if errand.kind != ErrandKind::Count {
                 generation.erase(&errand.tags);
             }
+            if errand.kind == ErrandKind::Open {
+                generation.monitor.erase_audit_text(&errand.tags);
+            }
         }
         if let Some(instances) = unsaid.filter(|_| *is_present) {
             self.store

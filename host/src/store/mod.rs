@@ -59,6 +59,8 @@ pub(crate) struct Store {
     workers: Arc<Semaphore>,
     bells: Arc<Bells>,
     host: i64,
+    /// Guests that rise wait outside `workers`, so with PostgreSQL they share one connection.
+    moving: Mutex<()>,
     /// With SQLite, the file whose lock shows that this host lives.
     lock_file: Mutex<Option<File>>,
 }
@@ -114,6 +116,7 @@ impl Store {
             workers: Arc::new(Semaphore::new(MAX_WORKERS)),
             bells: Arc::new(Bells::new()),
             host: rand::random_range(0..i64::MAX),
+            moving: Mutex::default(),
             lock_file: Mutex::default(),
         })
     }

@@ -8,7 +8,7 @@ use super::{Share, Store, StoreError, StoredEntry, errands, visibility};
 use crate::label::Label;
 use crate::monitor::{Permit, Post};
 
-const REQUESTS: &str = "\trequests";
+pub(super) const REQUESTS: &str = "\trequests";
 
 /// Where such an entry is. Its key is `PLACE.RERUNS@HOST`.
 #[derive(Clone)]
@@ -135,7 +135,7 @@ impl Store {
     }
 
     /// Blocks. Gives an entry another label, host or count, and returns whether it now has those.
-    /// If the label has been erased since the errand `since`, the entry goes too.
+    /// If either label has been erased since the errand `since`, the entry goes too.
     pub(crate) fn move_owned(
         &self,
         from: Owned,
@@ -143,13 +143,15 @@ impl Store {
         since: i64,
     ) -> Result<bool, StoreError> {
         let [one, other] = [&from, &to].map(|entry| digest(&entry.bucket, &entry.label));
+        let _one_at_a_time = self.is_shared().then(|| self.moving.lock());
         self.write_now(Scope::Levels(one, other), move |ledger| {
             // An earlier try may have been committed, though it ended in an error.
             let Some(value) = from.value(ledger)? else {
                 return to.exists(ledger);
             };
             from.remove(ledger)?;
-            match errands::require_unerased(ledger, since, &to.label) {
+            let unerased = |entry: &Owned| errands::require_unerased(ledger, since, &entry.label);
+            match unerased(&from).and_then(|()| unerased(&to)) {
                 Err(StoreError::Refused(_)) => Ok(false),
                 allowed => allowed.and_then(|()| to.put(ledger, &value)).map(|()| true),
             }

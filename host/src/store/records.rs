@@ -24,6 +24,14 @@ impl Store {
         self.read(|ledger| look(&Records(ledger))).await
     }
 
+    /// Blocks.
+    pub(crate) fn consult_now<T>(
+        &self,
+        look: impl FnOnce(&Records<'_>) -> Result<T, StoreError>,
+    ) -> Result<T, StoreError> {
+        self.read_now(|ledger| look(&Records(ledger)))
+    }
+
     pub(crate) async fn amend<T: Send + 'static>(
         self: &Arc<Self>,
         change: impl FnOnce(&Records<'_>) -> Result<T, StoreError> + Send + 'static,

@@ -2,9 +2,13 @@
 
 use std::time::Instant;
 
+use serde::Deserialize;
+
 use super::ledger::{Ledger, Scope};
+use super::mail::MESSAGES;
+use super::owned::REQUESTS;
 use super::{Backend, Share, Store, StoreError};
-use crate::label::Label;
+use crate::label::{Label, TagSet};
 
 /// Hosts cannot write meanwhile, so a step is short.
 const ENTRIES_PER_STEP: i64 = 2000;
@@ -19,6 +23,20 @@ pub(crate) struct StoredEntry {
     pub(crate) key: Vec<u8>,
     /// None for a deletion.
     pub(crate) value: Option<Vec<u8>>,
+}
+
+/// A message or a request that waits under a wider label than its own, such as `user:*`.
+pub(crate) struct Waiting {
+    pub(crate) share: Share,
+    key: Vec<u8>,
+    pub(crate) label: Label,
+    pub(crate) bytes: u64,
+}
+
+/// The first line of a message or a request.
+#[derive(Deserialize)]
+struct Head {
+    label: Label,
 }
 
 impl Store {
@@ -39,6 +57,19 @@ impl Store {
                     share.save(ledger)
                 })
             })
+        })
+    }
+
+    /// Returns how many were still there.
+    pub(crate) fn erase_waiting(&self, all: Vec<Waiting>) -> Result<u64, StoreError> {
+        self.write_now(Scope::Everything, move |ledger| {
+            let mut removed = 0;
+            for Waiting { share, key, .. } in &all {
+                if let Some(mut share) = Share::find(ledger, &share.bucket, &share.label)? {
+                    removed += u64::from(share.remove(ledger, key)?);
+                }
+            }
+            Ok(removed)
         })
     }
 
@@ -75,6 +106,43 @@ impl Store {
 impl Reader<'_> {
     pub(crate) fn shares(&self) -> Result<Vec<Share>, StoreError> {
         Share::all(self.0)
+    }
+
+    /// What is under `tags` in those of `shares` that are not.
+    pub(crate) fn waiting_in(
+        &self,
+        shares: &[Share],
+        tags: &TagSet,
+    ) -> Result<Vec<Waiting>, StoreError> {
+        let is_wider_queue = |share: &&Share| {
+            [MESSAGES, REQUESTS]
+                .iter()
+                .any(|kind| share.bucket.ends_with(kind))
+                && !share.label.is_under(tags)
+                && !share.label.secrecy().intersection(tags).is_empty()
+        };
+        let mut found = Vec::new();
+        for share in shares.iter().filter(is_wider_queue) {
+            self.each_entry(share, |entry, _| {
+                let value = entry.value.unwrap_or_default();
+                let line = value
+                    .split(|byte| *byte == b'\n')
+                    .next()
+                    .unwrap_or_default();
+                if let Ok(Head { label }) = serde_json::from_slice(line)
+                    && label.is_under(tags)
+                {
+                    found.push(Waiting {
+                        share: share.clone(),
+                        key: entry.key,
+                        label,
+                        bytes: value.len() as u64,
+                    });
+                }
+                Ok::<_, StoreError>(())
+            })?;
+        }
+        Ok(found)
     }
 
     /// `visit` is given each with its place in the order of writes.

@@ -316,3 +316,53 @@ fn accounts_of_format_1_still_log_in() {
         "Zoë"
     );
 }
+
+#[test]
+fn a_name_means_the_same_in_every_command() {
+    for (account, typed) in [("Dora", "dORA"), ("Émile", "éMILE")] {
+        let site = site("");
+        let more = format!(
+            "buckets = ['default']\n[role.chief]\nusers = ['{typed}']\n\
+             [[route]]\npath = '/chief'\ndomain = 'app'\nroles = ['chief']\nsecrecy = []\n"
+        );
+        site.write(
+            "policy.toml",
+            format!("{}\n{more}", site.read("policy.toml")),
+        );
+        manage(
+            &site,
+            &format!("add policy.toml {account}"),
+            "correct horse",
+        )
+        .ok();
+        let again = manage(&site, &format!("add policy.toml {typed}"), "correct horse");
+        assert_has(&again.stderr, "that name is taken");
+        let mut server = site.serve();
+        let login = cookie(&submit(&server, "login", typed, RIGHT));
+        assert_ne!(known_as(&server, "/chief", &login), "403");
+        let alice = cookie(&submit(&server, "login", "alice", RIGHT));
+        assert_eq!(known_as(&server, "/chief", &alice), "403");
+        let script = format!("{login}x-script: kv set default k her-value; kv get her-text k\r\n");
+        server
+            .connect()
+            .ask(ANONYMOUS, "GET", "/", &script, "")
+            .ok();
+        server.stop();
+
+        let run = |command: &str| site.run(&format!("{command} --tag user:{typed}")).ok();
+        assert_has(&run("data list policy.toml"), "bucket default");
+        assert_has(&run("data export policy.toml"), "her-value");
+        assert_has(
+            &run(&format!("audit policy.toml --show user:{typed}")),
+            "her-text",
+        );
+        manage(&site, &format!("remove policy.toml {typed}"), "").ok();
+        assert_has(&run("data erase policy.toml --yes"), "Erased 1 item(s)");
+        assert_lacks(&site.run("data export policy.toml").ok(), "her-value");
+        assert_lacks(&site.read(".difc/audit.jsonl"), "her-text");
+        run("data erase policy.toml --yes");
+        let slip = site.run("data erase policy.toml --tag user:nobody --yes");
+        assert_eq!(slip.status, 2);
+        assert_has(&slip.stderr, "there is no such user");
+    }
+}

@@ -9,6 +9,7 @@ crate::also_on_postgres!(
     erase_asks_first_and_takes_only_what_is_under_the_tag,
     a_running_server_does_not_bring_erased_data_back,
     import_replaces_nothing_unless_it_is_told_to,
+    erase_takes_a_users_messages_out_of_a_mailbox_for_everyone,
 );
 
 const SECRET: &str = "alices-own-7d41";
@@ -188,6 +189,117 @@ fn a_running_server_does_not_bring_erased_data_back() {
     );
     server.run("data erase policy.toml --tag user:* --yes").ok();
     assert_eq!(server.last(BOB, "/my/probe", "say parked; recall"), "");
+}
+
+#[test]
+fn erase_takes_a_users_text_out_of_the_audit_log_and_its_copies() {
+    let mut server = filled();
+    for (who, word) in [(ALICE, SECRET), (BOB, "his-own")] {
+        server.try_script(
+            who,
+            "/my/probe",
+            &format!("file write /open/{word} x; http GET http://{word}.test/; trap"),
+        );
+    }
+    let audit = |server: &Server| server.run("audit policy.toml --show *").ok();
+    eventually("the records are written", || {
+        audit(&server).contains("his-own")
+    });
+    assert_has(&audit(&server), SECRET);
+    let log = server.read(".difc/audit.jsonl");
+    let hers = log.lines().find(|line| line.contains(SECRET)).unwrap();
+    let cut_short = &hers[..hers.find(SECRET).unwrap() + SECRET.len()];
+    server.write(".difc/audit.jsonl.1", format!("{log}{cut_short}"));
+    server.write(".difc/.tmpAb12Cd", &log);
+    let listed = server.run("data list policy.toml --tag user:alice").ok();
+    assert_has(&listed, "The audit log holds guests' text in");
+
+    let mut slow = server.connect();
+    let script =
+        format!("file write /home/waiting 1; file await /open/go; file write /open/{SECRET} x");
+    slow.send_script(ALICE, "/my/probe", &script);
+    server.await_file("users/alice/waiting");
+    server
+        .run("data erase policy.toml --tag user:alice --yes")
+        .ok();
+    server.write("open/go", "");
+    assert_eq!(slow.response().lines()[2], "!access");
+    server.stop();
+    assert!(!holds_secret(&server.path("")));
+    assert_has(&audit(&server), "his-own");
+    assert_has(&audit(&server), "label {user:alice}");
+    assert_has(&server.read(".difc/audit.jsonl.1"), "his-own");
+
+    server.write(".difc/audit.jsonl.2.gz", "");
+    let refused = server.run("data erase policy.toml --tag user:bob --yes");
+    assert_eq!(refused.status, 1);
+    assert_has(&refused.stderr, "audit.jsonl.2.gz is compressed");
+}
+
+#[test]
+fn erase_reaches_an_audit_log_of_format_1() {
+    let site = empty_site();
+    site.write(".difc/audit.jsonl", include_str!("fixtures/audit-1.jsonl"));
+    let audit = || site.run("audit policy.toml --show *").ok();
+    let before = audit();
+    site.run("data erase policy.toml --tag user:bob --yes").ok();
+    assert_eq!(audit(), before);
+    assert_has(&before, " (leak.txt)");
+    site.run("data erase policy.toml --tag payroll --yes").ok();
+    assert_eq!(audit(), before.replace(" (leak.txt)", ""));
+}
+
+#[test]
+fn erase_takes_a_users_messages_out_of_a_mailbox_for_everyone() {
+    let lines = "sends = ['jobs']\nreceives = ['jobs']\nclearance = ['user:*']";
+    let server = town(
+        &[("app", "aware", lines)],
+        "[mailbox.jobs]\nsecrecy = ['user:*']",
+    )
+    .serve();
+    for (who, word) in [(ALICE, SECRET), (BOB, "his")] {
+        server.script(
+            who,
+            "/my/app",
+            &format!("difc sender jobs; difc send jobs {word}"),
+        );
+    }
+    let erased = server
+        .run("data erase policy.toml --tag user:alice --yes")
+        .ok();
+    assert_has(&erased, "{user:alice}  mailbox jobs");
+    let take = "difc receiver jobs; difc receive jobs.in; difc receive jobs.in";
+    assert_eq!(server.script(ROOT, "/app", take), ["ok", "his", "none"]);
+}
+
+#[test]
+fn erase_does_not_succeed_for_a_slip_of_the_name_or_past_a_host_that_is_stuck() {
+    let server = filled();
+    for (tag, cause) in [
+        ("user:Alice", "`user:alice` has some"),
+        ("usr:alice", "does not declare it"),
+    ] {
+        for command in ["erase policy.toml --yes", "export policy.toml"] {
+            let refused = server.run(&format!("data {command} --tag {tag}"));
+            assert_eq!(refused.status, 2);
+            assert_has(&refused.stderr, cause);
+        }
+    }
+    server.script(user("Alice"), "/my/probe", "kv set default k another");
+    let erased = server
+        .run("data erase policy.toml --tag user:Alice --yes")
+        .ok();
+    assert_has(&erased, "Not included: `user:alice`");
+    assert_has(&seen(&server, ALICE), SECRET);
+
+    let mut erase = server.start("data erase policy.toml --tag user:alice");
+    let mut asked = std::io::BufReader::new(erase.stderr.as_mut().unwrap());
+    std::io::BufRead::read_line(&mut asked, &mut String::new()).unwrap();
+    server.signal(rustix::process::Signal::STOP);
+    std::io::Write::write_all(erase.stdin.as_mut().unwrap(), b"yes\n").unwrap();
+    let refused = Finished::of(erase.wait_with_output().unwrap());
+    assert_eq!(refused.status, 1);
+    assert_has(&refused.stderr, "1 running host(s) did not answer");
 }
 
 #[test]

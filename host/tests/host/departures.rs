@@ -293,3 +293,19 @@ fn a_dropped_call_or_service_future_finishes_its_write() {
         }
     }
 }
+
+#[test]
+fn a_get_that_has_changed_a_row_runs_on() {
+    let server = sql_site(NOTES, "").serve();
+    let mut client = server.connect();
+    let lines = "INSERT INTO notes (id) VALUES (1)\n.await /open/go\n.write /open/f whole";
+    let headers = format!("content-length: {}\r\n", lines.len());
+    client.send(ANONYMOUS, "GET", "/app", &headers);
+    client.send_raw(lines);
+    eventually("the row", || {
+        server.sql(ANONYMOUS, "SELECT count(*) FROM notes") == ["1"]
+    });
+    drop(client);
+    server.write("open/began", "");
+    assert_finishes(&server, NOTICE);
+}

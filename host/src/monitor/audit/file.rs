@@ -17,7 +17,7 @@ const SHARE_BYTES: usize = 1 << 20;
 pub(super) type Share = (String, Kind);
 
 pub(super) struct AuditFile {
-    path: PathBuf,
+    pub(super) path: PathBuf,
     used: HashMap<Share, usize>,
 }
 
@@ -40,7 +40,7 @@ impl AuditFile {
             path: path.to_owned(),
             used: HashMap::new(),
         };
-        let _lock = file.lock()?;
+        let _lock = lock(path)?;
         let bytes = std::fs::read(path)?;
         for (text, line) in parse(&bytes) {
             if let Some(line) = line {
@@ -55,7 +55,7 @@ impl AuditFile {
     }
 
     pub(super) fn append(&mut self, lines: &[Line], durable: bool) -> io::Result<()> {
-        let _lock = self.lock()?;
+        let _lock = lock(&self.path)?;
         let encoded = lines.iter().map(encode).collect::<io::Result<Vec<_>>>()?;
         let mut file = self.writer()?;
         let before = file.metadata()?.len();
@@ -105,13 +105,13 @@ impl AuditFile {
     fn writer(&self) -> io::Result<File> {
         (OpenOptions::new().append(true).create(true).mode(0o600)).open(&self.path)
     }
+}
 
-    /// Keeps two hosts that share the log from appending while the other rotates.
-    fn lock(&self) -> io::Result<File> {
-        let lock = private_file::create(&self.path.with_added_extension("lock"))?;
-        lock.lock()?;
-        Ok(lock)
-    }
+/// Keeps one process from appending while another rewrites the log.
+pub(super) fn lock(log: &Path) -> io::Result<File> {
+    let lock = private_file::create(&log.with_added_extension("lock"))?;
+    lock.lock()?;
+    Ok(lock)
 }
 
 pub(crate) fn read(path: &Path) -> io::Result<Contents> {

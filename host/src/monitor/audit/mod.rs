@@ -1,5 +1,6 @@
 //! The audit log: each distinct denial, failure and use of privilege, with repeats counted.
 
+mod erase;
 mod file;
 mod record;
 
@@ -12,11 +13,14 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 #[cfg(feature = "cli")]
+pub(crate) use erase::{erase_text, may_quote, quoted_labels};
+#[cfg(feature = "cli")]
 pub(crate) use file::read;
 pub(crate) use record::{Kind, Line, Record};
 
 use super::terminal::Terminal;
 use crate::error::Error;
+use crate::label::TagSet;
 use file::{AuditFile, Share, Tally, share};
 
 /// Distinct records of one share that may wait for the disk. Later ones lose their detail.
@@ -96,6 +100,15 @@ impl AuditLog {
         }
         on_disk.insert(record.clone());
         Ok(())
+    }
+
+    /// Also reaches the records that still wait for the disk.
+    pub(super) fn erase_text(&self, tags: &TagSet) -> io::Result<()> {
+        self.shared.write_waiting()?;
+        let mut file = self.shared.file.lock();
+        let erased = erase::erase_text(&file.path, tags);
+        *file = AuditFile::open(&file.path)?;
+        erased.map(drop)
     }
 
     pub(super) fn flush(&self) {
