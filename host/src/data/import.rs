@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::label::{Label, TagSet};
 use crate::policy::Policy;
 use crate::runtime::migrations_of;
-use crate::store::sql::{Cell, DatabaseFile, History, Migration, ShareHead, StoredRow};
+use crate::store::sql::{Cell, DatabaseFile, History, Migrations, ShareHead, StoredRow};
 use crate::store::{self, ErrandKind, StoredEntry};
 
 const ITEMS_PER_STEP: usize = 1000;
@@ -35,8 +35,8 @@ struct Plan {
 struct DatabasePlan {
     name: String,
     archived: History,
-    /// Those that it must have had. Empty until a share is selected.
-    migrations: Vec<Migration>,
+    /// None until a share is selected.
+    migrations: Option<Migrations>,
     shares: Vec<ShareHead>,
     rows: Vec<(i64, u64)>,
 }
@@ -80,7 +80,7 @@ impl Holdings<'_> {
                     plan.databases.push(DatabasePlan {
                         name,
                         archived: migrations,
-                        migrations: Vec::new(),
+                        migrations: None,
                         shares: Vec::new(),
                         rows: Vec::new(),
                     });
@@ -158,13 +158,10 @@ impl Holdings<'_> {
                 .transpose()
                 .map_err(in_database(name))?
                 .unwrap_or_default();
-            let mut all = migrations_of(self.policy, table)?;
-            all.truncate(
-                DatabaseFile::fit(&plan.archived, &applied, &all)
-                    .map_err(|why| unfit(&why))?
-                    .len(),
-            );
-            plan.migrations = all;
+            let all = migrations_of(self.policy, table)?;
+            all.fit(&plan.archived, &applied)
+                .map_err(|why| unfit(&why.to_string()))?;
+            plan.migrations = Some(all);
         }
         if stored
             .map_or(Ok(false), |database| database.has_rival(&share))
@@ -191,20 +188,20 @@ impl Holdings<'_> {
         );
         for DatabasePlan {
             name,
+            archived,
             migrations,
             shares,
             rows,
-            ..
-        } in plan
-            .databases
-            .into_iter()
-            .filter(|database| !database.shares.is_empty())
+        } in plan.databases
         {
+            let Some(migrations) = migrations else {
+                continue;
+            };
             let failed = in_database(&name);
             let database =
                 DatabaseFile::open(&self.policy.settings.database_file(&name)).map_err(&failed)?;
             database
-                .migrate(&migrations)
+                .migrate(&migrations, &archived)
                 .and_then(|()| database.enrol(&shares))
                 .map_err(&failed)?;
             in_order(archive, rows, &mut progress, row_of, |rows| {

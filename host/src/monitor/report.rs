@@ -1,10 +1,12 @@
-//! How a subject's denials, failures and uses of privilege get on record.
+//! How a subject's denials, failures and uses of privilege get on record, and a migration's failure.
 
+use super::Monitor;
 use super::audit::{Kind, Record};
 use super::explain;
 use super::permit::Denied;
 use super::subject::Subject;
-use crate::label::{Member, Tag, TagSet};
+use crate::label::{Label, Member, Tag, TagSet};
+use crate::policy::Database;
 
 /// Something that has been recorded, for whoever asked to be told of it.
 #[derive(Debug)]
@@ -14,6 +16,23 @@ impl Report {
     /// For an exit that accepts `shown`.
     pub(crate) fn explain(&self, shown: &TagSet) -> String {
         self.0.explain(shown)
+    }
+}
+
+impl Monitor {
+    /// `cause` comes from the rows that `label` sees, so it has that label.
+    pub(crate) fn report_failed_migration(&self, database: &Database, label: &Label, cause: &str) {
+        let record = Record::new(
+            Kind::Failure,
+            &database.site.to_string(),
+            "could not be migrated",
+        );
+        let record = record
+            .labelled(label)
+            .with_text(&format!("on the rows that {label} sees: {cause}"));
+        // A guest may have spelled a secret in the name of a member.
+        self.record(record.widening(|_| !self.may_print(label.secrecy())));
+        self.flush();
     }
 }
 

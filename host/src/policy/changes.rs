@@ -81,11 +81,16 @@ impl Policy {
             .map(|domain| domain.component.clone())
             .collect();
         files.extend(self.source.file.clone());
-        files.extend(
-            self.databases
-                .iter()
-                .map(|database| database.migrations.clone()),
-        );
+        let entries = |folder: &PathBuf| {
+            let entries = folder.read_dir().into_iter().flatten().flatten();
+            entries.map(|entry| entry.path()).collect::<Vec<_>>()
+        };
+        for database in &self.databases {
+            let top = entries(&database.migrations);
+            files.extend(top.iter().flat_map(entries));
+            files.extend(top);
+            files.push(database.migrations.clone());
+        }
         files.extend(
             self.settings
                 .front

@@ -1,6 +1,7 @@
 //! `[database.*]`: SQL tables in which each row has its writer's label.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use super::document::{Table, Value};
 use super::problem::{Problem, Site, Span};
@@ -15,11 +16,13 @@ pub(crate) struct Database {
     /// A folder of SQL files.
     pub(crate) migrations: PathBuf,
     pub(crate) migrations_span: Span,
+    /// How long they may run on one label's rows.
+    pub(crate) migration_timeout: Option<Duration>,
 }
 
 impl Database {
     pub(super) fn parse(table: &Table<'_>) -> Result<Self, Problem> {
-        table.only(&["migrations", "name"])?;
+        table.only(&["migrations", "migration_timeout", "name"])?;
         let migrations = table.required("migrations")?;
         Ok(Self {
             name: table.name.to_owned(),
@@ -29,6 +32,7 @@ impl Database {
                 .unwrap_or_else(|| table.name.to_owned()),
             migrations: migrations.path()?,
             migrations_span: migrations.span(),
+            migration_timeout: table.optional("migration_timeout", Value::duration)?,
         })
     }
 }

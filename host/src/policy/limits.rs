@@ -22,6 +22,21 @@ pub(crate) struct Limits {
     pub(crate) clock: Option<Duration>,
 }
 
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            memory: 128 << 20,
+            timeout: Duration::from_secs(30),
+            is_timeout_written: false,
+            drain: 16 << 20,
+            handles: 1024,
+            storage: 1 << 30,
+            children: 16,
+            clock: None,
+        }
+    }
+}
+
 impl Limits {
     pub(super) fn parse(table: &Table<'_>) -> Result<Self, Problem> {
         table.only(&[
@@ -36,14 +51,15 @@ impl Limits {
             count.map(|count| count.unwrap_or(default))
         };
         let timeout = table.optional("timeout", Value::duration)?;
+        let usual = Self::default();
         Ok(Self {
-            memory: size("memory", 1 << 16..=1 << 32, 128 << 20)? as usize,
-            timeout: timeout.unwrap_or(Duration::from_secs(30)),
+            memory: size("memory", 1 << 16..=1 << 32, usual.memory as u64)? as usize,
+            timeout: timeout.unwrap_or(usual.timeout),
             is_timeout_written: timeout.is_some(),
-            drain: size("drain", 0..=1 << 32, 16 << 20)? as usize,
-            handles: count("handles", 16..=1_000_000, 1024)? as usize,
-            storage: size("storage", 0..=1 << 50, 1 << 30)?,
-            children: count("children", 0..=10_000, 16)? as u32,
+            drain: size("drain", 0..=1 << 32, usual.drain as u64)? as usize,
+            handles: count("handles", 16..=1_000_000, usual.handles as u64)? as usize,
+            storage: size("storage", 0..=1 << 50, usual.storage)?,
+            children: count("children", 0..=10_000, usual.children.into())? as u32,
             clock: table.optional("clock", Value::duration)?,
         })
     }

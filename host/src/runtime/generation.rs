@@ -26,8 +26,8 @@ use super::{folders, stores};
 use crate::error::Error;
 use crate::guest::{Guest, Services, imports};
 use crate::login::Accounts;
-use crate::monitor::Monitor;
 use crate::monitor::terminal::Terminal;
+use crate::monitor::{Erasures, Monitor};
 use crate::policy::{Domain, Policy};
 
 pub(super) struct Core {
@@ -99,11 +99,11 @@ impl Generation {
         )?;
 
         services.listen(&policy)?;
-        let erasures = Arc::default();
-        stores::open(&policy, &services, &erasures, &terminal)?;
+        let erasures = Arc::<Erasures>::default();
+        let monitor = Monitor::start(policy.clone(), terminal, erasures.clone())?;
+        stores::open(&policy, &services, &monitor)?;
         folders::create(&policy)?;
         engine.start_clock()?;
-        let monitor = Monitor::start(policy.clone(), terminal, erasures.clone())?;
         let stop = CancellationToken::new();
         let core = Core {
             attendance: services
@@ -194,12 +194,7 @@ impl Generation {
         }
         .assemble(kept, loaded)?;
         // Last, since a migration cannot be taken back.
-        stores::open(
-            &next.policy,
-            &next.core.services,
-            &self.monitor.erasures,
-            self.monitor.terminal(),
-        )?;
+        stores::open(&next.policy, &next.core.services, &next.monitor)?;
         Ok(next.publish())
     }
 

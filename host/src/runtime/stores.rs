@@ -1,39 +1,58 @@
 //! Opening the store and the databases that a policy's domains use. All of it blocks.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::error::Error;
 use crate::guest::Services;
-use crate::monitor::Erasures;
-use crate::monitor::terminal::Terminal;
-use crate::policy::{self, Policy, Problem};
+use crate::monitor::Monitor;
+use crate::monitor::terminal::printable;
+use crate::policy::{self, FileLabels, Policy, Problem};
 use crate::store::Store;
-use crate::store::sql::{self, Database, Migration, SqlError};
+use crate::store::sql::{self, Database, MigrationLimits, Migrations, SqlError};
 
 const SAY_EVERY: Duration = Duration::from_secs(2);
+/// A guest that must answer at once still has a schema to make.
+const LEAST_MIGRATION_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// They get the most that any domain with the database may use.
 pub(crate) fn migrations_of(
     policy: &Policy,
     database: &policy::Database,
-) -> Result<Vec<Migration>, Error> {
-    sql::read_migrations(&database.migrations).map_err(|cause| refusal(policy, database, &cause))
+) -> Result<Migrations, Error> {
+    require_no_labelled_mount(policy, database)?;
+    let users = policy
+        .domains
+        .iter()
+        .filter(|domain| (domain.databases.iter()).any(|granted| granted.name == database.name));
+    let most = users
+        .map(|domain| domain.limits)
+        .reduce(|mut most, own| {
+            most.timeout = most.timeout.max(own.timeout);
+            most.memory = most.memory.max(own.memory);
+            most.storage = most.storage.max(own.storage);
+            most
+        })
+        .unwrap_or_default();
+    let limits = MigrationLimits {
+        timeout: (database.migration_timeout).unwrap_or(most.timeout.max(LEAST_MIGRATION_TIMEOUT)),
+        memory: most.memory,
+        storage: most.storage,
+    };
+    Migrations::list(&database.migrations, limits)
+        .map_err(|cause| refusal(policy, database, &cause))
 }
 
 /// Changes nothing.
 pub(super) fn check(policy: &Policy) -> Result<(), Error> {
-    policy
-        .databases
-        .iter()
-        .try_for_each(|database| migrations_of(policy, database).map(drop))
+    policy.databases.iter().try_for_each(|database| {
+        migrations_of(policy, database)?
+            .check(&policy.settings.database_file(&database.name))
+            .map_err(|cause| refusal(policy, database, &cause))
+    })
 }
 
-pub(super) fn open(
-    policy: &Policy,
-    services: &Services,
-    erasures: &Arc<Erasures>,
-    terminal: &Terminal,
-) -> Result<(), Error> {
+pub(super) fn open(policy: &Policy, services: &Services, monitor: &Monitor) -> Result<(), Error> {
+    let terminal = monitor.terminal();
     if services.store.get().is_none() && !policy.is_bare_command() {
         let _ = services.store.set(Store::open(policy)?);
     }
@@ -51,33 +70,53 @@ pub(super) fn open(
                 said = Instant::now();
             }
         };
-        let (migrations, is_open) = (
-            migrations_of(policy, database)?,
-            services.databases.read().contains_key(&database.name),
-        );
-        let opened = match is_open {
-            true => Database::migrate(&file, &migrations, say),
-            false => Database::open(&file, &migrations, erasures.clone(), say).map(|opened| {
-                drop(
-                    services
-                        .databases
-                        .write()
-                        .insert(database.name.clone(), opened),
-                )
-            }),
-        };
-        opened.map_err(|error| match error {
+        let failed = |error| match error {
             SqlError::Store(cause) => Error::failed(format!(
                 "cannot open the database {}: {cause}",
                 file.display()
             )),
-            cause => refusal(policy, database, &cause.to_string()),
-        })?;
+            error => {
+                if let SqlError::Labelled(label, cause) = &error {
+                    monitor.report_failed_migration(database, label, cause);
+                }
+                refusal(policy, database, &error)
+            }
+        };
+        let migrations = migrations_of(policy, database)?;
+        for name in Database::migrate(&file, &migrations, say).map_err(failed)? {
+            terminal.say(&format!(
+                "warning: {} was made without {}, which is still passed over; to apply it, give it a new name",
+                database.site,
+                printable(&name)
+            ));
+        }
+        if !services.databases.read().contains_key(&database.name) {
+            let opened = Database::open(&file, monitor.erasures.clone()).map_err(failed)?;
+            (services.databases.write()).insert(database.name.clone(), opened);
+        }
     }
     Ok(())
 }
 
-fn refusal(policy: &Policy, database: &policy::Database, cause: &str) -> Error {
+/// The host reads the subfolders too, and its errors name and quote what it finds there.
+fn require_no_labelled_mount(policy: &Policy, database: &policy::Database) -> Result<(), Error> {
+    let folder = database.migrations.canonicalize();
+    let labelled = policy.mounts.iter().find(|mount| {
+        (!mount.secrecy.is_empty() || mount.files != FileLabels::Mount)
+            && (folder.iter()).any(|folder| mount.host.root.starts_with(folder))
+    });
+    labelled.map_or(Ok(()), |mount| {
+        Err(policy.refusal(&Problem::new(
+            database.migrations_span.clone(),
+            format!(
+                "{} has a label and lies within the migrations of {}; keep the two apart",
+                mount.site, database.site
+            ),
+        )))
+    })
+}
+
+fn refusal(policy: &Policy, database: &policy::Database, cause: &SqlError) -> Error {
     policy.refusal(&Problem::new(
         database.migrations_span.clone(),
         format!("cannot apply the migrations of {}: {cause}", database.site),

@@ -51,6 +51,19 @@ pub(super) fn open_for_reading(path: &Path) -> Result<Connection, StoreError> {
     open(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
 }
 
+/// For reading, in whatever format it has.
+pub(super) fn open_unchanged(path: &Path, format: &Format) -> Result<Connection, StoreError> {
+    let mut log = path.as_os_str().to_owned();
+    log.push("-wal");
+    // A reader leaves behind a log that it had to create, and a writer removes one that it found.
+    let connection = match Path::new(&log).exists() {
+        true => open_for_reading(path)?,
+        false => open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?,
+    };
+    format.pending(&connection)?;
+    Ok(connection)
+}
+
 pub(super) fn empty_log(path: &Path) -> Result<(), StoreError> {
     let connection = open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     // Writers wait while this does, so it gives up long before they would.

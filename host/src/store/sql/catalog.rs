@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+use std::path::Path;
 
 use rusqlite::{Connection, OptionalExtension, params};
 use sha2::{Digest, Sha256};
 
 use super::SqlError;
 use crate::label::{Label, TagSet};
-use crate::store::schema::Format;
+use crate::store::schema::{self, Format};
 use crate::store::visibility::{self, Ranked};
 
 /// Stands for the rows that migrations insert, which every label sees.
@@ -60,6 +61,13 @@ pub(super) const FORMAT: Format = Format {
         -- `era` moves when rows change other than by a guest's write.
         CREATE TABLE clock (sequence INTEGER NOT NULL, era INTEGER NOT NULL, salt BLOB NOT NULL) STRICT;
         INSERT INTO clock VALUES (0, 0, randomblob(32));
+    ", "
+        -- The files that format 1 did not read and that are not to run, as a JSON list.
+        -- It is null until the host has compared the folder with a database that had that format.
+        ALTER TABLE clock ADD passed_over TEXT;
+        UPDATE clock SET passed_over = '[]' WHERE NOT EXISTS (SELECT 1 FROM migrations);
+        -- A digest of the last attempt to migrate that failed on labelled rows.
+        ALTER TABLE clock ADD failed_attempt TEXT;
     "],
 };
 
@@ -117,6 +125,84 @@ impl Catalog<'_> {
         Ok(select
             .query_map([], |row| row.try_into())?
             .collect::<Result<_, _>>()?)
+    }
+
+    /// Adds to them, and replaces the schema.
+    pub(super) fn note_migrations<'a>(
+        &self,
+        applied: impl Iterator<Item = (&'a str, &'a str)>,
+        statements: &[String],
+    ) -> Result<(), SqlError> {
+        self.0.execute_batch(
+            "DELETE FROM statements;
+             UPDATE clock SET era = era + 1, sequence = sequence + 1, failed_attempt = NULL",
+        )?;
+        for sql in statements {
+            self.0.execute("INSERT INTO statements VALUES (?)", [sql])?;
+        }
+        for migration in applied {
+            self.0
+                .execute("INSERT INTO migrations VALUES (?, ?)", migration)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn note_failure(&self, attempt: &str) -> Result<(), SqlError> {
+        self.0
+            .execute("UPDATE clock SET failed_attempt = ?", [attempt])?;
+        Ok(())
+    }
+
+    pub(super) fn has_failed(&self, attempt: &str) -> Result<bool, SqlError> {
+        let mut select = self
+            .0
+            .prepare("SELECT 1 FROM clock WHERE failed_attempt = ?")?;
+        Ok(select.exists([attempt])?)
+    }
+
+    /// None if it has format 1, or has not been served since it had.
+    pub(super) fn passed_over(&self) -> Result<Option<Vec<String>>, SqlError> {
+        if !self.0.column_exists(None, "clock", "passed_over")? {
+            return Ok(None);
+        }
+        let names: Option<String> =
+            self.0
+                .query_row("SELECT passed_over FROM clock", [], |row| row.get(0))?;
+        let names = names.map(|names| serde_json::from_str(&names));
+        names.transpose().map_err(|_| SqlError::damaged())
+    }
+
+    pub(super) fn pass_over(&self, names: &[String]) -> Result<(), SqlError> {
+        let names = serde_json::to_string(names).map_err(|_| SqlError::damaged())?;
+        self.0
+            .execute("UPDATE clock SET passed_over = ?", [names])?;
+        Ok(())
+    }
+
+    /// Fills an empty catalog with what migrations alone have put in the file at `path`.
+    pub(super) fn copy_all_but_guests_rows(&self, path: &Path) -> Result<(), SqlError> {
+        let file = schema::open_unchanged(path, &FORMAT)?;
+        let (_snapshot, stored) = (file.unchecked_transaction()?, Catalog(&file));
+        let history = stored.migrations()?;
+        let applied = history.iter().map(|(name, digest)| (&**name, &**digest));
+        self.note_migrations(applied, &stored.statements()?)?;
+        match stored.passed_over()? {
+            Some(names) => self.pass_over(&names)?,
+            None if history.is_empty() => {}
+            None => self
+                .0
+                .execute_batch("UPDATE clock SET passed_over = NULL")?,
+        }
+        let mut seeds = self.seeds()?;
+        stored.each_entry(SEEDS, |change, sequence| {
+            self.put(&mut seeds, &change, sequence)
+        })?;
+        self.save(&mut seeds, &[])
+    }
+
+    pub(super) fn seeds(&self) -> Result<Share, SqlError> {
+        let mut found = self.shares("id = ?1", Some(SEEDS.to_string()))?;
+        found.pop().ok_or_else(SqlError::damaged)
     }
 
     /// Each comes after all that flow to it.

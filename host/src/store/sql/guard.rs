@@ -41,6 +41,13 @@ const BRISK_FUNCTIONS: [&str; 16] = [
     "upper",
 ];
 
+pub(super) const REFUSED_FUNCTIONS: [&str; 4] = [
+    "load_extension",
+    "fts3_tokenizer",
+    "sqlite_log",
+    "sqlite_offset",
+];
+
 type Function = fn(&mut State, &Context<'_>) -> Result<Cell, SqlError>;
 
 #[derive(Clone)]
@@ -201,15 +208,7 @@ impl State {
             AuthAction::Function { function_name } => {
                 self.is_brisk &= BRISK_FUNCTIONS.contains(&function_name);
                 self.has_pattern |= super::row_work::takes_pattern(function_name);
-                Some(function_name).filter(|name| {
-                    [
-                        "load_extension",
-                        "fts3_tokenizer",
-                        "sqlite_log",
-                        "sqlite_offset",
-                    ]
-                    .contains(name)
-                })
+                Some(function_name).filter(|name| REFUSED_FUNCTIONS.contains(name))
             }
             _ => Some("that statement"),
         };

@@ -36,12 +36,13 @@ use tokio::sync::Semaphore;
 
 pub(crate) use cell::Cell;
 pub(crate) use meter::install as meter_allocations;
-pub(crate) use migrations::{Migration, read as read_migrations};
+pub(crate) use migrations::{History, Limits as MigrationLimits, Migrations};
 pub(crate) use session::{Memo, Session};
-pub(crate) use transfer::{DatabaseFile, History, ShareHead, StoredRow};
+pub(crate) use transfer::{DatabaseFile, ShareHead, StoredRow};
 
 use super::StoreError;
 use super::sqlite::SqliteFile;
+use crate::label::Label;
 use crate::monitor::{Erasures, Permit, Take};
 use catalog::{Catalog, Change, FORMAT, Share};
 use schema::Schema;
@@ -99,6 +100,8 @@ pub(crate) struct Counts {
 pub(crate) enum SqlError {
     /// The statement is wrong, or broke a constraint. The text may quote labelled data.
     Sql(String),
+    /// A migration failed on the rows that this label sees. The text has that label.
+    Labelled(Label, String),
     /// It met a limit of size.
     Full(String),
     /// It ran out of time.
@@ -109,15 +112,9 @@ pub(crate) enum SqlError {
 }
 
 impl Database {
-    /// Blocks, and applies the migrations that are new. `say` is told how far they have come.
-    pub(crate) fn open(
-        path: &Path,
-        migrations: &[Migration],
-        erasures: Arc<Erasures>,
-        say: impl FnMut(&str),
-    ) -> Result<Arc<Self>, SqlError> {
+    /// Blocks.
+    pub(crate) fn open(path: &Path, erasures: Arc<Erasures>) -> Result<Arc<Self>, SqlError> {
         let connection = super::schema::open_for_writing(path, &FORMAT)?;
-        migrations::apply(&connection, migrations, say)?;
         Ok(Arc::new(Self {
             file: SqliteFile::start(path, connection)?,
             erasures,
@@ -131,17 +128,14 @@ impl Database {
         }))
     }
 
-    /// Blocks. Its views follow when they are next used.
+    /// Blocks, and applies the migrations that are new. `say` is told how far they have come. Views
+    /// follow when they are next used. Returns the files that are passed over.
     pub(crate) fn migrate(
         path: &Path,
-        migrations: &[Migration],
+        migrations: &Migrations,
         say: impl FnMut(&str),
-    ) -> Result<(), SqlError> {
-        migrations::apply(
-            &super::schema::open_for_writing(path, &FORMAT)?,
-            migrations,
-            say,
-        )
+    ) -> Result<Vec<String>, SqlError> {
+        migrations.apply(&super::schema::open_for_writing(path, &FORMAT)?, say)
     }
 
     /// Drops every copy of its rows that is not in use.
@@ -304,6 +298,9 @@ impl fmt::Display for SqlError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Sql(text) | Self::Full(text) => f.write_str(text),
+            Self::Labelled(..) => {
+                f.write_str("a migration fails on labelled rows, so nothing was changed")
+            }
             Self::Late => f.write_str("the statement ran past `limits.timeout`"),
             Self::Stale => f.write_str("the database changed meanwhile"),
             Self::Store(error) => error.fmt(f),

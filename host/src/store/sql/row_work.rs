@@ -5,6 +5,7 @@ use rusqlite::{Connection, Result};
 
 use super::SqlError;
 use super::guard::{MAX_PATTERN_BYTES, MAX_VALUE_BYTES};
+use super::words::Word;
 
 const MAX_STEPS_TIMES_BYTES: i64 = 1 << 34;
 /// Such a program has too few steps to meet that, unless some take a pattern.
@@ -32,7 +33,22 @@ pub(super) fn largest_value(
             && operand.split('(').next().is_some_and(takes_pattern);
         steps += i64::from(if is_pattern { MAX_PATTERN_BYTES } else { 1 });
     }
-    Ok((MAX_STEPS_TIMES_BYTES / steps).min(MAX_VALUE_BYTES.into()) as i32)
+    Ok(largest_value_in(steps))
+}
+
+/// For a statement whose steps SQLite does not list. Each word counts as one.
+pub(super) fn largest_value_by_words<'a>(words: impl Iterator<Item = Word<'a>>) -> i32 {
+    let steps = words.map(
+        |word| match takes_pattern(&word.name().to_ascii_lowercase()) {
+            true => i64::from(MAX_PATTERN_BYTES),
+            false => 1,
+        },
+    );
+    largest_value_in(1 + steps.sum::<i64>())
+}
+
+fn largest_value_in(steps: i64) -> i32 {
+    (MAX_STEPS_TIMES_BYTES / steps).min(MAX_VALUE_BYTES.into()) as i32
 }
 
 /// Names the limit, if it is not the usual one.

@@ -1,6 +1,7 @@
 //! The tables that the migrations made, and the SQL that the host needs for each.
 
-use rusqlite::{Connection, OptionalExtension};
+use rusqlite::fallible_iterator::FallibleIterator;
+use rusqlite::{Batch, Connection, OptionalExtension};
 
 use super::SqlError;
 use super::words::{self, quoted};
@@ -36,17 +37,17 @@ impl Schema {
         let database = Connection::open_in_memory()?;
         statements
             .iter()
-            .try_for_each(|statement| database.execute_batch(statement))?;
+            .try_for_each(|statement| define(&database, statement))?;
         Self::of(&database)
     }
 
-    pub(super) fn of(database: &Connection) -> Result<Self, SqlError> {
-        let all: Vec<(String, String, String)> = rows(
-            database,
-            "SELECT type, name, sql FROM sqlite_schema WHERE name NOT LIKE ? ESCAPE '!'
-             ORDER BY type = 'trigger', type != 'table', rowid",
-            "sqlite!_%",
-        )?;
+    pub(super) fn statements_of(database: &Connection) -> Result<Vec<String>, SqlError> {
+        let all = definitions(database)?.into_iter();
+        Ok(all.map(|(.., sql)| sql).collect())
+    }
+
+    fn of(database: &Connection) -> Result<Self, SqlError> {
+        let all = definitions(database)?;
         let tables = all.iter().filter(|(kind, ..)| kind == "table");
         Ok(Self {
             tables: tables
@@ -308,6 +309,22 @@ impl Table {
             .as_ref()
             .map_or("NULL".to_owned(), |rowid| format!("{row}{}", quoted(rowid)))
     }
+}
+
+/// Runs one of a schema's statements. Like SQLite, it ignores whatever follows the first.
+pub(super) fn define(database: &Connection, sql: &str) -> rusqlite::Result<()> {
+    let statement = Batch::new(database, sql).next()?;
+    statement.map_or(Ok(()), |mut statement| statement.execute([]).map(drop))
+}
+
+/// The type, the name and the statement of each table, index, view and trigger.
+fn definitions(database: &Connection) -> rusqlite::Result<Vec<(String, String, String)>> {
+    rows(
+        database,
+        "SELECT type, name, sql FROM main.sqlite_schema WHERE name NOT LIKE ? ESCAPE '!'
+         ORDER BY type = 'trigger', type != 'table', rowid",
+        "sqlite!_%",
+    )
 }
 
 fn rows<T>(database: &Connection, sql: &str, parameter: &str) -> rusqlite::Result<Vec<T>>

@@ -9,7 +9,7 @@ use tempfile::TempPath;
 
 use super::SqlError;
 use super::catalog::{Catalog, Share, ids_of};
-use super::schema::Schema;
+use super::schema::{Schema, define};
 use super::statement::trigger_with_ids;
 use super::tables::{Progress, Tables};
 use crate::store::StoreError;
@@ -121,5 +121,5 @@ pub(super) fn create(database: &Connection, schema: &Schema) -> rusqlite::Result
     schema
         .statements
         .iter()
-        .try_for_each(|sql| database.execute_batch(&trigger_with_ids(sql, schema)))
+        .try_for_each(|sql| define(database, &trigger_with_ids(sql, schema)))
 }

@@ -6,7 +6,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 
 use super::catalog::{Catalog, Change, FORMAT, SEEDS};
 use super::cell::{Cell, Key, Row, decode, encode};
-use super::{Migration, SqlError, migrations};
+use super::{History, Migrations, SqlError};
 use crate::label::Label;
 use crate::store::schema;
 use crate::store::transfer::politely;
@@ -17,9 +17,6 @@ pub(crate) struct DatabaseFile {
     path: PathBuf,
     connection: Connection,
 }
-
-/// The name and digest of each migration that has been applied.
-pub(crate) type History = Vec<(String, String)>;
 
 /// One label's share of a database, without its rows.
 #[derive(Clone)]
@@ -112,39 +109,9 @@ impl DatabaseFile {
             .optional()?)
     }
 
-    /// Checks that rows which were written under `archived` can go into a database that has had
-    /// `applied`. Returns the migrations that it must have had by then.
-    pub(crate) fn fit<'a>(
-        archived: &History,
-        applied: &History,
-        all: &'a [Migration],
-    ) -> Result<&'a [Migration], String> {
-        for (at, (name, digest)) in archived.iter().enumerate() {
-            if !all
-                .get(at)
-                .is_some_and(|own| own.name == *name && own.digest() == *digest)
-            {
-                return Err(format!(
-                    "its rows were written after {name}, which `migrations` lacks, or has in another form"
-                ));
-            }
-        }
-        let needed = all.get(..archived.len().max(applied.len())).unwrap_or(all);
-        match needed
-            .iter()
-            .skip(archived.len())
-            .find(|later| !later.only_adds())
-        {
-            Some(later) => Err(format!(
-                "its rows were written before {}, which the database has had; import it into a new database, serve that once, and export it again",
-                later.name
-            )),
-            None => Ok(needed),
-        }
-    }
-
-    pub(crate) fn migrate(&self, all: &[Migration]) -> Result<(), SqlError> {
-        migrations::apply(&self.connection, all, |_| ())
+    /// Applies those of an archive's migrations that it has not had.
+    pub(crate) fn migrate(&self, all: &Migrations, archived: &History) -> Result<(), SqlError> {
+        all.catch_up(&self.connection, archived)
     }
 
     /// Whether another label makes its ids from the same range.

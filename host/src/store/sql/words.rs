@@ -15,6 +15,10 @@ impl Word<'_> {
         self.text.eq_ignore_ascii_case(keyword)
     }
 
+    pub(super) fn is_comment(&self) -> bool {
+        self.text.starts_with("--") || self.text.starts_with("/*")
+    }
+
     pub(super) fn end(&self) -> usize {
         self.start + self.text.len()
     }
@@ -36,50 +40,60 @@ impl Word<'_> {
 }
 
 pub(super) fn split(sql: &str) -> Vec<Word<'_>> {
-    let (mut words, mut rest, mut depth) = (Vec::new(), sql, 0_usize);
-    while let Some(first) = rest.chars().next() {
-        let until = |skipped: usize, closing: &str| {
-            let found = rest.get(skipped..).and_then(|after| after.find(closing));
-            found.map_or(rest.len(), |at| skipped + at + closing.len())
-        };
-        let (length, is_word) = match first {
-            '-' if rest.starts_with("--") => (until(2, "\n"), false),
-            '/' if rest.starts_with("/*") => (until(2, "*/"), false),
-            '[' => (until(1, "]"), true),
-            '"' | '`' | '\'' => {
-                let quote = first.to_string();
-                let mut length = until(1, &quote);
-                while rest
-                    .get(length..)
-                    .is_some_and(|after| after.starts_with(first))
-                {
-                    length = until(length + 1, &quote);
+    tokens(sql, 0).filter(|token| !token.is_comment()).collect()
+}
+
+/// The words and the comments, from the offset `start` on.
+pub(super) fn tokens(sql: &str, start: usize) -> impl Iterator<Item = Word<'_>> {
+    let (mut rest, mut depth) = (sql.get(start..).unwrap_or_default(), 0_usize);
+    std::iter::from_fn(move || {
+        loop {
+            let first = rest.chars().next()?;
+            let until = |skipped: usize, closing: &str| {
+                let found = rest.get(skipped..).and_then(|after| after.find(closing));
+                found.map_or(rest.len(), |at| skipped + at + closing.len())
+            };
+            let (length, is_token) = match first {
+                '-' if rest.starts_with("--") => (until(2, "\n"), true),
+                '/' if rest.starts_with("/*") => (until(2, "*/"), true),
+                '[' => (until(1, "]"), true),
+                '"' | '`' | '\'' => {
+                    let quote = first.to_string();
+                    let mut length = until(1, &quote);
+                    while rest
+                        .get(length..)
+                        .is_some_and(|after| after.starts_with(first))
+                    {
+                        length = until(length + 1, &quote);
+                    }
+                    (length, true)
                 }
-                (length, true)
-            }
-            _ if first.is_ascii_whitespace() || first == '\u{feff}' => (first.len_utf8(), false),
-            _ if is_letter(first) || ":@?".contains(first) => {
-                let end = rest
-                    .char_indices()
-                    .skip(1)
-                    .find(|(_, next)| !is_letter(*next));
-                (end.map_or(rest.len(), |(at, _)| at), true)
-            }
-            _ => (1, true),
-        };
-        let (text, after) = rest.split_at_checked(length).unwrap_or((rest, ""));
-        depth = depth.saturating_sub(usize::from(text == ")"));
-        if is_word {
-            words.push(Word {
+                _ if first.is_ascii_whitespace() || first == '\u{feff}' => {
+                    (first.len_utf8(), false)
+                }
+                _ if is_letter(first) || ":@?".contains(first) => {
+                    let end = rest
+                        .char_indices()
+                        .skip(1)
+                        .find(|(_, next)| !is_letter(*next));
+                    (end.map_or(rest.len(), |(at, _)| at), true)
+                }
+                _ => (1, true),
+            };
+            let (text, after) = rest.split_at_checked(length).unwrap_or((rest, ""));
+            depth = depth.saturating_sub(usize::from(text == ")"));
+            let token = Word {
                 text,
                 start: sql.len() - rest.len(),
                 depth,
-            });
+            };
+            depth += usize::from(text == "(");
+            rest = after;
+            if is_token {
+                return Some(token);
+            }
         }
-        depth += usize::from(text == "(");
-        rest = after;
-    }
-    words
+    })
 }
 
 /// The items of the list whose `(` is the first of `words`, and the words after its `)`.

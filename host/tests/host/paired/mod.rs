@@ -2,6 +2,7 @@
 //! policy keeps that input from must be equal.
 
 mod cases;
+mod migrations;
 mod policies;
 mod steps;
 mod world;
@@ -156,6 +157,11 @@ fn no_observer_can_tell_two_secrets_apart() {
 #[test]
 fn no_untrusted_input_changes_what_is_trusted() {
     assert_no_leak(Question::Integrity(None));
+}
+
+#[test]
+fn no_migration_tells_more_than_whether_it_applied() {
+    migrations::assert_no_leak();
 }
 
 #[test]

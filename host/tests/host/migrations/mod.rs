@@ -1,7 +1,12 @@
 //! A database's schema, and taking every label's rows from one to the next.
 
+mod confinement;
+mod tools;
+mod upgrade;
+
 use crate::support::*;
 
+const SERVE: &str = "serve policy.toml --addr 127.0.0.1:0";
 const ALL: &str = "SELECT * FROM notes ORDER BY title";
 
 /// Has a public row, one of Alice's, and her own copy of another public one.
@@ -14,6 +19,20 @@ fn in_use() -> Server {
     server.sql(ALICE, "UPDATE notes SET body = 'y' WHERE id = 2\nDELETE FROM notes WHERE id = 3\nINSERT INTO notes VALUES (4, 'd', 'y')");
     server.stop();
     server
+}
+
+/// Writes each file, with its name from the folder of migrations.
+fn add(site: &Site, files: &[(&str, &str)]) {
+    for (name, text) in files {
+        site.write(&format!("migrations/{name}"), text);
+    }
+}
+
+#[track_caller]
+fn refusal(site: &Site, command: &str) -> String {
+    let refused = site.run(command);
+    assert_eq!(refused.status, 2, "{}", refused.stderr);
+    refused.stderr
 }
 
 #[test]
@@ -62,14 +81,57 @@ fn a_migration_that_fails_on_one_labels_rows_changes_nothing() {
         "migrations/2.sql",
         "ALTER TABLE notes ADD stars; CREATE UNIQUE INDEX one ON notes (body) WHERE body = 'y';",
     );
-    let refused = site.run("serve policy.toml --addr 127.0.0.1:0");
-    assert_eq!(refused.status, 2);
+    assert_has(&refusal(&site, SERVE), "so nothing was changed");
     assert_has(
-        &refused.stderr,
-        "2.sql: UNIQUE constraint failed: notes.body, on the rows that {user:alice} sees",
+        &site.run("audit policy.toml --show user:*").ok(),
+        "on the rows that {user:alice} sees: 2.sql, line 1: UNIQUE constraint failed: notes.body",
     );
     std::fs::remove_file(site.path("migrations/2.sql")).unwrap();
     assert_eq!(site.serve().sql(ALICE, ALL), ["1|a|x;2|b|y;4|d|y"]);
+}
+
+#[test]
+fn a_migration_sees_the_rows_of_earlier_ones() {
+    let site = sql_site(
+        "CREATE TABLE roles (id INTEGER PRIMARY KEY, name); INSERT INTO roles VALUES (7, 'admin')",
+        "",
+    );
+    site.serve().stop();
+    add(
+        &site,
+        &[(
+            "2.sql",
+            "CREATE TABLE grants (role NOT NULL); INSERT INTO grants VALUES ((SELECT id FROM roles))",
+        )],
+    );
+    assert_eq!(site.serve().sql(BOB, "SELECT * FROM grants"), ["7"]);
+    add(&site, &[("3.sql", "CREATE TABLE three AS VALUES (3)")]);
+    assert_eq!(site.serve().sql(BOB, "SELECT * FROM three"), ["3"]);
+}
+
+#[test]
+fn an_addition_that_can_fail_on_a_row_is_tried_on_each() {
+    let site = sql_site("CREATE TABLE t (body TEXT) STRICT", "");
+    site.serve().sql(ALICE, "INSERT INTO t VALUES ('not JSON')");
+    for addition in [
+        "CREATE INDEX i ON t (json(body))",
+        "CREATE INDEX i ON t (body) WHERE json(body)",
+        "ALTER TABLE t ADD c TEXT NOT NULL DEFAULT NULL",
+        "ALTER TABLE t ADD c TEXT DEFAULT CURRENT_TIMESTAMP",
+        "ALTER TABLE t ADD c INT DEFAULT (random())",
+        "ALTER TABLE t ADD c INT DEFAULT 'text'",
+    ] {
+        add(&site, &[("2.sql", addition)]);
+        assert_has(&refusal(&site, SERVE), "so nothing was changed");
+    }
+    add(
+        &site,
+        &[(
+            "2.sql",
+            "CREATE INDEX i ON t (lower(body)); ALTER TABLE t ADD c INT NOT NULL DEFAULT -1",
+        )],
+    );
+    assert_eq!(site.serve().sql(ALICE, "SELECT * FROM t"), ["not JSON|-1"]);
 }
 
 #[test]
