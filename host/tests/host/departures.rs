@@ -309,3 +309,26 @@ fn a_get_that_has_changed_a_row_runs_on() {
     server.write("open/began", "");
     assert_finishes(&server, NOTICE);
 }
+
+#[test]
+fn a_reply_that_nobody_reads_fails_at_once_for_a_get_and_past_a_limit_for_a_post() {
+    // `yes` writes until a write fails, and then exits.
+    for (method, drain, times_out) in [
+        ("GET", "4GiB", false),
+        ("POST", "64KiB", false),
+        ("POST", "4GiB", true),
+    ] {
+        let limits = format!("limits = {{ timeout = '1500ms', drain = '{drain}' }}");
+        let mut server = lone_site("shell.wasm", &limits).serve();
+        let mut client = server.connect();
+        client.send(
+            ANONYMOUS,
+            method,
+            "/say=Content-Language:%20shell,say,yes",
+            "",
+        );
+        client.head();
+        drop(client);
+        assert_eq!(server.stop().contains("time limit"), times_out);
+    }
+}
