@@ -23,7 +23,7 @@ fn allow_briefly(site: &Site) {
     site.edit(
         "policy.toml",
         folder,
-        &format!("{folder}\nmigration_timeout = '500ms'"),
+        &format!("{folder}\nmigration_timeout = '1s'"),
     );
 }
 
@@ -163,7 +163,7 @@ fn an_endless_migration_hangs_neither_a_check_nor_a_start_nor_a_reload() {
         &server,
         &[("2.sql", &format!("SELECT 1;\n{ENDLESS} SELECT i FROM n"))],
     );
-    let cause = "2.sql, line 2: the migrations may run for 500ms";
+    let cause = "2.sql, line 2: the migrations may run for 1s";
     assert_has(&refusal(&server, CHECK), cause);
     assert_has(&refusal(&server, SERVE), cause);
     add(
@@ -175,14 +175,14 @@ fn an_endless_migration_hangs_neither_a_check_nor_a_start_nor_a_reload() {
     );
     assert!(!server.reload());
     assert_eq!(server.sql(ALICE, "UPDATE notes SET title = 'b'"), ["ok"]);
-    assert_lacks(&server.stop(), "500ms on");
+    assert_lacks(&server.stop(), "1s on");
     // SQLite does not look at the time within a row.
     let slow = "printf('%.*c', 1000000, 'a') LIKE '%' || printf('%.*c', 250, 'a') || 'b'";
     add(
         &server,
         &[("2.sql", &format!("SELECT {}", [slow; 40].join(", ")))],
     );
-    assert_has(&refusal(&server, CHECK), "the migrations may run for 500ms");
+    assert_has(&refusal(&server, CHECK), "the migrations may run for 1s");
 }
 
 #[test]
@@ -256,13 +256,12 @@ fn an_import_that_migrates_shows_no_rows() {
 fn a_migration_cannot_choose_which_restart_succeeds() {
     let mut site = with_secret("");
     site.stop();
-    // It fails on Alice's row until the time that it has chosen.
-    let now = || std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
-    let chosen = now() + 4;
-    let sql = format!("UPDATE notes SET title = iif(unixepoch() < {chosen}, json(body), 'late')");
-    add(&site, &[("2.sql", &sql)]);
+    // It fails on Alice's row until the hour that it has chosen. The time zone moves the clock.
+    let sql = "UPDATE notes SET title = iif(time(0, 'unixepoch', 'localtime') < '01', json(body), 'late')";
+    add(&site, &[("2.sql", sql)]);
+    let site = Site::clone(&site).env("TZ", "UTC0");
     assert_has(&refusal(&site, SERVE), "so nothing was changed");
-    eventually("its time", || now() >= chosen);
+    let site = site.env("TZ", "UTC-1");
     assert_has(
         &refusal(&site, SERVE),
         "they have failed on these same rows before",

@@ -272,6 +272,10 @@ fn a_file_that_the_host_is_unsure_of_is_refused_by_name() {
             )],
             "a changeset with conditions",
         ),
+        (
+            &[("1.sql", "-- +goose Up\r<a>;\r")],
+            "a line ends in CR alone",
+        ),
         (&[("1.sql", "<a>;\0<b>")], "1.sql, line 1: it has a NUL"),
     ];
     let site = site_of(&[]);

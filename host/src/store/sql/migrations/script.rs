@@ -61,6 +61,12 @@ impl Migration {
                 }
                 continue;
             }
+            if token.text.starts_with("--") && token.text.trim_end().contains('\r') {
+                return refused(
+                    token.start,
+                    "a line ends in CR alone, so this comment hides what follows; save the file with LF or CRLF",
+                );
+            }
             let marker = match token.text.starts_with("/*") {
                 true => markers::marker_in_block(token.text),
                 false => markers::marker(token.text, is_liquibase, has_plain_up),
