@@ -18,6 +18,7 @@ pub(super) fn text(flows: &Flows) -> String {
         list(&mut text, "can be held by", &tag.held_by);
         list(&mut text, "is stored in", &tag.stored_in);
         list(&mut text, "declassified by", &tag.declassified_by);
+        list(&mut text, "a click can pick", &tag.links);
         paths(&mut text, "can reach", &tag.exits, "no exit");
     }
     for tag in &flows.integrity {

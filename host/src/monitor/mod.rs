@@ -38,7 +38,7 @@ use std::sync::Arc;
 use tokio::sync::broadcast;
 
 pub(crate) use admission::{Admitted, Refusal};
-pub(crate) use browser::{Page, Provenance, Reach};
+pub(crate) use browser::{Destination, Loss, Page, Place, Provenance, Reach, ReplyKind};
 pub(crate) use calls::Link;
 pub(crate) use changes::{Activity, Changes};
 pub(crate) use erasures::Erasures;

@@ -78,9 +78,11 @@ pub(super) enum Who {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Audience {
     Any,
-    /// It may show it as a strict page.
+    /// It may be a browser, which would show it as a strict page.
     Browser,
-    /// It has been sent the head of one.
+    /// It is a browser, which opens it in a tab or saves it.
+    Navigation,
+    /// It has been sent the head of a reply that it acts on.
     SentPage,
     PartOfPage,
 }

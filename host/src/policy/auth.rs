@@ -15,7 +15,14 @@ use super::template::Tags;
 
 const DEFAULT_USER_HEADER: HeaderName = HeaderName::from_static("x-forwarded-user");
 
-const COMMON_KEYS: [&str; 4] = ["kind", "accepts", "vouches", "strip_cookies"];
+const COMMON_KEYS: [&str; 6] = [
+    "kind",
+    "accepts",
+    "vouches",
+    "strip_cookies",
+    "pass_cookies",
+    "pass_headers",
+];
 const DEFAULT_EXPIRY: Duration = Duration::from_hours(7 * 24);
 
 #[derive(Debug)]
@@ -27,6 +34,9 @@ pub(crate) struct Auth {
     pub(crate) vouches: Tags,
     /// Names; a final `*` matches any ending.
     strip_cookies: Vec<String>,
+    /// As `strip_cookies`.
+    pass_cookies: Vec<String>,
+    pub(crate) pass_headers: Vec<HeaderName>,
 }
 
 /// Who checks a login.
@@ -100,16 +110,23 @@ impl Auth {
             accepts: words.tags(table, "accepts", Use::Login)?,
             vouches: words.tags(table, "vouches", Use::Login)?,
             strip_cookies: table.each("strip_cookies", Value::string)?,
+            pass_cookies: table.each("pass_cookies", Value::string)?,
+            pass_headers: table.each("pass_headers", header_name)?,
         })
     }
 
     pub(crate) fn is_login_cookie(&self, name: &[u8]) -> bool {
         let is_jwts = matches!(&self.kind, AuthKind::Jwt(jwt) if jwt.cookie.as_ref().is_some_and(|own| own.as_bytes() == name));
-        is_jwts
-            || (self.strip_cookies.iter()).any(|listed| match listed.strip_suffix('*') {
-                Some(prefix) => name.starts_with(prefix.as_bytes()),
-                None => name == listed.as_bytes(),
-            })
+        is_jwts || is_listed(&self.strip_cookies, name)
+    }
+
+    pub(crate) fn passes_cookie(&self, name: &[u8]) -> bool {
+        is_listed(&self.pass_cookies, name)
+    }
+
+    /// Whether something else logs clients in, with cookies and headers that the host cannot know.
+    pub(crate) fn is_external(&self) -> bool {
+        !matches!(self.kind, AuthKind::Accounts { .. })
     }
 }
 
@@ -172,6 +189,13 @@ impl Role {
             vouches: words.tags(table, "vouches", Use::Login)?,
         })
     }
+}
+
+fn is_listed(names: &[String], name: &[u8]) -> bool {
+    names.iter().any(|listed| match listed.strip_suffix('*') {
+        Some(prefix) => name.starts_with(prefix.as_bytes()),
+        None => name == listed.as_bytes(),
+    })
 }
 
 fn header_name(name: &Value<'_>) -> Result<HeaderName, Problem> {

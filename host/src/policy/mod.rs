@@ -52,7 +52,7 @@ pub(crate) use network::{Allowed, Network, Origin};
 pub(crate) use pattern::{Prefix, RequestPath};
 pub(crate) use place::Segment;
 pub(crate) use problem::{Problem, Site};
-pub(crate) use route::{Browser, OWN_SEGMENT, Route, Target};
+pub(crate) use route::{Browser, OWN_SEGMENT, Route, Target, is_followable};
 pub(crate) use settings::Settings;
 pub(crate) use socket::{SocketUrl, Transport};
 pub(crate) use source::decode as decode_text;

@@ -4,11 +4,24 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use percent_encoding::percent_decode_str;
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
 
 use super::document::is_name_char;
 
 const MAX_PREFIXES: usize = 16;
+/// What a browser escapes in a segment of a path, and what a segment cannot hold unescaped.
+const ESCAPED: &AsciiSet = &CONTROLS
+    .add(b' ')
+    .add(b'"')
+    .add(b'#')
+    .add(b'%')
+    .add(b'<')
+    .add(b'>')
+    .add(b'?')
+    .add(b'\\')
+    .add(b'`')
+    .add(b'{')
+    .add(b'}');
 
 #[derive(Clone, Debug)]
 pub(crate) struct Pattern {
@@ -50,6 +63,15 @@ impl<'a> RequestPath<'a> {
         let segments = segments.filter(|segment| !segment.is_empty());
         let decoded: Vec<Cow<'_, [u8]>> = segments.map(|s| percent_decode_str(s).into()).collect();
         (!decoded.iter().any(|segment| is_dots(segment))).then_some(Self(decoded))
+    }
+
+    /// Whether `written` is its one plain spelling, with or without a final slash. Spare slashes
+    /// and needless escapes could carry a secret past a check of the segments.
+    pub(crate) fn is_spelt(&self, written: &str) -> bool {
+        let plain: String = (self.0.iter())
+            .map(|segment| format!("/{}", percent_encode(segment, ESCAPED)))
+            .collect();
+        written.strip_suffix('/').unwrap_or(written) == plain
     }
 
     pub(crate) fn starts_with(&self, segment: &str) -> bool {
@@ -99,6 +121,15 @@ impl Pattern {
                 Part::Literal(literal) => literal.as_bytes() == &**segment,
                 Part::Capture(_) => true,
             })
+    }
+
+    /// Whether a `path` that matches is the pattern's own, with nothing chosen or added.
+    pub(crate) fn is_exactly(&self, path: &RequestPath<'_>) -> bool {
+        path.0.len() == self.parts.len() && !self.has_captures()
+    }
+
+    pub(crate) fn has_captures(&self) -> bool {
+        self.captures().next().is_some()
     }
 
     /// Each named segment of a `path` that matches.

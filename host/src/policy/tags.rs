@@ -1,7 +1,7 @@
 //! `[tags]`, and reading lists of tags against it, so that a typo cannot become a new secret.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::document::{Table, Value};
 use super::problem::{Problem, closest};
@@ -11,7 +11,8 @@ use crate::label::Tag;
 
 /// The tags and placeholders that a policy has declared.
 pub(super) struct Vocabulary {
-    tags: BTreeSet<Tag>,
+    /// Each with what it protects.
+    tags: BTreeMap<Tag, String>,
     has_auth: bool,
     claims: Vec<String>,
     vars: Vec<Var>,
@@ -22,7 +23,7 @@ pub(super) struct Vocabulary {
 /// The tags of a policy that has been read.
 #[derive(Debug)]
 pub(crate) struct Glossary {
-    declared: BTreeSet<Tag>,
+    declared: BTreeMap<Tag, String>,
     written: BTreeSet<Tag>,
 }
 
@@ -33,13 +34,21 @@ impl Glossary {
     }
 
     pub(super) fn declared(&self) -> impl Iterator<Item = &Tag> {
-        self.declared.iter()
+        self.declared.keys()
+    }
+
+    /// What `[tags]` says of it, or of its family.
+    pub(crate) fn meaning(&self, tag: &Tag) -> Option<&str> {
+        let of_family = || self.declared.get(&tag.family()?);
+        self.declared
+            .get(tag)
+            .or_else(of_family)
+            .map(String::as_str)
     }
 
     /// The members that the policy names itself.
     pub(crate) fn members(&self) -> impl Iterator<Item = &str> {
-        self.declared
-            .iter()
+        self.declared()
             .chain(&self.written)
             .filter_map(|tag| match tag.which_member() {
                 crate::label::Member::One(value) => Some(&**value),
@@ -48,12 +57,12 @@ impl Glossary {
     }
 
     pub(crate) fn spells(&self, tag: &Tag) -> bool {
-        self.declared.contains(tag) || self.written.contains(tag)
+        self.declared.contains_key(tag) || self.written.contains(tag)
     }
 }
 
-fn is_declared(declared: &BTreeSet<Tag>, tag: &Tag) -> bool {
-    declared.contains(tag) || tag.family().is_some_and(|all| declared.contains(&all))
+fn is_declared(declared: &BTreeMap<Tag, String>, tag: &Tag) -> bool {
+    declared.contains_key(tag) || tag.family().is_some_and(|all| declared.contains_key(&all))
 }
 
 /// What a list of tags is for, which decides what it may hold.
@@ -72,10 +81,10 @@ pub(super) enum Use {
 impl Vocabulary {
     pub(super) fn parse(root: &Table<'_>, vars: &[Var]) -> Result<Self, Problem> {
         let declare = |entry: Value<'_>| {
-            entry.str()?;
+            let meaning = entry.string()?;
             let fault = match entry.key.parse::<Tag>() {
                 Ok(tag) if tag.is_made() => "the name of tags that are made at run time".to_owned(),
-                Ok(tag) => return Ok(tag),
+                Ok(tag) => return Ok((tag, meaning)),
                 Err(cause) => cause.to_string(),
             };
             Err(Problem::new(
@@ -218,7 +227,7 @@ impl Vocabulary {
             return Ok(());
         }
         let wanted = tag.family().unwrap_or_else(|| tag.clone());
-        let declared: Vec<_> = self.tags.iter().map(Tag::to_string).collect();
+        let declared: Vec<_> = self.tags.keys().map(Tag::to_string).collect();
         let near = |text: String| closest(&text, declared.iter().map(String::as_str));
         let help = match near(wanted.to_string()).or_else(|| near(tag.to_string())) {
             Some(meant) => format!("did you mean `{meant}`?"),

@@ -113,7 +113,7 @@ impl TagTemplate {
         }
     }
 
-    fn overlaps(&self, tag: &Tag) -> bool {
+    pub(super) fn overlaps(&self, tag: &Tag) -> bool {
         let is_in_family = |tag: &Tag| *tag.which_member() != Member::None;
         match self {
             Self::Everything => true,

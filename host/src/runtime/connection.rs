@@ -15,17 +15,19 @@ use crate::policy::Reuse;
 pub(crate) struct Connection {
     core: Arc<Core>,
     id: u64,
-    state: Mutex<State>,
+    /// Shared by the visitors that a proxy sends down one connection, which any of them can break.
+    state: Arc<Mutex<State>>,
 }
 
 #[derive(Default)]
 struct State {
     kept: Vec<KeptFor>,
-    /// The last activation to begin, and its key.
-    last: Option<(Arc<Subject>, Option<Key>)>,
+    /// The last activation to begin, with its connection and its key.
+    last: Option<(Arc<Subject>, u64, Option<Key>)>,
 }
 
 struct KeptFor {
+    connection: u64,
     domain: Arc<Running>,
     key: Key,
     label: Label,
@@ -36,23 +38,33 @@ impl Generation {
         Connection {
             core: self.core.clone(),
             id: self.core.next_number(),
-            state: Mutex::default(),
+            state: Arc::default(),
         }
     }
 }
 
 impl Connection {
+    /// For one of a proxy's visitors, who shares no instance with the others.
+    pub(crate) fn for_visitor(&self) -> Self {
+        Self {
+            core: self.core.clone(),
+            id: self.core.next_number(),
+            state: self.state.clone(),
+        }
+    }
+
     /// Returns the key of the activation's instance, if that is kept.
     pub(super) fn begin(&self, domain: &Arc<Running>, subject: &Arc<Subject>) -> Option<Key> {
         let mut state = self.state.lock();
-        if let Some((last, key)) = &state.last
+        if let Some((last, connection, key)) = &state.last
             && Arc::ptr_eq(last, subject)
+            && *connection == self.id
         {
             return key.clone();
         }
         let key = Key::of_instance(domain.number, subject, Some(self.id));
         self.keep_only_for(&mut state.kept, domain, subject, key.as_ref());
-        state.last = Some((subject.clone(), key.clone()));
+        state.last = Some((subject.clone(), self.id, key.clone()));
         key
     }
 
@@ -75,6 +87,7 @@ impl Connection {
             key.filter(|_| domain.policy.reuse == Reuse::Connection && !kept.iter().any(is_own))
         {
             kept.push(KeptFor {
+                connection: self.id,
                 domain: domain.clone(),
                 key: key.clone(),
                 label: subject.label().clone(),
@@ -92,10 +105,8 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.state
-            .lock()
-            .kept
-            .iter()
-            .for_each(|kept| self.forget(kept));
+        let kept = &mut self.state.lock().kept;
+        kept.extract_if(.., |kept| kept.connection == self.id)
+            .for_each(|kept| self.forget(&kept));
     }
 }

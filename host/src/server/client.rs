@@ -3,18 +3,19 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::net::{IpAddr, Ipv6Addr};
 
-use http::header::{HOST, ORIGIN, USER_AGENT};
+use http::header::{ACCEPT, ACCEPT_LANGUAGE, FORWARDED, HOST, ORIGIN, USER_AGENT, VIA};
 use http::request::Parts;
 use http::uri::{Authority, Scheme};
 use http::{HeaderName, HeaderValue, StatusCode, Uri};
 
 use crate::monitor::Provenance;
-use crate::policy::Policy;
+use crate::policy::{AuthKind, Policy};
 
 const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 const FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
 const FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
 const FETCH_DEST: HeaderName = HeaderName::from_static("sec-fetch-dest");
+const FETCH_MODE: HeaderName = HeaderName::from_static("sec-fetch-mode");
 const SERVICE_WORKER: HeaderName = HeaderName::from_static("service-worker");
 
 pub(super) struct Client {
@@ -26,6 +27,24 @@ pub(super) struct Client {
     pub(super) provenance: Provenance,
     /// Whether it sent any header that only browsers do.
     pub(super) is_browser: bool,
+    pub(super) reader: Reader,
+    /// Whether a page of this origin made the request, or may have.
+    pub(super) is_from_own_page: bool,
+    /// Whether the answer is a page or a stylesheet, whose address is the `Referer` of more requests.
+    pub(super) is_pages_source: bool,
+    /// Whether a script or a link's `download` asked, so that the answer is never shown as a page.
+    pub(super) wants_bytes: bool,
+    /// Whether it came through a proxy, which may send other clients down the same connection.
+    pub(super) is_proxied: bool,
+}
+
+/// Who acts on the answer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reader {
+    Browser,
+    /// A page's script, through the browser.
+    Script,
+    Program,
 }
 
 impl Client {
@@ -45,7 +64,23 @@ impl Client {
             }
             (None, None) => false,
         };
+        let is_navigation = header(FETCH_MODE) == Some(b"navigate");
+        let reader = match purpose {
+            Some(b"empty") if !is_navigation => Reader::Script,
+            None if site.is_none() && !names_a_browser(head) => Reader::Program,
+            _ => Reader::Browser,
+        };
+        // Over plain HTTP, only what a browser asks for says what the request is for.
+        let is_for = |kind: &[u8], accepted: &[u8]| match purpose {
+            Some(purpose) => purpose == kind,
+            None => {
+                reader == Reader::Browser
+                    && header(ACCEPT).is_some_and(|all| all.starts_with(accepted))
+            }
+        };
+        let is_page = is_for(b"document", b"text/html");
         let provenance = Provenance {
+            is_navigation: is_page || (is_navigation && purpose == Some(b"empty")),
             is_told: purpose.is_some(),
             is_cross_site,
             // Only a script makes a request with no purpose, and this origin's scripts are an exit already.
@@ -60,6 +95,22 @@ impl Client {
             // A client that lies here only gets cookies that it will not send back.
             is_secure: has_tls || header(FORWARDED_PROTO) == Some(b"https"),
             is_browser: site.or(origin).is_some(),
+            is_from_own_page: match site {
+                Some(site) => site == b"same-origin",
+                // Some programs name a browser too, but a script cannot keep a browser from sending this.
+                None => {
+                    !is_cross_site
+                        && (origin.is_some()
+                            || (reader == Reader::Browser && header(ACCEPT_LANGUAGE).is_some()))
+                }
+            },
+            is_pages_source: is_page || is_for(b"style", b"text/css"),
+            wants_bytes: purpose == Some(b"empty"),
+            is_proxied: peer.is_some_and(|peer| is_proxy(policy, peer.to_canonical()))
+                || [FORWARDED_FOR, FORWARDED_PROTO, FORWARDED, VIA]
+                    .into_iter()
+                    .any(|name| header(name).is_some()),
+            reader,
             authority,
             provenance,
         })
@@ -101,10 +152,19 @@ impl Client {
 
 /// Over plain HTTP a browser's GET has no header of its own but this one, which a page without
 /// scripts cannot change.
-pub(super) fn names_a_browser(head: &Parts) -> bool {
+fn names_a_browser(head: &Parts) -> bool {
     head.headers
         .get(USER_AGENT)
         .is_some_and(|agent| agent.as_bytes().starts_with(b"Mozilla/"))
+}
+
+fn is_proxy(policy: &Policy, peer: IpAddr) -> bool {
+    let of_login = match policy.auth.as_ref().map(|auth| &auth.kind) {
+        Some(AuthKind::Header(login)) => &*login.proxies,
+        _ => &[],
+    };
+    let mut ranges = policy.settings.front.proxies.iter().chain(of_login);
+    ranges.any(|range| range.contains(&peer))
 }
 
 /// Each proxy adds the address that it saw, so the last that is not a proxy's is the client's.

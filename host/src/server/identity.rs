@@ -1,16 +1,16 @@
 //! Who a client is, and keeping its credentials from the guest.
 
 use std::net::IpAddr;
-use std::sync::Arc;
 
-use http::header::AUTHORIZATION;
+use http::header::{AUTHORIZATION, REFERER};
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 
 use super::client::Client;
-use super::{Login, cookies};
+use super::{Login, cookies, proxy_tokens};
 use crate::login::{Identity, LoginError};
-use crate::policy::{AuthKind, Bindings, Placeholder, Policy, ProxyLogin};
+use crate::monitor::Admitted;
+use crate::policy::{Auth, AuthKind, Bindings, Placeholder, ProxyLogin, Route};
 use crate::runtime::Generation;
 
 /// The longest name of a user, group, claim or path segment that becomes a tag.
@@ -44,13 +44,10 @@ pub(super) async fn read(
             }
         }
         // Boxed, or every request's future would carry room for it.
-        kind => match Box::pin(check(generation, kind, client, headers)).await {
-            Ok(identity) => identity
-                .into_iter()
-                .for_each(|identity| Login::of(identity).bind(bindings)),
-            Err(LoginError::Refused(why)) => monitor.report_bad_login(&why),
-            Err(error) => return Err(unavailable(generation, &error)),
-        },
+        kind => Box::pin(check(generation, kind, client, headers))
+            .await?
+            .into_iter()
+            .for_each(|identity| Login::of(identity).bind(bindings)),
     }
     Ok(())
 }
@@ -67,24 +64,50 @@ async fn check(
     kind: &AuthKind,
     client: &Client,
     headers: &HeaderMap,
-) -> Result<Option<Identity>, LoginError> {
+) -> Result<Option<Identity>, StatusCode> {
     let bearer = only_value(headers, &AUTHORIZATION).and_then(|value| value.split_once(' '));
     let bearer = bearer
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
         .map(|(_, token)| token.trim());
-    let in_cookie = || match kind {
-        AuthKind::Jwt(jwt) => cookies::value(headers, jwt.cookie.as_ref()?),
+    let cookie = match kind {
+        AuthKind::Jwt(jwt) => match &jwt.cookie {
+            Some(name) => cookies::value(headers, name),
+            None => return identify(generation, bearer).await,
+        },
         _ => cookies::Own::Login.read(client, headers),
     };
-    match (
-        bearer.or_else(in_cookie),
+    let of_cookie = identify(generation, cookie).await?;
+    if bearer.is_none() {
+        return Ok(of_cookie);
+    }
+    let of_token = identify(generation, bearer).await?;
+    let [by_token, by_cookie] = [&of_token, &of_cookie].map(|login| Some(&*login.as_ref()?.user));
+    (generation.monitor())
+        .admit_token_beside_cookie(by_token, by_cookie, client.is_from_own_page)
+        .map_err(|_| StatusCode::FORBIDDEN)?;
+    Ok(of_token)
+}
+
+async fn identify(
+    generation: &Generation,
+    secret: Option<&str>,
+) -> Result<Option<Identity>, StatusCode> {
+    let identity = match (
+        secret,
         &generation.credentials.issuer,
         generation.accounts(),
     ) {
         (Some(token), Some(issuer), _) => issuer.identify(token).await.map(Some),
         (Some(secret), None, Some(accounts)) => accounts.identify(secret).await,
         _ => Ok(None),
-    }
+    };
+    identity.or_else(|error| match error {
+        LoginError::Refused(why) => {
+            generation.monitor().report_bad_login(&why);
+            Ok(None)
+        }
+        error => Err(unavailable(generation, &error)),
+    })
 }
 
 fn bind_headers(auth: &ProxyLogin, user: &str, headers: &HeaderMap, bindings: &mut Bindings) {
@@ -113,27 +136,48 @@ pub(super) fn is_name(value: &&str) -> bool {
 }
 
 /// Removes what would let the guest act as the client, or take a client's word for the host's.
-pub(super) fn hide_credentials(policy: &Policy, headers: &mut HeaderMap, user: Option<&Arc<str>>) {
-    // CGI-style frameworks read `difc_user` and `difc-user` as one header.
-    let is_ours = |name: &&HeaderName| {
-        matches!(
-            name.as_str().as_bytes(),
-            [b'd', b'i', b'f', b'c', b'-' | b'_', ..]
-        )
+pub(super) fn hide_credentials(
+    generation: &Generation,
+    route: &Route,
+    request: &Admitted,
+    headers: &mut HeaderMap,
+) {
+    let policy = &*generation.policy;
+    let is_hidden = |(name, value): &(&HeaderName, &HeaderValue)| {
+        let plain = proxy_tokens::with_hyphens(name);
+        // The address of the host's question names the tags of the page that the user left.
+        let is_hosts = plain.starts_with("difc-")
+            || (*name == REFERER && memchr::memmem::find(value.as_bytes(), b"/_difc/").is_some());
+        let auth = policy.auth.as_ref();
+        let Some(auth) = auth.filter(|auth| !is_hosts && !auth.pass_headers.contains(name)) else {
+            return is_hosts;
+        };
+        if is_logins(auth, &plain) {
+            return true;
+        }
+        let is_suspect = auth.is_external() && proxy_tokens::looks_like_credential(&plain, value);
+        if is_suspect {
+            (generation.monitor()).report_hidden_header(route, request, name.as_str());
+        }
+        is_suspect
     };
-    for name in headers.keys().filter(is_ours).cloned().collect::<Vec<_>>() {
+    let hidden = headers.iter().filter(is_hidden);
+    for name in hidden.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
         headers.remove(name);
     }
-    if let Some(auth) = &policy.auth {
-        headers.remove(AUTHORIZATION);
-        if let AuthKind::Header(login) = &auth.kind {
-            login.headers().for_each(|name| drop(headers.remove(name)));
-        }
-    }
     cookies::hide_logins(policy, headers);
+    let user = request.user().filter(|_| route.needs_login);
     if let Some(user) = user.and_then(|user| HeaderValue::from_bytes(user.as_bytes()).ok()) {
         headers.insert(DIFC_USER, user);
     }
+}
+
+/// `name` has hyphens.
+fn is_logins(auth: &Auth, name: &str) -> bool {
+    let is_it = |own| proxy_tokens::with_hyphens(own) == name;
+    name == AUTHORIZATION
+        || proxy_tokens::is_of_known_proxy(name)
+        || matches!(&auth.kind, AuthKind::Header(login) if login.headers().any(is_it))
 }
 
 /// A repeated header may be half the proxy's and half the client's, so it counts as absent.

@@ -10,12 +10,14 @@ mod identity;
 mod login;
 mod metrics;
 mod own_pages;
+mod proxy_tokens;
 mod request_body;
 mod response;
 mod routing;
 mod service;
 mod session;
 mod static_files;
+mod visitors;
 
 use std::net::SocketAddr;
 use std::sync::Arc;

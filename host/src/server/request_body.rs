@@ -77,6 +77,13 @@ pub(super) async fn whole(
     }
 }
 
+/// A browser reads no answer until it has sent its whole body.
+pub(super) async fn discard(body: impl Incoming, max_bytes: u64, patience: Duration) {
+    if let Ok((Some(mut body), _)) = Limit::apply(body, max_bytes, patience) {
+        while let Some(Ok(_)) = body.frame().await {}
+    }
+}
+
 impl<B: Incoming> Body for Limited<B> {
     type Data = Bytes;
     type Error = HttpError;

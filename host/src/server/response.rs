@@ -21,7 +21,18 @@ pub struct Body(UnsyncBoxBody<Bytes, BoxError>);
 
 /// Headers with which a guest could make the proxy cache a reply in spite of `Cache-Control`, or
 /// make a request of its own with data in the path.
-const PROXY_COMMAND_PREFIXES: [&str; 4] = ["x-accel-", "x-sendfile", "surrogate-", "edge-control"];
+const PROXY_COMMAND_PREFIXES: [&str; 10] = [
+    "edge-control",
+    "fly-",
+    "surrogate-",
+    "x-accel-",
+    "x-appengine-",
+    "x-envoy-",
+    "x-lighttpd-",
+    "x-litespeed-",
+    "x-reproxy-",
+    "x-sendfile",
+];
 
 impl Body {
     pub(super) fn new(
@@ -31,19 +42,11 @@ impl Body {
     }
 }
 
-pub(super) fn allowed<B>(
-    _: &Permit<monitor::Reply>,
-    response: http::Response<B>,
-    is_private: bool,
-) -> Response
+pub(super) fn allowed<B>(_: &Permit<monitor::Reply>, response: http::Response<B>) -> Response
 where
     B: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
 {
-    let mut response = response.map(Body::new);
-    if is_private {
-        keep_out_of_caches(response.headers_mut());
-    }
-    response
+    response.map(Body::new)
 }
 
 /// The body is fixed, so nothing that a guest chose is in it.
@@ -57,7 +60,7 @@ pub(super) fn own(status: StatusCode) -> Response {
         StatusCode::NOT_FOUND => "404 Not Found: nothing is served at this path.\n",
         StatusCode::METHOD_NOT_ALLOWED => "405 Method Not Allowed.\n",
         StatusCode::BAD_GATEWAY => {
-            "502 Bad Gateway: the application redirected to where its data may not go.\n"
+            "502 Bad Gateway: the application's answer could take its data where it may not go.\n"
         }
         StatusCode::PAYLOAD_TOO_LARGE => {
             "413 Content Too Large: the body is over the server's limit.\n"
@@ -84,21 +87,20 @@ pub(super) fn typed(status: StatusCode, kind: &'static str, body: impl Into<Byte
         .headers_mut()
         .insert(CONTENT_TYPE, HeaderValue::from_static(kind));
     keep_out_of_caches(response.headers_mut());
+    super::browser::make_inert(response.headers_mut());
     response
+}
+
+pub(super) fn commands_proxy(name: &str) -> bool {
+    name.ends_with("-cache-control")
+        || (PROXY_COMMAND_PREFIXES.iter()).any(|prefix| name.starts_with(prefix))
 }
 
 /// A shared cache in front of the host would hand one user's reply to the next.
 pub(super) fn keep_out_of_caches(headers: &mut HeaderMap) {
-    let commands_proxy = |name: &&http::HeaderName| {
-        let name = name.as_str();
-        name.ends_with("-cache-control")
-            || PROXY_COMMAND_PREFIXES
-                .iter()
-                .any(|prefix| name.starts_with(prefix))
-    };
     for name in headers
         .keys()
-        .filter(commands_proxy)
+        .filter(|name| commands_proxy(name.as_str()))
         .cloned()
         .collect::<Vec<_>>()
     {

@@ -1,6 +1,7 @@
 //! One request, from its head to a response.
 
 use std::net::IpAddr;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -8,17 +9,18 @@ use http::request::Parts;
 use http::{Request, StatusCode};
 
 use super::access_log::Visit;
-use super::browser::Confinement;
-use super::client::Client;
+use super::browser::{self, Confinement, PageLogin};
+use super::client::{Client, Reader};
 use super::metrics::Metrics;
 use super::request_body::{self, Incoming, Limit};
 use super::response::{self, Response};
+use super::visitors::{Visitor, Visitors};
 use super::{cookies, identity, own_pages, routing, static_files};
-use crate::monitor::{Admitted, Applicant, Precedent, Refusal};
+use crate::monitor::{Admitted, Applicant, Loss, Permit, Precedent, Refusal, Reply};
 use crate::policy::{
     Bindings, Browser, Domain, OWN_SEGMENT, Placeholder, RequestPath, Route, Target,
 };
-use crate::runtime::{Connection, Failure, Generation, Host};
+use crate::runtime::{Failure, Generation, Host};
 
 /// What the requests of one connection share. Who the client is is not among it: a proxy may
 /// send several users' requests down one connection.
@@ -27,26 +29,25 @@ pub(super) struct Session {
     /// None if the embedding program has not said.
     peer: Option<IpAddr>,
     has_tls: bool,
-    connection: Arc<Connection>,
+    visitors: Visitors,
     precedent: Precedent,
-    /// The value of `{connection}`.
-    token: Arc<str>,
     metrics: Option<Arc<Metrics>>,
 }
 
-/// A request that has been admitted to a domain's route.
+/// A request that has been admitted to a route.
 struct Routed<'a> {
     generation: &'a Arc<Generation>,
     client: &'a Client,
     route: &'a Route,
-    domain: &'a Domain,
+    admitted: &'a Admitted,
+    visitor: &'a Visitor,
+    confinement: Option<Confinement<'a>>,
 }
 
 impl Session {
     pub(super) fn new(host: Host, peer: Option<IpAddr>) -> Self {
         Self {
-            connection: Arc::new(host.generation().connect()),
-            token: hex::encode(rand::random::<[u8; 16]>()).into(),
+            visitors: Visitors::new(host.generation().connect()),
             precedent: Precedent::default(),
             has_tls: false,
             metrics: None,
@@ -117,79 +118,98 @@ impl Session {
             .route
             .insert(routing::find(policy, hostname, &path, &mut bindings)?);
         if routing::is_ambiguous(policy, hostname, head.uri.path())
-            && (client.is_browser || super::client::names_a_browser(&head))
+            && (client.is_browser || client.reader != Reader::Program)
             && policy
                 .routes
                 .iter()
-                .any(|route| route.domain().is_some() && route.browser != Browser::Unconfined)
+                .any(|route| route.browser != Browser::Unconfined)
         {
             return Err(StatusCode::BAD_REQUEST);
         }
         identity::read(generation, self.peer, &client, &head, &mut bindings).await?;
-        bindings.bind(Placeholder::Connection, self.token.clone());
+        let (login, instead) = PageLogin::of(generation, &client, route, &bindings, &mut head);
+        if let Some(mut response) = instead {
+            let settings = &policy.settings;
+            Box::pin(request_body::discard(
+                body,
+                settings.max_body,
+                settings.front.client_timeout,
+            ))
+            .await;
+            login.remember(&client, response.headers_mut());
+            return Ok(response);
+        }
         let user = bindings.get(&Placeholder::User);
+        let (visitor, party) = (
+            self.visitors.find(client.is_proxied, user),
+            client.party(user.map(|user| &**user)),
+        );
+        bindings.bind(Placeholder::Connection, visitor.token.clone());
         let applicant = Applicant {
-            party: client.party(user.map(|user| &**user)),
+            party,
             provenance: client.provenance,
             bindings,
         };
         let admitted = match monitor.admit_on(&self.precedent, route, applicant) {
-            Err(Refusal::NeedsLogin) => return Ok(own_pages::ask_for_login(policy, &head)),
+            Err(Refusal::NeedsLogin) => return Ok(own_pages::ask_for_login(policy, &head, &login)),
             admitted => admitted.map_err(refused)?,
         };
         visit.user = admitted.user().cloned();
 
-        match &route.target {
-            Target::Folder(folder) => {
-                routing::strip_prefix(route, &mut head.uri)?;
-                Ok(Box::pin(static_files::serve(admitted.reply(), &folder.root, head)).await)
-            }
-            Target::Domain(domain) => {
-                self.ask_guest(
-                    Routed {
-                        generation,
-                        client: &client,
-                        route,
-                        domain,
-                    },
-                    &admitted,
-                    head,
-                    body,
-                    visit,
-                )
-                .await
-            }
+        let routed = Routed {
+            generation,
+            client: &client,
+            route,
+            admitted: &admitted,
+            visitor: &visitor,
+            confinement: Confinement::of(generation, &client, route, &admitted, &login, &head),
+        };
+        let response = match &route.target {
+            Target::Folder(folder) => Box::pin(routed.read_file(&folder.root, head)).await,
+            Target::Domain(domain) => routed.ask_guest(domain, head, body, visit).await,
+        };
+        // Whether the cookie is set must not depend on what the guest did.
+        let mut response = response.unwrap_or_else(response::own);
+        login.remember(&client, response.headers_mut());
+        Ok(response)
+    }
+}
+
+impl Routed<'_> {
+    async fn read_file(&self, folder: &Path, mut head: Parts) -> Result<Response, StatusCode> {
+        routing::strip_prefix(self.route, &mut head.uri)?;
+        let permit = self.admitted.reply();
+        let is_private = self.route.needs_login || !permit.label().secrecy().is_empty();
+        let response = static_files::serve(&permit, folder, head).await?;
+        let mut response = self.confine(permit, response, is_private).await?;
+        if is_private {
+            browser::keep_from_other_sites(response.headers_mut());
         }
+        Ok(response)
     }
 
     async fn ask_guest(
         &self,
-        routed: Routed<'_>,
-        admitted: &Admitted,
+        domain: &Domain,
         mut head: Parts,
         body: impl Incoming,
         visit: &mut Visit<'_>,
     ) -> Result<Response, StatusCode> {
-        let Routed {
+        let Self {
             generation,
-            client,
             route,
-            domain,
-        } = routed;
+            admitted,
+            ..
+        } = *self;
         let (policy, settings) = (&*generation.policy, &generation.policy.settings);
-        let confinement = Confinement::of(generation, client, route, admitted, &head);
-        identity::hide_credentials(
-            policy,
-            &mut head.headers,
-            admitted.user().filter(|_| route.needs_login),
-        );
-        if let Some(confinement) = &confinement {
+        identity::hide_credentials(generation, route, admitted, &mut head.headers);
+        if let Some(confinement) = &self.confinement {
             confinement.prepare(domain, &mut head.headers).await?;
         }
         if route.strip_prefix {
             routing::strip_prefix(route, &mut head.uri)?;
         }
-        client.address_to_guest(&mut head);
+        self.client.address_to_guest(&mut head);
         let (body, limit) = Limit::apply(body, settings.max_body, settings.front.client_timeout)?;
         if route.one_way {
             let body = request_body::whole(body, &limit, domain.limits.timeout).await?;
@@ -205,19 +225,38 @@ impl Session {
                 domain,
                 admitted,
                 Box::new(Request::from_parts(head, body)),
-                self.connection.clone(),
+                self.visitor.connection.clone(),
             )
             .await;
         let reply = limit.fault().map_or(reply.map_err(status), Err)?;
         visit.is_status_labelled = !generation
             .monitor()
             .may_print(reply.permit.label().secrecy());
-        let mut response = response::allowed(&reply.permit, reply.response, reply.is_private);
-        cookies::protect_logins(policy, response.headers_mut());
-        match confinement {
-            Some(confinement) => confinement.apply(domain, &reply.permit, response).await,
-            None => Ok(response),
+        let mut response = response::allowed(&reply.permit, reply.response);
+        if cookies::protect_logins(policy, response.headers_mut())
+            && let Some(confinement) = &self.confinement
+        {
+            confinement.page(&reply.permit).report(Loss::Cookie, "");
         }
+        cookies::add_receipts(policy, route.browser, response.headers_mut());
+        // A shared cache would hand what a login may see to those who have none.
+        let is_private = reply.is_private || route.needs_login;
+        self.confine(reply.permit, response, is_private).await
+    }
+
+    async fn confine(
+        &self,
+        permit: Permit<Reply>,
+        mut response: Response,
+        is_private: bool,
+    ) -> Result<Response, StatusCode> {
+        if let Some(confinement) = &self.confinement {
+            response = confinement.apply(permit, response).await?;
+        }
+        if is_private {
+            response::keep_out_of_caches(response.headers_mut());
+        }
+        Ok(response)
     }
 }
 

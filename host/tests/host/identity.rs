@@ -123,7 +123,7 @@ fn odd_names_each_get_data_of_their_own() {
 
 #[test]
 fn the_guest_sees_no_credential_and_no_forged_host_header() {
-    let server = site("proxies = [\"127.0.0.1\"]\nclaims = { org = \"x-org\" }\nstrip_cookies = [\"session\", \"_proxy*\"]", "").serve();
+    let server = site("proxies = [\"127.0.0.1\"]\nclaims = { org = \"x-org\" }\nstrip_cookies = [\"session\", \"_proxy*\"]\npass_cookies = [\"*\"]", "").serve();
     let headers = "authorization: Bearer t\r\nx-org: acme\r\ndifc-user: root\r\ndifc-label: x\r\ndifc_user: root\r\n\
                    cookie: session=1; theme=dark; _proxy_0=2\r\ncookie: session=3\r\n\
                    x-script: headers; header difc-user; header cookie\r\n";

@@ -167,7 +167,7 @@ fn ask(server: &Server, token: &str) -> Response {
 #[test]
 fn a_token_gives_the_user_its_groups_and_its_claims_and_no_guest_sees_it() {
     let signers = [Signer::elliptic("1"), Signer::edwards(), Signer::rsa()];
-    let site = site("jwks = 'keys.json'\ncookie = 'session'");
+    let site = site("jwks = 'keys.json'\ncookie = 'session'\npass_cookies = ['*']");
     site.write(
         "keys.json",
         format!("\u{feff}{}", key_set(&signers.each_ref())),

@@ -32,10 +32,12 @@ fn certify(site: &Site) -> rustls::ClientConfig {
 }
 
 fn site() -> Site {
-    personal_site(
+    let site = personal_site(
         "probe.wasm",
         "reuse = 'connection'\n[server]\ntls = { cert = 'cert.pem', key = 'key.pem' }",
-    )
+    );
+    site.edit("policy.toml", "[auth]", "[auth]\npass_cookies = ['*']");
+    site
 }
 
 async fn connect(

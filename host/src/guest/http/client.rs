@@ -141,19 +141,7 @@ pub(super) fn allow(
     response: Response<Option<(Pipe, PipeReader)>>,
     method: &Method,
 ) -> Option<(Permit<Reply>, Response<PipeReader>, Arc<ResponseBody>)> {
-    let may_be_page = |kind: &http::HeaderValue| {
-        kind.as_bytes()
-            .windows(4)
-            .any(|part| part.eq_ignore_ascii_case(b"html"))
-    };
-    if response
-        .headers()
-        .get_all(http::header::CONTENT_TYPE)
-        .iter()
-        .any(may_be_page)
-    {
-        standing.settle_page();
-    }
+    standing.settle_reply(response.status(), response.headers());
     let subject = standing.now();
     let permit = subject.reply().ok()?;
     let (head, body) = response.into_parts();

@@ -380,7 +380,11 @@ fn a_part_of_a_page_cannot_rise_and_no_guest_is_a_service_worker() {
         is_service_worker: true,
         ..plain
     };
-    assert!(admit("/a", worker).is_err() && admit("/files/x", worker).is_ok());
+    assert!(
+        admit("/a", worker).is_err()
+            && admit("/files/x", worker).is_err()
+            && admit("/files/x", plain).is_ok()
+    );
 
     let part = Provenance {
         is_embedded: true,

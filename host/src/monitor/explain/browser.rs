@@ -1,6 +1,7 @@
 //! Denials about logins, and about what a page does in the browser.
 
 use super::{Audience, Kind, Label, Policy, Record, Route, SERVER, TagSet, edit, turned_away};
+use crate::monitor::browser::Loss;
 use crate::policy::Browser;
 
 /// The browser's part of the model.
@@ -15,11 +16,40 @@ pub(in crate::monitor) fn unkept_cookies(route: &Route, why: &str) -> Record {
 }
 
 pub(in crate::monitor) fn browser_refused(policy: &Policy, route: &Route, why: &str) -> Record {
-    let record = turned_away(route).because(RULE, why);
-    match route.domain() {
-        Some(_) => record.fix(loosening(policy, route, "unconfined")),
-        None => record,
-    }
+    turned_away(route)
+        .because(RULE, why)
+        .fix(loosening(policy, route, "unconfined"))
+}
+
+pub(in crate::monitor) fn other_login(route: &Route) -> Record {
+    turned_away(route).because(
+        RULE,
+        "the request may come from a page that was opened under another login",
+    )
+}
+
+pub(in crate::monitor) fn token_from_page() -> Record {
+    Record::new(Kind::Refusal, SERVER, "did not accept a browser's token")
+        .because(
+            RULE,
+            "it does not name the user whose cookie logs the browser in",
+        )
+        .fix("have the page send no `Authorization` header".to_owned())
+}
+
+pub(in crate::monitor) fn hidden_header(route: &Route, request: &Label) -> Record {
+    by_page(route, "was not sent a request's header", request)
+        .because(15, "its name or its value looks like a login's token")
+        .fix(
+            "if it is the app's own and logs nobody in, list it in `pass_headers` in [auth]"
+                .to_owned(),
+        )
+}
+
+pub(in crate::monitor) fn followed_link(tags: TagSet) -> Record {
+    Record::new(Kind::Release, SERVER, "let a link lead out of a page")
+        .because(RULE, "its reader agreed, and it held")
+        .tags(tags)
 }
 
 pub(in crate::monitor) fn redirect_refused(
@@ -37,43 +67,110 @@ pub(in crate::monitor) fn redirect_refused(
             RULE,
             format!("its reply is {page}, which may not flow there"),
         )
-        .fix(loosening(policy, route, mode))
+        .fix(format!(
+            "have the guest answer with a page that links there; or {}",
+            loosening(policy, route, mode)
+        ))
 }
 
-pub(in crate::monitor) fn blocked_in_browser(
-    policy: &Policy,
-    route: &Route,
-    secrecy: TagSet,
-    directive: &str,
-) -> Record {
-    let (what, why) = match directive
-        .split_once('-')
-        .map_or(directive, |(kind, _)| kind)
-    {
-        _ if route.browser == Browser::Scripts => ("a request", "it may use only its own origin"),
-        "script" => ("a script", "a strict page has none"),
-        "form" => (
-            "a form",
+pub(in crate::monitor) fn lost(policy: &Policy, route: &Route, page: &Label, loss: Loss) -> Record {
+    let blocked = |what: &str| format!("had {what} blocked in a page of {}", route.title());
+    let changed = |what: &str| format!("had {what} in a reply of {}", route.title());
+    let next_mode = match route.browser {
+        Browser::Strict => "scripts",
+        _ => "unconfined",
+    };
+    let (summary, why, remedy, mode) = match loss {
+        Loss::Header => (
+            changed("a header dropped"),
+            "it could command a browser or a proxy",
+            "have the guest leave it out",
+            "unconfined",
+        ),
+        Loss::Validator => (
+            changed("a header dropped"),
+            "the guest has risen, and a client would use the header in a request below that label",
+            "give the route the `secrecy` that its guest rises to",
+            "",
+        ),
+        Loss::Cookie => (
+            changed("a cookie dropped"),
+            "it is malformed, is past the limits, or has the name of a login's cookie",
+            "have the guest set at most 16, of 4 KiB each, with names of its own",
+            "",
+        ),
+        Loss::Display => (
+            changed("its body sent as a download"),
+            "a browser would act on addresses in it that the host cannot check",
+            "have the guest answer with HTML, which may embed pictures, audio and video",
+            next_mode,
+        ),
+        Loss::Encoding => (
+            changed("a page refused"),
+            "the host must read a labelled page, and knows only gzip and deflate",
+            "have the guest send it uncompressed",
+            "",
+        ),
+        Loss::Repeat => (
+            changed("its head refused"),
+            "the guest has risen, and a browser would answer that head with a request below that label",
+            "give the route the `secrecy` that its guest rises to",
+            "",
+        ),
+        _ if route.browser == Browser::Scripts => (
+            blocked("a request"),
+            "it may use only its own origin",
+            "serve a copy from a `dir`",
+            next_mode,
+        ),
+        Loss::Script => (
+            blocked("a script"),
+            "a strict page has none",
+            "have the page use forms and links",
+            next_mode,
+        ),
+        Loss::Form => (
+            blocked("a form"),
             "it may be sent only to a path under which every route has the page's label or a higher one",
+            "have the page link to a form on the other route",
+            next_mode,
         ),
-        "style" | "img" | "font" | "media" => (
-            "a resource",
+        Loss::Resource => (
+            blocked("a resource"),
             "it must come from a `dir`, or from a path under which every route has the page's label",
+            "serve a copy from a `dir`",
+            next_mode,
         ),
-        _ => ("a frame, a hint or a connection", "a strict page has none"),
+        Loss::Frame => (
+            blocked("a frame, a hint or a connection"),
+            "a strict page has none",
+            "have the page leave it out",
+            next_mode,
+        ),
+        Loss::HiddenLink => (
+            blocked("part of an SVG"),
+            "a <use> of another file, or an animated `href`, could make a link that the host has not seen",
+            "have the page hold the symbol itself, or show the file in an <img>",
+            "",
+        ),
+        Loss::DeadLink => (
+            blocked("a link"),
+            "it is code or a document, or is longer than 8 KiB",
+            "have the page link to a route that answers with it",
+            "",
+        ),
+        Loss::Markup => (
+            blocked("a tag"),
+            "it never ends, or is longer than 8 MiB",
+            "have the guest close it, and link to large data",
+            "",
+        ),
     };
-    let mode = if route.browser == Browser::Strict {
-        "scripts"
-    } else {
-        "unconfined"
+    let fix = match mode {
+        "" => remedy.to_owned(),
+        mode => format!("{remedy}; or {}", loosening(policy, route, mode)),
     };
-    by_page(
-        route,
-        &format!("had {what} blocked in a page of {}", route.title()),
-        &Label::secret(secrecy),
-    )
-    .because(RULE, why)
-    .fix(loosening(policy, route, mode))
+    by_page(route, &summary, page).because(RULE, why).fix(fix)
 }
 
 /// Why a guest that answers `audience` may not change its label, and what to do.

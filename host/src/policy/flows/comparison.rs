@@ -45,6 +45,7 @@ impl Flows {
                 without(&mut tag.held_by, &before.held_by);
                 without(&mut tag.stored_in, &before.stored_in);
                 without(&mut tag.declassified_by, &before.declassified_by);
+                without(&mut tag.links, &before.links);
             }
         }
         for tag in &mut self.integrity {
@@ -68,6 +69,7 @@ impl Flows {
                     &tag.held_by,
                     &tag.stored_in,
                     &tag.declassified_by,
+                    &tag.links,
                 ]
                 .iter()
                 .all(|names| names.is_empty()))

@@ -349,16 +349,10 @@ impl<'a> Map<'a> {
                 },
             );
         }
-        let shares_origin = |other: &&Route| {
-            other.hostname.is_none() || route.hostname.is_none() || other.hostname == route.hostname
-        };
-        let is_loose =
-            |other: &&Route| other.browser != Browser::Strict && other.domain().is_some();
         for loose in policy
             .routes
             .iter()
-            .filter(is_loose)
-            .filter(shares_origin)
+            .filter(|other| other.browser != Browser::Strict && other.shares_origin_with(route))
             .filter(|_| policy.has_accepting_clients())
         {
             let page = self.named(

@@ -3,6 +3,7 @@
 
 mod assertions;
 mod circles;
+mod clicks;
 mod comparison;
 mod influence;
 mod map;
@@ -32,6 +33,8 @@ pub(crate) struct SecrecyFlows {
     pub(crate) declassified_by: Vec<String>,
     /// The shortest path through each last step to each exit.
     pub(crate) exits: Vec<Path>,
+    /// Lower addresses that a page with the tag may link to. Which one its reader picks shows there.
+    pub(crate) links: Vec<String>,
 }
 
 #[derive(Serialize)]

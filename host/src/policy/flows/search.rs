@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use super::map::{Kind, Map, Node, Way};
-use super::{Path, SecrecyFlows, Step};
+use super::{Path, SecrecyFlows, Step, clicks};
 use crate::label::Tag;
 use crate::policy::{Reuse, Tags};
 
@@ -147,7 +147,13 @@ impl<'a> Search<'a> {
         let has = |at, state| self.came_from.contains_key(&(at, state));
         let mut exits: Vec<_> = self.paths().collect();
         exits.sort_by(|a, b| (&a.party, a.is_declassified).cmp(&(&b.party, b.is_declassified)));
+        let nodes = self.map.nodes.iter().enumerate();
+        let pages = nodes.filter_map(|(at, node)| match node.kind {
+            Kind::Reply(route) if has(at, State::Labelled) => Some(route),
+            _ => None,
+        });
         SecrecyFlows {
+            links: clicks::lower_addresses(self.map.policy, self.tag, pages),
             tag: self.tag.to_string(),
             enters_at: names(&|at, _| self.entrances.binary_search(&at).is_ok()),
             held_by: names(&|at, node| {

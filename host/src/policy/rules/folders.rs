@@ -7,7 +7,7 @@ use crate::label::Tag;
 use crate::policy::place::Place;
 use crate::policy::template::TagTemplate;
 use crate::policy::{
-    FileLabels, Placeholder, Policy, Problem, Role, Segment, Tags, Target, directory_name,
+    FileLabels, Placeholder, Policy, Problem, Route, Segment, Tags, Target, directory_name,
 };
 
 /// A mount, or a static folder, which is read under its route's label.
@@ -19,9 +19,8 @@ struct Exposed<'a> {
     integrity: Option<&'a Tags>,
     files: FileLabels,
     writable: bool,
-    is_static: bool,
-    /// If there are any, a client must be in one.
-    roles: &'a [Arc<Role>],
+    /// None for a mount.
+    route: Option<&'a Route>,
 }
 
 pub(super) fn check(policy: &Policy) -> Result<(), Problem> {
@@ -64,12 +63,12 @@ fn check_pair(outer: &Exposed<'_>, inner: &Exposed<'_>) -> Result<(), Problem> {
         return Ok(());
     }
     let (a, b) = (&outer.title, &inner.title);
-    let (message, help) = if outer.writable && inner.is_static {
+    let (message, help) = if outer.writable && inner.route.is_some() {
         (
             format!("{a} is writable and holds the folder of {b}"),
             "a guest could change what the host serves; keep the two apart",
         )
-    } else if outer.is_static && inner.writable {
+    } else if outer.route.is_some() && inner.writable {
         (
             format!("the folder of {a} holds {b}, which is writable"),
             "a guest could plant a link for the host to follow; keep the two apart",
@@ -80,9 +79,9 @@ fn check_pair(outer: &Exposed<'_>, inner: &Exposed<'_>) -> Result<(), Problem> {
             "a guest could move the inner folder or swap it for a link; \
              make the outer mount read-only, or keep the two apart",
         )
-    } else if outer.is_static && !outer.admits_no_more_than(inner) {
+    } else if let Some(others) = outer.route.zip(inner.route).and_then(also_admitted) {
         (
-            format!("{a} serves the folder of {b} to clients outside its `roles`"),
+            format!("{a} serves the folder of {b} to clients {others}"),
             "keep the two folders apart",
         )
     } else if outer.files != inner.files
@@ -108,14 +107,25 @@ fn check_pair(outer: &Exposed<'_>, inner: &Exposed<'_>) -> Result<(), Problem> {
         .help(help))
 }
 
+/// The clients that `outer` lets in and `inner` does not, if there are any.
+fn also_admitted((outer, inner): (&Route, &Route)) -> Option<&'static str> {
+    let is_shared = |role| inner.roles.iter().any(|other| Arc::ptr_eq(role, other));
+    let has_its_roles = !outer.roles.is_empty() && outer.roles.iter().all(is_shared);
+    let mut vouched = inner.integrity.iter();
+    if !inner.roles.is_empty() && !has_its_roles {
+        Some("outside its `roles`")
+    } else if inner.needs_login && !outer.needs_login {
+        Some("that are not logged in")
+    } else if !vouched.all(|(tag, _)| outer.integrity.always_covers(tag)) {
+        Some("that do not vouch for its `integrity`")
+    } else {
+        None
+    }
+}
+
 impl Exposed<'_> {
     fn reaches(&self, place: &Place) -> bool {
         self.place.may_hold(place) || (self.writable && self.place.may_redirect(place))
-    }
-
-    fn admits_no_more_than(&self, inner: &Self) -> bool {
-        let is_shared = |role| inner.roles.iter().any(|other| Arc::ptr_eq(role, other));
-        inner.roles.is_empty() || (!self.roles.is_empty() && self.roles.iter().all(is_shared))
     }
 
     /// Whether this label covers `inner`'s on every folder that the two share.
@@ -184,8 +194,7 @@ fn exposed(policy: &Policy) -> Vec<Exposed<'_>> {
         integrity: Some(&mount.integrity),
         files: mount.files,
         writable: mount.writable,
-        is_static: false,
-        roles: &[],
+        route: None,
     });
     let folders = policy
         .routes
@@ -199,8 +208,7 @@ fn exposed(policy: &Policy) -> Vec<Exposed<'_>> {
                 integrity: None,
                 files: FileLabels::Mount,
                 writable: false,
-                is_static: true,
-                roles: &route.roles,
+                route: Some(route),
             }),
         });
     mounts.chain(folders).collect()

@@ -1,107 +1,94 @@
-//! Fixing what a strict response is, so that the browser and the host read it the same way.
+//! Fixing what a strict reply is, so that the browser and the host read it the same way.
 
-use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
-use http::{HeaderMap, HeaderValue};
+use http::header::{CONTENT_DISPOSITION, CONTENT_ENCODING, CONTENT_TYPE, LOCATION};
+use http::response::Parts;
+use http::{HeaderMap, HeaderValue, StatusCode};
 
-/// In each, a byte that looks like `<` or a letter is one. That is not so in UTF-16 or ISO-2022.
-const CHARSETS: [&str; 14] = [
-    "utf-8",
-    "iso-8859-1",
-    "iso-8859-2",
-    "iso-8859-15",
-    "windows-1250",
-    "windows-1251",
-    "windows-1252",
-    "koi8-r",
-    "shift_jis",
-    "euc-jp",
-    "euc-kr",
-    "gbk",
-    "gb18030",
-    "big5",
-];
-const SHOWN: [&str; 5] = [
-    "text/plain",
-    "text/html",
-    "text/css",
-    "application/json",
-    "application/octet-stream",
-];
-const SHOWN_KINDS: [&str; 2] = ["image/", "font/"];
-/// Opened by itself, one makes further requests: for a playlist's parts, or for ranges that it chooses.
-const PLAYED_KINDS: [&str; 2] = ["audio/", "video/"];
+use crate::monitor::{Loss, Page, ReplyKind};
+use crate::server::client::{Client, Reader};
+use crate::server::response;
 
-/// Returns whether it is HTML. Other types that could hold markup or links, such as SVG, XML and
-/// PDF, become downloads. They still work as images.
-pub(super) fn settle_type(headers: &mut HeaderMap, is_public: bool) -> bool {
+/// Makes a download of whatever a browser would show with addresses that the host has not checked.
+/// Its bytes stay, and a picture, a style or a video still works within a page.
+pub(super) fn settle(head: &mut Parts, page: &Page<'_>, client: &Client) -> ReplyKind {
+    let headers = &mut head.headers;
+    if head.status == StatusCode::NOT_MODIFIED {
+        // A browser would apply them to the copy that it has.
+        for name in [CONTENT_TYPE, CONTENT_DISPOSITION, CONTENT_ENCODING] {
+            headers.remove(name);
+        }
+        return ReplyKind::Text;
+    }
     let plain = HeaderValue::from_static("text/plain; charset=utf-8");
-    headers.entry(CONTENT_TYPE).or_insert(plain);
-    let mut all = headers.get_all(CONTENT_TYPE).iter();
-    let (declared, is_repeated) = (
-        all.next()
-            .and_then(|value| value.to_str().ok())
-            .unwrap_or_default(),
-        all.next().is_some(),
-    );
-    if !is_repeated
-        && [
-            "text/plain; charset=utf-8",
-            "text/plain",
-            "application/json",
-        ]
-        .contains(&declared)
-    {
-        return false;
+    let declared = headers.entry(CONTENT_TYPE).or_insert(plain).clone();
+    let report = || page.report(Loss::Display, &String::from_utf8_lossy(declared.as_bytes()));
+    match ReplyKind::of(head.status, headers) {
+        ReplyKind::Page if client.wants_bytes => response::keep_out_of_caches(headers),
+        ReplyKind::Media if page.secrecy().is_empty() => return ReplyKind::Media,
+        ReplyKind::Media | ReplyKind::Document if client.provenance.is_navigation => report(),
+        // A part could be a page or set a cookie, even within a picture.
+        ReplyKind::Mixed if client.reader == Reader::Browser => {
+            let bytes = HeaderValue::from_static("application/octet-stream");
+            headers.insert(CONTENT_TYPE, bytes);
+            response::keep_out_of_caches(headers);
+            report();
+        }
+        ReplyKind::Mixed => response::keep_out_of_caches(headers),
+        ReplyKind::Media | ReplyKind::Document | ReplyKind::Download => {}
+        shown => return shown,
     }
-    let declared = declared.to_ascii_lowercase();
-    let (essence, parameters) = declared.split_once(';').unwrap_or((&declared, ""));
-    let is_token = |part: &str| {
-        !part.is_empty()
-            && part
-                .bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || b"+-._".contains(&byte))
-    };
-    let essence = match essence.trim().split_once('/') {
-        // Its parts have types of their own.
-        Some(("multipart", _)) => "application/octet-stream",
-        Some((kind, subtype)) if is_token(kind) && is_token(subtype) => essence.trim(),
-        _ => "text/plain",
-    };
-    let named = parameters
-        .split(';')
-        .find_map(|parameter| parameter.trim().strip_prefix("charset="));
-    let charset = CHARSETS
-        .into_iter()
-        .find(|known| named.is_some_and(|named| named.trim_matches('"') == *known))
-        .unwrap_or("utf-8");
-    let settled = if essence.starts_with("text/") {
-        format!("{essence}; charset={charset}")
-    } else {
-        essence.to_owned()
-    };
-    headers.insert(
-        CONTENT_TYPE,
-        settled
-            .try_into()
-            .unwrap_or(HeaderValue::from_static("text/plain")),
-    );
+    save_as_file(headers);
+    ReplyKind::Download
+}
 
-    let is_among = |kinds: [&str; 2]| {
-        kinds.iter().any(|kind| essence.starts_with(kind)) && !essence.contains("xml")
+/// Whether a browser answers this head by asking again: at once, from its cache, or from a page
+/// that says that the site cannot be reached.
+pub(super) fn makes_browser_repeat(head: &Parts, kind: ReplyKind) -> bool {
+    let headers = &head.headers;
+    let is_listed_twice = |name| {
+        let mut values = headers.get_all(name).iter();
+        values.next().is_some_and(has_bare_comma) || values.next().is_some()
     };
-    let is_shown = SHOWN.contains(&essence)
-        || (essence.starts_with("application/") && essence.ends_with("+json"))
-        || is_among(SHOWN_KINDS)
-        || (is_public && is_among(PLAYED_KINDS));
-    if !is_shown {
-        let named = headers
-            .get(CONTENT_DISPOSITION)
-            .filter(|value| value.as_bytes().starts_with(b"attachment;"))
-            .cloned();
-        headers.insert(
-            CONTENT_DISPOSITION,
-            named.unwrap_or(HeaderValue::from_static("attachment")),
-        );
+    let is_known =
+        |coding: &HeaderValue| ["gzip", "deflate", "identity"].iter().any(|c| coding == c);
+    matches!(head.status.as_u16(), 304 | 407 | 408 | 421 | 425)
+        || (head.status.as_u16() >= 300
+            && !matches!(
+                kind,
+                ReplyKind::Page | ReplyKind::Text | ReplyKind::Picture | ReplyKind::Data
+            )
+            && !(head.status.is_redirection() && headers.contains_key(LOCATION)))
+        || is_listed_twice(CONTENT_DISPOSITION)
+        || headers.get_all(LOCATION).iter().nth(1).is_some()
+        || !headers.get_all(CONTENT_ENCODING).iter().all(is_known)
+}
+
+/// Whether a tab that asked for it keeps showing the page that it had, in some browser.
+pub(super) fn leaves_tab_as_it_was(head: &Parts, kind: ReplyKind) -> bool {
+    match head.status.as_u16() {
+        204 | 205 => true,
+        301..=303 | 307 | 308 if head.headers.contains_key(LOCATION) => false,
+        _ => !matches!(kind, ReplyKind::Page | ReplyKind::Text | ReplyKind::Picture),
     }
-    essence == "text/html"
+}
+
+/// Keeps the file's name.
+fn save_as_file(headers: &mut HeaderMap) {
+    let written = headers.get(CONTENT_DISPOSITION).map(HeaderValue::as_bytes);
+    let written = written.unwrap_or_default();
+    let parameters = match written.iter().position(|byte| b";=".contains(byte)) {
+        Some(at) if written.get(at) == Some(&b';') => written.split_at(at).1.to_vec(),
+        Some(_) => [b"; ", written].concat(),
+        None => Vec::new(),
+    };
+    let named = HeaderValue::from_bytes(&[b"attachment", &*parameters].concat());
+    let nameless = HeaderValue::from_static("attachment");
+    headers.insert(CONTENT_DISPOSITION, named.unwrap_or(nameless));
+}
+
+fn has_bare_comma(value: &HeaderValue) -> bool {
+    let bytes = value.as_bytes();
+    let mut outside_quotes = bytes.split(|byte| *byte == b'"').step_by(2);
+    bytes.contains(&b',')
+        && (bytes.contains(&b'\\') || outside_quotes.any(|part| part.contains(&b',')))
 }

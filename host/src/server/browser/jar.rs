@@ -7,7 +7,7 @@ use http::{HeaderMap, HeaderValue, StatusCode};
 use sha2::{Digest, Sha256};
 
 use super::Confinement;
-use crate::monitor::{Permit, Read, Reply};
+use crate::monitor::{Loss, Page, Permit, Read, Reply};
 use crate::runtime::{Cookie, StoreError, now};
 use crate::server::cookies::Own;
 use crate::server::response;
@@ -81,7 +81,11 @@ impl Confinement<'_> {
 }
 
 /// As a browser does, it passes over one that is malformed or too long.
-pub(super) fn asked_for(headers: &HeaderMap, request_path: &str) -> Vec<Cookie> {
+pub(super) fn take_asked_for(
+    headers: &mut HeaderMap,
+    request_path: &str,
+    page: &Page<'_>,
+) -> Vec<Cookie> {
     let parse = |line: &HeaderValue| {
         let asked = cookie::Cookie::parse(
             str::from_utf8(line.as_bytes())
@@ -120,12 +124,13 @@ pub(super) fn asked_for(headers: &HeaderMap, request_path: &str) -> Vec<Cookie> 
         };
         (cookie.name.len() + path.len() <= MAX_NAME_AND_PATH_BYTES).then_some(cookie)
     };
-    headers
-        .get_all(SET_COOKIE)
-        .iter()
-        .take(MAX_PER_RESPONSE)
-        .filter_map(parse)
-        .collect()
+    let lines = || headers.get_all(SET_COOKIE).iter();
+    let cookies: Vec<_> = lines().take(MAX_PER_RESPONSE).filter_map(parse).collect();
+    if cookies.len() < lines().count() {
+        page.report(Loss::Cookie, "");
+    }
+    headers.remove(SET_COOKIE);
+    cookies
 }
 
 fn stored_name(jar: &str) -> String {

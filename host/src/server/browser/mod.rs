@@ -1,28 +1,33 @@
-//! Confining a guest's response in the browser. The monitor says where a page may send requests,
-//! and this puts that in the browser's terms.
+//! Confining a reply in the browser. The monitor says where a page may send requests, and this puts
+//! that in the browser's terms.
 
+mod address;
 mod content;
-mod headers;
-mod hints;
+mod guest_headers;
 mod jar;
+mod own_headers;
+mod page;
+mod page_login;
 mod policy;
 mod redirect;
 pub(super) mod reports;
 
 use std::sync::Arc;
 
-use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, REFERER};
+use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, REFERER, VARY};
 use http::request::Parts;
-use http::{HeaderMap, StatusCode, Uri};
+use http::{HeaderMap, HeaderValue, StatusCode, Uri};
 
-pub(super) use headers::keep_from_other_sites;
+pub(super) use own_headers::{keep_from_other_sites, make_inert};
 #[cfg(feature = "internals")]
-pub use hints::pages;
+pub use page::pages;
+pub(super) use page_login::PageLogin;
 
-use super::client::Client;
+use super::client::{Client, Reader};
 use super::cookies::Own;
-use super::response::{Body, Response};
-use crate::monitor::{Admitted, Page, Permit, Reply};
+use super::own_pages;
+use super::response::Response;
+use crate::monitor::{Admitted, Loss, Page, Permit, Reply, ReplyKind};
 use crate::policy::{Browser, Domain, Route};
 use crate::runtime::Generation;
 
@@ -34,6 +39,7 @@ pub(super) struct Confinement<'a> {
     /// As the browser knows it.
     uri: Uri,
     request: &'a Admitted,
+    login: &'a PageLogin,
     jar: Option<String>,
 }
 
@@ -44,6 +50,7 @@ impl<'a> Confinement<'a> {
         client: &'a Client,
         route: &'a Route,
         request: &'a Admitted,
+        login: &'a PageLogin,
         head: &Parts,
     ) -> Option<Self> {
         (route.browser != Browser::Unconfined).then(|| Self {
@@ -52,6 +59,7 @@ impl<'a> Confinement<'a> {
             route,
             uri: head.uri.clone(),
             request,
+            login,
             jar: head
                 .headers
                 .contains_key(http::header::COOKIE)
@@ -65,65 +73,82 @@ impl<'a> Confinement<'a> {
         domain: &Domain,
         headers: &mut HeaderMap,
     ) -> Result<(), StatusCode> {
-        if self.route.browser == Browser::Strict {
-            // A page of another label may have chosen the one, and the host must be able to read the body.
-            headers.remove(REFERER);
-            headers.remove(ACCEPT_ENCODING);
-            if let Some(jar) = &self.jar {
-                Box::pin(self.add_cookies(
-                    jar,
-                    self.generation.monitor().cookies_for(self.request, domain),
-                    headers,
-                ))
-                .await?;
-            }
+        if self.route.browser != Browser::Strict {
+            return Ok(());
+        }
+        // A page of another label may have chosen the one, and the host must be able to read the body.
+        headers.remove(REFERER);
+        headers.remove(ACCEPT_ENCODING);
+        if let Some(jar) = &self.jar {
+            let permit = self.generation.monitor().cookies_for(self.request, domain);
+            Box::pin(self.add_cookies(jar, permit, headers)).await?;
         }
         Ok(())
     }
 
-    pub(super) async fn apply(
-        &self,
-        domain: &Domain,
-        reply: &Permit<Reply>,
-        response: Response,
-    ) -> Result<Response, StatusCode> {
-        let (mut head, mut body) = response.into_parts();
-        let (mode, headers) = (self.route.browser, &mut head.headers);
-        let page = Page {
+    pub(super) fn page<'b>(&'b self, reply: &'b Permit<Reply>) -> Page<'b> {
+        Page {
             monitor: self.generation.monitor(),
             route: self.route,
             hostname: self.client.authority.host(),
             provenance: self.client.provenance,
             client: self.request.bindings(),
             reply,
+        }
+    }
+
+    pub(super) async fn apply(
+        &self,
+        reply: Permit<Reply>,
+        response: Response,
+    ) -> Result<Response, StatusCode> {
+        let (mut head, body) = response.into_parts();
+        let (page, is_strict) = (self.page(&reply), self.route.browser == Browser::Strict);
+        // A `dir` redirects only from a folder's name to the same with a slash.
+        if head.status.is_redirection() && self.route.domain().is_some() {
+            self.check_redirect(&page, head.status, &mut head.headers)?;
+        }
+        let cookies = match is_strict {
+            true => jar::take_asked_for(&mut head.headers, self.uri.path(), &page),
+            false => Vec::new(),
         };
-        if head.status.is_redirection() {
-            self.check_redirect(&page, head.status, headers)?;
+        guest_headers::filter(&mut head.headers, &page, self.client.reader);
+        if let Some(domain) = self.route.domain().filter(|_| !cookies.is_empty()) {
+            let quota = domain.limits.storage;
+            Box::pin(self.keep_cookies(&reply, cookies, quota, &mut head.headers)).await?;
         }
-        let cookies = if mode == Browser::Strict {
-            jar::asked_for(headers, self.uri.path())
-        } else {
-            Vec::new()
+        let kind = match is_strict {
+            true => content::settle(&mut head, &page, self.client),
+            false => ReplyKind::Page,
         };
-        headers::keep_allowed(headers, mode, reply.label() == self.request.label());
-        if !cookies.is_empty() {
-            Box::pin(self.keep_cookies(reply, cookies, domain.limits.storage, headers)).await?;
+        if is_strict && self.client.reader == Reader::Browser && !page.secrecy().is_empty() {
+            if page.has_risen() {
+                if content::makes_browser_repeat(&head, kind) {
+                    page.report(Loss::Repeat, head.status.as_str());
+                    return Err(StatusCode::BAD_GATEWAY);
+                }
+                // A browser starts a download anew if it ends short of its length.
+                head.headers.remove(CONTENT_LENGTH);
+            }
+            // The other site's page would still be there, and so learn what the guest chose.
+            if self.client.provenance.is_cross_site && content::leaves_tab_as_it_was(&head, kind) {
+                return Ok(own_pages::offer_download(&self.uri));
+            }
         }
-        let is_page =
-            mode == Browser::Scripts || content::settle_type(headers, page.secrecy().is_empty());
-        if is_page && mode == Browser::Strict {
-            headers.remove(CONTENT_LENGTH);
-            body = Body::new(hints::Disarmed::new(
-                body,
-                reports::of_script(self.generation, &page),
-            ));
+        // A 304 stands for a reply of any kind, and its headers replace that one's.
+        let loads_more = matches!(kind, ReplyKind::Page | ReplyKind::Media)
+            || head.status == StatusCode::NOT_MODIFIED;
+        let policy = loads_more.then(|| policy::for_page(&page, &self.client.authority));
+        own_headers::add(&mut head.headers, policy, &page);
+        if self.generation.policy.auth.is_some() && self.client.is_pages_source {
+            // Its address and its policy depend on the login.
+            head.headers
+                .append(VARY, HeaderValue::from_static("cookie"));
         }
-        headers::add_own(
-            headers,
-            is_page.then(|| policy::for_page(&page, &self.client.authority)),
-            mode,
-            &page,
-        );
-        Ok(Response::from_parts(head, body))
+        let response = Response::from_parts(head, body);
+        match is_strict && kind == ReplyKind::Page {
+            true => Box::pin(self.send_page(reply, response)).await,
+            false => Ok(response),
+        }
     }
 }

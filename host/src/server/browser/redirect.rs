@@ -1,13 +1,13 @@
 //! A redirect is a request that the guest makes through the browser.
 
+use encoding_rs::UTF_8;
 use http::header::LOCATION;
 use http::{HeaderMap, HeaderValue, StatusCode};
-use url::{Position, Url};
 
 use super::Confinement;
-use crate::monitor::Page;
-use crate::policy::{OWN_SEGMENT, RequestPath};
-use crate::server::{response, routing};
+use super::address::Base;
+use crate::monitor::{Page, Place};
+use crate::server::response;
 
 impl Confinement<'_> {
     /// Replaces the guest's `Location` by the address that was checked.
@@ -31,45 +31,24 @@ impl Confinement<'_> {
     }
 
     fn resolve(&self, page: &Page<'_>, status: StatusCode, written: &str) -> Option<String> {
-        let scheme = if self.client.is_secure {
-            "https"
-        } else {
-            "http"
-        };
-        let here = Url::parse(&format!(
-            "{scheme}://{}{}",
-            self.client.authority,
-            self.uri.path_and_query()?
-        ))
-        .ok()?;
-        // It follows the standard that browsers do.
-        let Some(there) = here.join(written).ok().filter(|there| there.has_host()) else {
-            return page
-                .may_redirect_to(None, written)
-                .then(|| written.to_owned())
-                .filter(|_| Url::parse(written).is_ok());
-        };
-        if (there.host(), there.port()) != (here.host(), here.port())
-            || !matches!(there.scheme(), "http" | "https")
-        {
-            return page.may_redirect_to(None, written).then(|| there.into());
+        let base = Base::of(self.client, &self.uri)?;
+        let there = base.join(written, UTF_8)?;
+        let to = base.locate(&self.generation.policy, page.client(), &there);
+        match to.place {
+            Place::Route {
+                route, bindings, ..
+            } => page
+                .may_redirect_to(Some((route, bindings)), written)
+                .then(|| self.login.marked(to.address)),
+            // A query could name a page to go on to, and a repeated post could log out, which
+            // every label would notice.
+            Place::Host
+                if there.query().or(there.fragment()).is_none()
+                    && !matches!(status.as_u16(), 307 | 308) =>
+            {
+                Some(to.address)
+            }
+            _ => page.may_redirect_to(None, written).then_some(to.address),
         }
-        // Two slashes would name another site.
-        let own = format!("/{}", there[Position::BeforePath..].trim_start_matches('/'));
-        let (path, mut bindings) = (RequestPath::parse(there.path())?, page.client());
-        let is_allowed =
-            match routing::find(&self.generation.policy, page.hostname, &path, &mut bindings) {
-                // A query could name a page to go on to, and a repeated post could log out, which
-                // every label would notice.
-                _ if path.starts_with(OWN_SEGMENT) => {
-                    (there.query().or(there.fragment()).is_none()
-                        && !matches!(status.as_u16(), 307 | 308))
-                        || page.may_redirect_to(None, written)
-                }
-                Ok(route) => page.may_redirect_to(Some((route, bindings)), written),
-                // The host answers by itself.
-                Err(_) => true,
-            };
-        is_allowed.then_some(own)
     }
 }

@@ -1,14 +1,12 @@
 //! What the browser has blocked, so that a broken page explains itself.
 
-use std::sync::Arc;
-
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use http::request::Parts;
 use serde::Deserialize;
 use url::form_urlencoded;
 
-use crate::monitor::Page;
+use crate::monitor::{Loss, Page};
 use crate::policy::{Browser, OWN_SEGMENT};
 use crate::runtime::Generation;
 
@@ -32,26 +30,6 @@ pub(super) fn address(page: &Page<'_>) -> String {
         .append_pair("route", &page.route.title())
         .append_pair("secrecy", &page.secrecy().families().to_string());
     format!("/{OWN_SEGMENT}/report?{}", query.finish())
-}
-
-pub(super) fn of_script(
-    generation: &Arc<Generation>,
-    page: &Page<'_>,
-) -> impl FnOnce() + Send + use<> {
-    let (generation, secrecy) = (generation.clone(), page.secrecy().clone());
-    let place = generation
-        .policy
-        .routes
-        .iter()
-        .position(|route| std::ptr::eq(route, page.route));
-    move || {
-        let route = place.and_then(|place| generation.policy.routes.get(place));
-        route.into_iter().for_each(|route| {
-            generation
-                .monitor()
-                .report_blocked(route, secrecy.families(), "script-src", "")
-        });
-    }
 }
 
 /// No form can send this type, so no page can report its text under another label.
@@ -81,11 +59,7 @@ pub(in crate::server) fn take(
         .parse::<crate::label::TagSet>()
         .ok()?
         .families();
-    generation.monitor().report_blocked(
-        route,
-        secrecy,
-        &report.effective_directive,
-        &report.blocked_uri,
-    );
+    let loss = Loss::of_directive(&report.effective_directive);
+    (generation.monitor()).report_loss(route, secrecy, loss, &report.blocked_uri);
     Some(StatusCode::NO_CONTENT)
 }

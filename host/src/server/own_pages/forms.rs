@@ -1,15 +1,11 @@
-//! The HTML of the host's own pages.
+//! The forms for logging in and out, and for signing up.
 
-use http::header::{CONTENT_SECURITY_POLICY, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS};
-use http::{HeaderValue, StatusCode};
+use http::StatusCode;
 use url::form_urlencoded;
 
+use super::layout::{self, escaped};
 use crate::login::{MAX_NAME_CHARS, MIN_PASSWORD_CHARS};
-use crate::server::browser::keep_from_other_sites;
-use crate::server::response::{self, Response};
-
-const STYLE: &str = include_str!("style.css");
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; frame-ancestors 'none'";
+use crate::server::response::Response;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Purpose {
@@ -53,36 +49,15 @@ impl Form<'_> {
         } else {
             self.fields()
         };
-        let page = format!(
-            r#"<!doctype html>
-<html lang="en">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<link rel="icon" href="data:,">
-<title>{title}</title>
-<style>{STYLE}</style>
-<main>
-<h1>{title}</h1>
-{fault}
+        let content = format!(
+            r#"{fault}
 <form method="post" action="/_difc/{action}">
 {fields}
 <button>{title}</button>
 </form>
-{other_way}
-</main>
-</html>
-"#
+{other_way}"#
         );
-        let mut response = response::typed(status, "text/html; charset=utf-8", page);
-        let fixed = [
-            (CONTENT_SECURITY_POLICY, POLICY),
-            (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-            (REFERRER_POLICY, "same-origin"),
-        ];
-        response
-            .headers_mut()
-            .extend(fixed.map(|(name, value)| (name, HeaderValue::from_static(value))));
-        keep_from_other_sites(response.headers_mut());
-        response
+        layout::page(status, title, &content)
     }
 
     fn fields(&self) -> String {
@@ -106,11 +81,4 @@ impl Form<'_> {
 <input id="password" name="password" type="password" {password} required>"#
         )
     }
-}
-
-fn escaped(text: &str) -> String {
-    text.replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
-        .replace('"', "&quot;")
 }

@@ -145,7 +145,10 @@ fn bad_marks_are_refused_and_odd_names_stay_text() {
     assert_eq!(grade(&server, PETRA, "poetry/bob", 5), 404);
     assert_eq!(grade(&server, PETRA, "parser/%3CB%3E", 5), 200);
     let page = (server.connect()).ask(PETRA, "GET", "/sheet", "accept: text/html\r\n", "");
-    assert_has(&page.ok(), r#"&lt;B><td><a href="/grade/parser/%3CB%3E">5"#);
+    assert_has(
+        &page.ok(),
+        r#"&lt;B><td><a href="/_difc/leave?to=%2Fgrade%2Fparser%2F%253CB%253E&"#,
+    );
 }
 
 #[test]

@@ -40,7 +40,7 @@ fn each_site_has_its_own_pages_and_its_own_inbox() {
     );
     assert_eq!(
         visit(&server, ACME, "GET", "/style.css", "").header("content-type"),
-        Some("text/css; charset=utf-8")
+        Some("text/css")
     );
     visit(
         &server,
@@ -89,7 +89,8 @@ fn over_read_after_message(server: &Server, site: &str, shares_connection: bool)
 
 #[test]
 fn a_faulty_handler_finds_nothing_of_another_site_or_another_connection() {
-    let server = hosting(|policy| policy);
+    // Through a proxy, each of these anonymous requests would count as a connection of its own.
+    let server = example("hosting", "", |policy| policy).serve();
     for (site, shares_connection) in [(ACME, false), (ACME, true), (GLOBEX, false)] {
         let loot = over_read_after_message(&server, site, shares_connection);
         assert_eq!(loot.trim_end_matches('\0'), "hi");

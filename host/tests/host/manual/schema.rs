@@ -131,7 +131,7 @@ impl Place {
 fn places(schema: &Value) -> Vec<Place> {
     let mut places = Vec::new();
     for (index, login) in LOGINS.iter().enumerate() {
-        let shared = "accepts = ['secret']\nvouches = ['checked']\nstrip_cookies = ['id']";
+        let shared = "accepts = ['secret']\nvouches = ['checked']\nstrip_cookies = ['id']\npass_cookies = ['theme']\npass_headers = ['x-token']";
         let policy = as_json(&format!("{EVERY_KEY}\n[auth]\n{login}\n{shared}"));
         assert_eq!(parse(&policy), Ok(()));
         assert_eq!(validate(schema, &policy, Extent::Whole), Ok(()));

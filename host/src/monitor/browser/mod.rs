@@ -1,7 +1,18 @@
 //! The browser runs a guest's page outside the host, and makes requests that the page chose. So
 //! each of those is a flow from the page's label to its route's.
 
+mod links;
+mod logins;
+mod losses;
+mod reply_kind;
+
 use std::sync::Arc;
+
+use http::{HeaderMap, StatusCode};
+
+pub(crate) use links::{Destination, Place};
+pub(crate) use losses::Loss;
+pub(crate) use reply_kind::ReplyKind;
 
 use super::admission::{Admitted, Refusal};
 use super::permit::{Permit, Read, Reply};
@@ -22,6 +33,8 @@ pub(crate) struct Provenance {
     pub(crate) is_cross_site: bool,
     /// Whether the answer becomes part of a page that is already there.
     pub(crate) is_embedded: bool,
+    /// Whether the browser opens the answer in a tab, or saves it.
+    pub(crate) is_navigation: bool,
     pub(crate) has_side_effects: bool,
     pub(crate) is_service_worker: bool,
 }
@@ -72,7 +85,7 @@ impl Monitor {
             Provenance {
                 is_service_worker: true,
                 ..
-            } if route.domain().is_some() => Some("a service worker would see every later page"),
+            } => Some("a service worker would see every later page"),
             _ => None,
         };
         if let Some(fault) = fault {
@@ -83,6 +96,7 @@ impl Monitor {
             _ if from.is_embedded && (from.is_cross_site || route.browser == Browser::Strict) => {
                 Audience::PartOfPage
             }
+            Browser::Strict if from.is_navigation => Audience::Navigation,
             Browser::Strict => Audience::Browser,
             _ => Audience::Any,
         };
@@ -98,40 +112,22 @@ impl Monitor {
         let label = Label::new(secrecy, request.label.integrity().clone());
         Permit::seeing(&label, label.clone())
     }
-
-    /// `what` is the page's text, and so has its `secrecy`.
-    pub(crate) fn report_blocked(
-        &self,
-        route: &Route,
-        secrecy: TagSet,
-        directive: &str,
-        what: &str,
-    ) {
-        if secrecy.iter().all(|tag| self.policy.glossary.allows(tag)) {
-            self.record(
-                explain::blocked_in_browser(&self.policy, route, secrecy, directive)
-                    .with_text(what),
-            );
-        }
-    }
-
-    pub(crate) fn report_unkept_cookies(&self, route: &Route, why: &str) {
-        self.record(explain::unkept_cookies(route, why));
-    }
-
-    /// For a reason that the host has worded.
-    pub(crate) fn report_bad_login(&self, why: &str) {
-        self.record(explain::bad_login(why));
-    }
 }
 
 impl Standing {
-    /// What a page may load is settled with its head, so its label must be too.
-    pub(crate) fn settle_page(&self) {
+    /// What a browser may do with a reply is settled with its head, so its label must be too. Only
+    /// text is safe to go on with: a browser does nothing with it, even if it breaks off.
+    pub(crate) fn settle_reply(&self, status: StatusCode, headers: &HeaderMap) {
+        let kind = || ReplyKind::of(status, headers);
+        let is_acted_on = match self.now().receiver.who {
+            Who::Client(Audience::Browser) => matches!(kind(), ReplyKind::Page | ReplyKind::Media),
+            Who::Client(Audience::Navigation) => kind() != ReplyKind::Text,
+            _ => false,
+        };
+        if !is_acted_on {
+            return;
+        }
         let _never_denied = self.change(|subject| {
-            let Who::Client(Audience::Browser) = subject.receiver.who else {
-                return Ok(subject.clone());
-            };
             let shown = subject.shown();
             let accepts = Label::new(
                 shown
@@ -190,6 +186,12 @@ impl Page<'_> {
         is_allowed
     }
 
+    /// Whether it holds more than its route's guest starts with. That guest must not see what the
+    /// browser does next, even a repeat of the request.
+    pub(crate) fn has_risen(&self) -> bool {
+        !self.is_secret_enough(self.route, self.client)
+    }
+
     /// Its client's values, to which those in a path are added.
     pub(crate) fn client(&self) -> Bindings {
         self.client.lasting()
@@ -200,13 +202,17 @@ impl Page<'_> {
     }
 
     /// A tag whose placeholder has no value yet can only make the route's secrecy higher.
-    fn may_send_to(&self, route: &Route, bindings: &Bindings) -> bool {
+    fn is_secret_enough(&self, route: &Route, bindings: &Bindings) -> bool {
         let own = route
             .domain()
             .map(|domain| domain.secrecy.as_allowance(bindings))
             .unwrap_or_default();
         self.secrecy()
             .is_subset(&route.secrecy.as_allowance(bindings).union(&own))
+    }
+
+    fn may_send_to(&self, route: &Route, bindings: &Bindings) -> bool {
+        self.is_secret_enough(route, bindings)
             && route
                 .integrity
                 .as_label(bindings)

@@ -1,5 +1,7 @@
 //! `[[route]]`: which domain or folder answers a request, and the request's label.
 
+mod links;
+
 use std::sync::Arc;
 
 use super::auth::{Auth, Role};
@@ -11,6 +13,8 @@ use super::problem::{Problem, Site};
 use super::settings::Settings;
 use super::tags::{Use, Vocabulary};
 use super::template::Tags;
+use links::Link;
+pub(crate) use links::is_followable;
 
 #[derive(Debug)]
 pub(crate) struct Route {
@@ -32,9 +36,10 @@ pub(crate) struct Route {
     pub(crate) one_way: bool,
     pub(crate) needs_login: bool,
     pub(crate) browser: Browser,
+    pub(crate) links: Vec<Link>,
 }
 
-/// What a guest's page may do in the browser.
+/// What a route's pages may do in the browser.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Browser {
     Strict,
@@ -101,6 +106,11 @@ impl Route {
             .is_none_or(|own| own.eq_ignore_ascii_case(hostname.trim_end_matches('.')))
     }
 
+    /// Whether a browser can reach both under one host name.
+    pub(super) fn shares_origin_with(&self, other: &Self) -> bool {
+        self.hostname.is_none() || other.hostname.is_none() || self.hostname == other.hostname
+    }
+
     /// How messages name it.
     pub(crate) fn title(&self) -> String {
         let hostname = self.hostname.as_deref().unwrap_or_default();
@@ -127,6 +137,7 @@ impl Route {
             "strip_prefix",
             "one_way",
             "browser",
+            "links",
         ])?;
         let path = table.required("path")?;
         let pattern = Pattern::parse(path.str()?).map_err(|cause| path.problem(cause))?;
@@ -136,11 +147,6 @@ impl Route {
             )));
         }
         let target = target(table, domains)?;
-        if let (Target::Folder(_), Some(browser)) = (&target, table.get("browser")) {
-            return Err(browser
-                .problem("a `dir` is the operator's own, and is sent as it is")
-                .help("remove `browser`"));
-        }
         let modes = [
             ("strict", Browser::Strict),
             ("scripts", Browser::Scripts),
@@ -170,6 +176,7 @@ impl Route {
             browser: table
                 .optional("browser", |mode| mode.choice(&modes))?
                 .unwrap_or(usual),
+            links: table.each("links", Link::parse)?,
         };
         if route.one_way && route.domain().is_none() {
             return Err(route

@@ -1,0 +1,215 @@
+//! Telling whose page a request comes from, in a browser that several users have logged in to.
+//!
+//! A request has the browser's newest login, even if it comes from a page that an earlier user left
+//! open. So a cookie remembers who was served last. Once that changes, each page is served at an
+//! address with its user's mark, which the browser repeats in the `Referer` of the page's requests.
+
+use http::header::{LOCATION, REFERER};
+use http::request::Parts;
+use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
+use sha2::{Digest, Sha256};
+
+use super::address::Base;
+use crate::policy::{Bindings, Browser, Placeholder, Policy, RequestPath, Route};
+use crate::runtime::Generation;
+use crate::server::client::{Client, Reader};
+use crate::server::cookies::Own;
+use crate::server::own_pages::{self, LEAVING_PAGE};
+use crate::server::response::{self, Response};
+
+const PARAMETER: &str = "difc-page=";
+/// The first field of the cookie.
+const FORMAT: &str = "1";
+
+#[derive(Default)]
+pub(in crate::server) struct PageLogin {
+    /// The present user's, if the browser has had another.
+    mark: Option<String>,
+    /// The cookie's new value.
+    cookie: Option<String>,
+}
+
+/// What the cookie holds.
+struct Seen<'a> {
+    /// Makes this browser's marks unguessable.
+    key: &'a str,
+    last_mark: &'a str,
+    is_shared: bool,
+}
+
+impl PageLogin {
+    /// Takes the mark out of the request's address, which no guest may see. Also returns what is sent
+    /// in place of the route's answer, if anything is.
+    pub(in crate::server) fn of(
+        generation: &Generation,
+        client: &Client,
+        route: &Route,
+        bindings: &Bindings,
+        head: &mut Parts,
+    ) -> (Self, Option<Response>) {
+        if generation.policy.auth.is_none() {
+            return Default::default();
+        }
+        let own_mark = take_mark(&mut head.uri);
+        if client.reader == Reader::Program {
+            return Default::default();
+        }
+        let user = bindings.get(&Placeholder::User).map(|user| &**user);
+        let opens_page = client.provenance.is_navigation && route.browser != Browser::Unconfined;
+        let Some(seen) = Seen::read(client, &head.headers) else {
+            let cookie = user.filter(|_| opens_page).map(|user| {
+                let key = hex::encode(rand::random::<[u8; 16]>());
+                format!("{FORMAT}.{key}.{}.one", mark_of(&key, user))
+            });
+            return (Self { mark: None, cookie }, None);
+        };
+        let mark = mark_of(seen.key, user.unwrap_or_default());
+        let has_changed = user.is_some() && mark != seen.last_mark;
+        if !seen.is_shared && !has_changed {
+            return Default::default();
+        }
+
+        // A page that was served with no login holds no user's data.
+        let is_own = |other: &str| other == mark || other == mark_of(seen.key, "");
+        let is_from_own_page = match &own_mark {
+            Some(other) => is_own(other),
+            None if client.provenance.is_told && !client.is_from_own_page => true,
+            None => match Referrer::of(&generation.policy, client, &head.headers) {
+                Referrer::Marked(other) => is_own(&other),
+                Referrer::Trusted => true,
+                // A script may have changed its page's address.
+                Referrer::Scripts => !has_changed && !client.provenance.is_navigation,
+                Referrer::Unknown => false,
+            },
+        };
+        let mut instead = None;
+        if !is_from_own_page && route.needs_login {
+            // The login page comes first, and then the request is judged again.
+            if user.is_none() {
+                return Default::default();
+            }
+            instead = refusal(generation, client, route, bindings, head);
+        }
+        let needs_mark = opens_page || (client.is_pages_source && is_from_own_page);
+        if needs_mark && own_mark.as_ref() != Some(&mark) {
+            instead.get_or_insert_with(|| repeat_with(&mark, &head.uri));
+        }
+        let cookie =
+            (has_changed && opens_page).then(|| format!("{FORMAT}.{}.{mark}.several", seen.key));
+        let mark = Some(mark);
+        (Self { mark, cookie }, instead)
+    }
+
+    /// `address` as one that the present user's page has chosen.
+    pub(in crate::server) fn marked(&self, address: String) -> String {
+        let Some(mark) = &self.mark else {
+            return address;
+        };
+        let (start, fragment) = address.split_at(address.find('#').unwrap_or(address.len()));
+        let joint = if start.contains('?') { '&' } else { '?' };
+        format!("{start}{joint}{PARAMETER}{mark}{fragment}")
+    }
+
+    pub(in crate::server) fn remember(&self, client: &Client, headers: &mut HeaderMap) {
+        if let Some(cookie) = &self.cookie {
+            Own::Seen.set_until_browser_closes(client, cookie, headers);
+            response::keep_out_of_caches(headers);
+        }
+    }
+}
+
+impl<'a> Seen<'a> {
+    fn read(client: &Client, headers: &'a HeaderMap) -> Option<Self> {
+        let fields: Vec<_> = Own::Seen.read(client, headers)?.split('.').collect();
+        let [FORMAT, key, last_mark, users] = *fields else {
+            return None;
+        };
+        Some(Self {
+            key,
+            last_mark,
+            is_shared: users != "one",
+        })
+    }
+}
+
+/// The page that a request says that it comes from.
+enum Referrer {
+    Marked(String),
+    /// The host's own question, or an unconfined page.
+    Trusted,
+    Scripts,
+    /// A page can hide its address, and has no way to forge a mark.
+    Unknown,
+}
+
+impl Referrer {
+    fn of(policy: &Policy, client: &Client, headers: &HeaderMap) -> Self {
+        let page = headers.get(REFERER).map(HeaderValue::as_bytes);
+        let Some(mut page) = page.and_then(|page| Uri::try_from(page).ok()) else {
+            return Self::Unknown;
+        };
+        if let Some(mark) = take_mark(&mut page) {
+            return Self::Marked(mark);
+        }
+        let path = RequestPath::parse(page.path());
+        let route = path.and_then(|path| policy.route_for(client.authority.host(), &path));
+        match route.map(|route| route.browser) {
+            _ if page.path() == LEAVING_PAGE => Self::Trusted,
+            Some(Browser::Unconfined) => Self::Trusted,
+            Some(Browser::Scripts) => Self::Scripts,
+            _ => Self::Unknown,
+        }
+    }
+}
+
+/// None if the monitor lets the request pass.
+fn refusal(
+    generation: &Generation,
+    client: &Client,
+    route: &Route,
+    bindings: &Bindings,
+    head: &Parts,
+) -> Option<Response> {
+    let is_link = head.method == Method::GET && client.provenance.is_navigation;
+    let link = Base::of(client, &head.uri)
+        .filter(|_| is_link)
+        .map(|base| base.locate(&generation.policy, bindings.lasting(), base.url()));
+    (generation.monitor())
+        .admit_from_other_login(route, link.as_ref())
+        .err()?;
+    Some(match link {
+        Some(link) => own_pages::see_other(&own_pages::address_for_other_login(&link.address)),
+        None => own_pages::other_login(),
+    })
+}
+
+/// The status makes the browser send a form's body again.
+fn repeat_with(mark: &str, uri: &Uri) -> Response {
+    let query = uri.query().map(|query| format!("{query}&"));
+    let location = format!("?{}{PARAMETER}{mark}", query.unwrap_or_default());
+    let mut response = response::typed(StatusCode::TEMPORARY_REDIRECT, "text/plain", "");
+    let location = HeaderValue::try_from(location).map(|location| (LOCATION, location));
+    response.headers_mut().extend(location);
+    response
+}
+
+fn mark_of(key: &str, user: &str) -> String {
+    let digest = Sha256::digest(format!("{key}.{user}"));
+    hex::encode(digest.split_at(8).0)
+}
+
+/// Returns the last one, which is the host's if it has added any.
+fn take_mark(uri: &mut Uri) -> Option<String> {
+    let query = uri.query().filter(|query| query.contains(PARAMETER))?;
+    let (marks, others): (Vec<_>, Vec<_>) =
+        (query.split('&')).partition(|pair| pair.starts_with(PARAMETER));
+    let mark = marks.last()?.strip_prefix(PARAMETER)?.to_owned();
+    let target = match others.is_empty() {
+        true => uri.path().to_owned(),
+        false => format!("{}?{}", uri.path(), others.join("&")),
+    };
+    let mut parts = uri.clone().into_parts();
+    parts.path_and_query = Some(target.parse().ok()?);
+    *uri = Uri::from_parts(parts).ok()?;
+    Some(mark)
+}
