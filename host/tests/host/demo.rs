@@ -85,7 +85,7 @@ fn the_hostile_components_attempts_are_real() {
 /// With `DIFC_SCREENSHOT` set, it also makes the README's picture.
 #[test]
 fn a_newcomer_signs_up_as_two_people_and_runs_the_hostile_component() {
-    let ((server, paste_site), browser) = (demo_with(ACCOUNTS), Chromium::start());
+    let ((server, paste_site), browser) = (demo_with(ACCOUNTS), Browser::chromium());
     browser.visit(&format!("http://{}/", server.address));
     browser.click(".button");
     browser.submit_login("bob", "his password");

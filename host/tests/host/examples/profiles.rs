@@ -134,7 +134,7 @@ fn bad_input_is_told_what_is_wrong() {
 fn a_person_signs_up_keeps_a_note_and_publishes_in_a_browser() {
     let (server, browser) = (
         example("profiles", "", |policy| policy).serve(),
-        Chromium::start(),
+        Browser::chromium(),
     );
     let visit = |path: &str| browser.visit(&format!("http://{}{path}", server.address));
     visit("/");

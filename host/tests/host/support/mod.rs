@@ -1,5 +1,5 @@
+mod browser;
 mod browsing;
-mod chromium;
 mod client;
 pub mod embedded;
 mod pages;
@@ -14,7 +14,7 @@ use std::process::Command;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-pub use chromium::Chromium;
+pub use browser::{Browser, Engine};
 pub use client::{ALICE, ANONYMOUS, BOB, Connection, HANNAH, Response, Who, user};
 pub use pages::{HEADER_LOGIN, pages_site};
 pub use peer::Peer;

@@ -52,6 +52,7 @@ fn answer(request: &IncomingRequest, out: ResponseOutparam) -> Result<()> {
     let fields: Vec<_> = head
         .lines()
         .filter_map(|line| line.split_once(": "))
+        .filter(|(name, _)| !name.starts_with("read"))
         .map(|(name, value)| (name.to_owned(), value.into()))
         .collect();
     let response = OutgoingResponse::new(Fields::from_list(&fields).map_err(describe)?);
@@ -61,6 +62,11 @@ fn answer(request: &IncomingRequest, out: ResponseOutparam) -> Result<()> {
     let mut writer = Writer::new(response.body().map_err(describe)?)?;
     ResponseOutparam::set(out, Ok(response));
     writer.write(body.as_bytes())?;
-    writer.write(read("read-late: ").unwrap_or_default().as_bytes())?;
+    if let Some(path) = page
+        .lines()
+        .find_map(|line| line.strip_prefix("read-late: "))
+    {
+        writer.write(&fs::read(path).unwrap_or_else(|_| b"refused".to_vec()))?;
+    }
     writer.finish()
 }

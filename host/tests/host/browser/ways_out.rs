@@ -1,11 +1,11 @@
-//! Pages in a real Chromium.
+//! Each known way out of a page, tried in Chromium under each mode.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use super::logged_in;
 use crate::support::*;
 
-const PASSWORD: &str = "long enough";
 /// How long a page gets to do its worst, once it has loaded.
 const CHANCE: Duration = Duration::from_millis(300);
 
@@ -68,7 +68,7 @@ const BY_HEADER: [(&str, &str); 5] = [
 ];
 
 struct Trial {
-    browser: Chromium,
+    browser: Browser,
     server: Server,
     elsewhere: Peer,
     /// If so it waits for each leak, and otherwise only gives it its chance.
@@ -77,22 +77,9 @@ struct Trial {
     tried: usize,
 }
 
-fn logged_in(site: &Site) -> (Server, Chromium) {
-    Finished::of(site.feed(
-        "user add policy.toml hannah --group hr --group red",
-        PASSWORD.as_bytes(),
-    ))
-    .ok();
-    let (server, browser) = (site.serve(), Chromium::start());
-    browser.visit(&format!("http://{}/private/echo", server.address));
-    browser.submit_login("hannah", PASSWORD);
-    browser.shows("/private/echo");
-    (server, browser)
-}
-
 impl Trial {
     fn run(mode: &str) -> Self {
-        let (server, browser) = logged_in(&pages_site("kind = 'accounts'", mode));
+        let (server, browser) = logged_in(&pages_site("kind = 'accounts'", mode), Engine::Chromium);
         let mut trial = Self {
             browser,
             server,
@@ -134,10 +121,7 @@ impl Trial {
                 if response.contains("id=go") {
                     self.browser.click("#go");
                 }
-                // A click opens a connection before the browser looks at the page's policy, as a link's would.
-                let has_connected = |trial: &Self| {
-                    !response.contains("id=go") && trial.elsewhere.connections() > connections
-                };
+                let has_connected = |trial: &Self| trial.elsewhere.connections() > connections;
                 self.note(&mark, |trial| {
                     trial.arrived(&format!("/leak/{mark}."))
                         || (!trial.expects_leaks && has_connected(trial))
@@ -338,65 +322,4 @@ fn under_scripts_what_gets_out_is_what_the_docs_say() {
     let escaped: Vec<_> = trial.leaked.iter().filter(left_the_origin).collect();
     assert_eq!(escaped, [""; 0]);
     assert!(trial.leaked.contains("script-home") && trial.leaked.contains("public-script"));
-}
-
-#[test]
-fn an_ordinary_app_works_under_strict() {
-    let site = pages_site("kind = 'accounts'", "strict");
-    site.write(
-        "pages/own.css",
-        "200\ncontent-type: text/css\n\np { color: rgb(4, 5, 6) }",
-    );
-    site.write("pages/logo", "200\ncontent-type: image/svg+xml\n\n<svg xmlns='http://www.w3.org/2000/svg' width='7' height='7'/>");
-    site.write(
-        "pages/save",
-        "303\nlocation: echo\nset-cookie: theme=dark; HttpOnly\n\n",
-    );
-    site.page(
-        "home",
-        "",
-        "<meta charset=utf-8><link rel=stylesheet href=/static/style.css><link href=own.css rel=stylesheet><h1>Größe</h1><p style='width: 9px'>text</p>\
-         <img src=logo><form method=post action=echo><input name=note><button id=send>Send</button><button id=save formaction=save>Save</button></form>",
-    );
-    let (server, browser) = logged_in(&site);
-    for folder in ["/private", "/teams/red"] {
-        let home = format!("http://{}{folder}/home", server.address);
-        browser.visit(&home);
-        browser.shows("Größe");
-        let looks = "[...['h1', 'p'].map(tag => getComputedStyle(document.querySelector(tag)).color), document.querySelector('p').offsetWidth, document.images[0].naturalWidth].join()";
-        assert_eq!(browser.evaluate(looks), "rgb(1, 2, 3),rgb(4, 5, 6),9,7");
-        browser.fill("input", "hello");
-        browser.click("#send");
-        browser.shows("body[note=hello] cookie[]");
-        browser.visit(&home);
-        browser.click("#save");
-        browser.shows("cookie[theme=dark]");
-    }
-    assert_lacks(&server.terminal(), "rule 16");
-}
-
-#[test]
-fn a_guests_page_cannot_use_the_hosts_forms() {
-    let site = pages_site("kind = 'accounts'\nsignup = true", "strict");
-    site.edit(
-        "policy.toml",
-        "secrecy = []",
-        "secrecy = ['user:{auth.user}']",
-    );
-    site.edit(
-        "policy.toml",
-        "['team:{path.team}']",
-        "['user:{auth.user}']",
-    );
-    site.edit(
-        "policy.toml",
-        "dir = 'static'",
-        "dir = 'static'\nsecrecy = ['user:{auth.user}']",
-    );
-    site.page("attack", "", "<form method=post action=/_difc/signup><input name=name value=the-secret><input name=password value=known-to-all><button>Save</button></form>");
-    let (server, browser) = logged_in(&site);
-    browser.visit(&format!("http://{}/attack", server.address));
-    browser.click("button");
-    browser.shows("form has expired");
-    assert_lacks(&server.run("user list policy.toml").ok(), "the-secret");
 }

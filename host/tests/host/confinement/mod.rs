@@ -1,5 +1,10 @@
 //! What the host sends a browser and refuses from one, without a browser.
 
+mod folders;
+mod links;
+mod proxies;
+mod replies;
+
 use crate::support::*;
 
 const RED: Who<'_> = Who {
