@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 use super::password::Hasher;
 use super::throttle::Throttle;
 use super::{Identity, LoginError};
+use crate::label::names;
 use crate::policy::{Placeholder, Policy};
 use crate::store::{Records, Store, StoreError, now};
 
@@ -64,11 +65,11 @@ impl Accounts {
         from: Option<IpAddr>,
         expiry: Duration,
     ) -> Result<String, LoginError> {
-        let key = name.to_lowercase();
+        let key = names::fold(name);
         if !(self.by_address.allows(from) && self.by_name.allows(&key)) {
             return Err(LoginError::Throttled);
         }
-        let wanted = key.clone();
+        let wanted = name.to_owned();
         let account = self
             .store
             .consult(move |records| Account::find(records, &wanted))
@@ -108,7 +109,7 @@ impl Accounts {
             .map(String::as_str);
         if listed
             .chain(policy.glossary.members())
-            .any(|listed| listed.to_lowercase() == name.to_lowercase())
+            .any(|listed| names::fold(listed) == names::fold(name))
         {
             return Err(LoginError::refused(super::management::TAKEN));
         }
@@ -181,7 +182,11 @@ impl Account {
     }
 
     pub(super) fn find(records: &Records<'_>, name: &str) -> Result<Option<Self>, StoreError> {
-        match records.account::<Self>(&name.to_lowercase())? {
+        let keys = names::account_keys(name);
+        let found = keys
+            .iter()
+            .find_map(|key| records.account::<Self>(key).transpose());
+        match found.transpose()? {
             Some(account) if account.version != FORMAT => Err(StoreError::Unavailable(
                 "an account is from a newer difc-host".to_owned(),
             )),

@@ -2,6 +2,7 @@
 
 use super::LoginError;
 use super::accounts::{Account, Accounts, FORMAT, Login, digest, new_secret};
+use crate::label::names;
 use crate::store::{Records, StoreError};
 
 pub(crate) const MAX_NAME_CHARS: usize = 64;
@@ -21,15 +22,16 @@ impl Accounts {
         password: String,
         groups: Vec<String>,
     ) -> Result<Account, LoginError> {
+        let name = names::composed(name);
         groups
             .iter()
             .map(String::as_str)
-            .chain([name])
+            .chain([name.as_str()])
             .try_for_each(check_name)?;
         let password = Some(self.hasher.hash(password).await?);
         let account = Account {
             version: FORMAT,
-            name: name.to_owned(),
+            name,
             password,
             groups,
             epoch: 0,

@@ -319,7 +319,11 @@ fn accounts_of_format_1_still_log_in() {
 
 #[test]
 fn a_name_means_the_same_in_every_command() {
-    for (account, typed) in [("Dora", "dORA"), ("Émile", "éMILE")] {
+    for (account, typed) in [
+        ("Dora", "dORA"),
+        ("Émile", "e\u{301}MILE"),
+        ("Zoe\u{308}", "ZOË"),
+    ] {
         let site = site("");
         let more = format!(
             "buckets = ['default']\n[role.chief]\nusers = ['{typed}']\n\
