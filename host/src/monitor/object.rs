@@ -106,7 +106,7 @@ impl Subject {
         self.require_bound(object)?;
         let site = object.grant.site();
         if E::WRITES && !object.grant.is_writable() {
-            return Err(self.deny(explain::read_only(self, site).with_text(text)));
+            return Err(self.deny(explain::read_only(self, object).with_text(text)));
         }
         let Some(label) = &object.label else {
             return Ok((Permit::seeing(&self.label, self.view_of(site)?), None));

@@ -144,15 +144,13 @@ impl Subject {
         if needed.is_empty() {
             return Ok(());
         }
-        for ((key, needed), (_, held)) in needed.sets().into_iter().zip(self.privileges.sets()) {
-            if !needed.is_subset(held) {
-                return Err(self.deny(explain::unprivileged(
-                    self,
-                    &attempt(),
-                    key,
-                    needed.without(held),
-                )));
-            }
+        let lacking: Vec<_> = (needed.sets().into_iter().zip(self.privileges.sets()))
+            .filter(|((_, needed), (_, held))| !needed.is_subset(held))
+            .map(|((key, needed), (_, held))| (key, needed.without(held)))
+            .collect();
+        if let Some((key, tags)) = lacking.first() {
+            let record = explain::unprivileged(self, &attempt(), key, &lacking);
+            return Err(self.deny(record.tags(tags.clone())));
         }
         self.commit(explain::exercised(self, &attempt(), needed))
     }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
-use super::audit::{Kind, Record};
+use super::audit::{Adviser, Kind, Record};
 use super::permit::{Permit, Print};
 use crate::error::Error;
 use crate::label::TagSet;
@@ -39,7 +39,7 @@ struct Shared {
 
 struct Announced {
     since: Instant,
-    variations: Vec<Option<String>>,
+    variations: Vec<Option<u64>>,
 }
 
 #[derive(Default)]
@@ -50,9 +50,17 @@ struct Queue {
 
 #[derive(Default)]
 struct Waiting {
-    lines: VecDeque<(String, String)>,
+    lines: VecDeque<Queued>,
     backlogs: HashMap<String, Backlog>,
     closed: bool,
+}
+
+struct Queued {
+    source: String,
+    line: String,
+    /// If `line` explains a record: that, and what the terminal accepts. The thread that writes
+    /// the line tries the record's edit first, and words it again.
+    record: Option<Box<(Record, TagSet)>>,
 }
 
 #[derive(Default)]
@@ -111,13 +119,14 @@ impl Terminal {
             *earlier = fresh();
         }
         let variation = record.variation(accepts);
-        let is_new = !earlier
-            .variations
-            .iter()
-            .any(|seen| seen.as_ref() == variation);
+        let is_new = !earlier.variations.contains(&variation);
         if is_new && earlier.variations.len() < MAX_VARIATIONS {
-            earlier.variations.push(variation.cloned());
-            self.say(&record.explain(accepts));
+            earlier.variations.push(variation);
+            self.0.stderr.enqueue(Queued {
+                source: HOST.to_owned(),
+                line: record.explain(accepts),
+                record: Some(Box::new((record.clone(), accepts.clone()))),
+            });
         }
     }
 
@@ -184,32 +193,52 @@ impl Queue {
         let queue = Arc::new(Self::default());
         let reader = queue.clone();
         crate::threads::spawn("terminal", move || {
-            while let Some((source, line)) = reader.next() {
-                let _ = sink.write_all(line.as_bytes());
+            let mut adviser = Adviser::default();
+            while let Some(Queued {
+                source,
+                line,
+                record,
+            }) = reader.next()
+            {
+                let advised = record.map(|boxed| {
+                    let (record, accepts) = *boxed;
+                    record.settled(&mut adviser).explain(&accepts) + "\n"
+                });
+                let _ = sink.write_all(advised.as_ref().unwrap_or(&line).as_bytes());
                 reader.written(&source, line.len());
             }
         })?;
         Ok(queue)
     }
 
-    fn push(&self, source: &str, mut line: String) {
-        let mut waiting = self.state.lock();
-        let backlog = waiting.backlogs.entry(source.to_owned()).or_default();
+    fn push(&self, source: &str, line: String) {
+        let (source, record) = (source.to_owned(), None);
+        self.enqueue(Queued {
+            source,
+            line,
+            record,
+        });
+    }
+
+    fn enqueue(&self, mut queued: Queued) {
+        let (source, mut waiting) = (&queued.source, self.state.lock());
+        let backlog = waiting.backlogs.entry(source.clone()).or_default();
         // Once a source overflows it stays silent until its backlog is gone, so one line says so.
         if backlog.overflowed {
             return;
         }
         if backlog.bytes > MAX_WAITING_BYTES {
             backlog.overflowed = true;
-            line =
+            queued.record = None;
+            queued.line =
                 format!("warning: the terminal is too slow, so lines of [{source}] are dropped\n");
         }
-        backlog.bytes += line.len();
-        waiting.lines.push_back((source.to_owned(), line));
+        backlog.bytes += queued.line.len();
+        waiting.lines.push_back(queued);
         self.changed.notify_all();
     }
 
-    fn next(&self) -> Option<(String, String)> {
+    fn next(&self) -> Option<Queued> {
         let mut waiting = self.state.lock();
         (self.changed).wait_while(&mut waiting, |w| w.lines.is_empty() && !w.closed);
         waiting.lines.pop_front()

@@ -5,9 +5,12 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::Policy;
 use super::source::{Embedded, Source};
+use super::{Policy, Problem};
 use crate::error::Error;
+
+/// Changes the tables of a policy. None if it cannot.
+type Rewrite<'a> = dyn Fn(&mut toml::Table) -> Option<()> + 'a;
 
 /// One table of a policy, with the keys that a policy file has.
 ///
@@ -33,6 +36,32 @@ pub struct PolicyBuilder {
     root: Table,
     components: HashMap<String, Embedded>,
     folder: PathBuf,
+}
+
+impl Policy {
+    /// A function that loads a copy of this policy, with a change to its tables. Its error is one line.
+    pub(crate) fn rewriter(&self) -> impl Fn(&Rewrite<'_>) -> Result<Self, String> + use<> {
+        let old = self.source.clone();
+        move |change| {
+            let root = old.text.parse().ok();
+            let root = root.and_then(|mut root| change(&mut root).map(|()| root));
+            let text = root.ok_or("not valid TOML")?.to_string();
+            let mut source = Source::new(
+                old.name.clone(),
+                &text,
+                old.folder.clone(),
+                old.file.clone(),
+            );
+            source.components = old.components.clone();
+            source.is_bare_command = old.is_bare_command;
+            Self::parse(&source).map_err(Problem::into_message)
+        }
+    }
+
+    /// No other policy has this number while this one or a `rewriter` of it lasts.
+    pub(crate) fn text_identity(&self) -> usize {
+        self.source.text.as_ptr().addr()
+    }
 }
 
 impl Table {

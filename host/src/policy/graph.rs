@@ -1,9 +1,10 @@
-//! Which domains one can reach through `calls` and `spawns`.
+//! Which domains one can reach through `calls` and `spawns`, and the placeholders that they use.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::{Domain, Policy};
+use super::template::TagTemplate;
+use super::{Domain, Placeholder, Policy, Tags};
 
 pub(super) struct Graph<'a>(HashMap<&'a str, &'a Domain>);
 
@@ -11,6 +12,34 @@ impl Policy {
     /// `start`, and each domain that it can call or start, directly or not.
     pub(crate) fn reach<'a>(&'a self, start: &'a Domain) -> Vec<&'a Domain> {
         Graph::of(&self.domains).reach(start)
+    }
+
+    /// Each placeholder with which some label names a member of `family`.
+    pub(crate) fn placeholders_of(&self, family: &str) -> BTreeSet<&Placeholder> {
+        let labels = (self
+            .routes
+            .iter()
+            .flat_map(|route| [&route.secrecy, &route.integrity]))
+        .chain(self.domains.iter().map(|domain| &domain.secrecy))
+        .chain(self.mounts.iter().map(|mount| &mount.secrecy))
+        .chain(self.buckets.iter().flat_map(|bucket| &bucket.secrecy))
+        .chain(self.mailboxes.iter().map(|mailbox| &mailbox.secrecy))
+        .chain(
+            self.networks
+                .iter()
+                .map(|network| &network.response_secrecy),
+        )
+        .chain(
+            self.functions
+                .iter()
+                .flat_map(|own| [&own.accepts, &own.response_secrecy]),
+        );
+        (labels.flat_map(Tags::iter))
+            .filter_map(|(tag, _)| match tag {
+                TagTemplate::Filled(own, placeholder) if **own == *family => Some(placeholder),
+                _ => None,
+            })
+            .collect()
     }
 }
 

@@ -68,6 +68,10 @@ impl Problem {
         }
     }
 
+    pub(super) fn into_message(self) -> String {
+        self.message
+    }
+
     pub(super) fn as_error(&self, source: &Source) -> Error {
         Error::rendered(self.render(Level::ERROR, source))
     }

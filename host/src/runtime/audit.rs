@@ -3,22 +3,24 @@
 use std::fmt;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 
 use crate::label::{Label, TagSet};
-use crate::monitor::audit::{Kind, Record};
+use crate::monitor::audit::{Adviser, Kind, Record};
 
 /// Made by [`Host::audit_events`](super::Host::audit_events). It never slows a guest down: a
 /// listener that falls more than 1,024 events behind misses the oldest.
 pub struct AuditEvents {
     records: Receiver<Arc<Record>>,
     missed: u64,
+    adviser: Arc<Mutex<Adviser>>,
 }
 
 /// One denial, failure or use of privilege. As text, it leaves out what a labelled guest chose.
 #[derive(Clone)]
-pub struct AuditEvent(Arc<Record>);
+pub struct AuditEvent(Arc<Record>, Arc<Mutex<Adviser>>);
 
 /// What an [`AuditEvent`] is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,14 +40,18 @@ pub enum AuditKind {
 
 impl AuditEvents {
     pub(super) fn new(records: Receiver<Arc<Record>>) -> Self {
-        Self { records, missed: 0 }
+        Self {
+            records,
+            missed: 0,
+            adviser: Arc::default(),
+        }
     }
 
     /// The next event, or `None` once the host is gone.
     pub async fn next(&mut self) -> Option<AuditEvent> {
         loop {
             match self.records.recv().await {
-                Ok(record) => return Some(AuditEvent(record)),
+                Ok(record) => return Some(AuditEvent(record, self.adviser.clone())),
                 Err(RecvError::Lagged(count)) => self.missed += count,
                 Err(RecvError::Closed) => return None,
             }
@@ -91,9 +97,11 @@ impl AuditEvent {
     }
 
     /// One line, for a reader who may see `accepts`. It quotes the guest only if its label may
-    /// flow there.
+    /// flow there. An edit of the policy is tried before it is first offered, which takes about as
+    /// long as loading the policy.
     pub fn explain(&self, accepts: &TagSet) -> String {
-        self.0.explain(accepts)
+        let record = Record::clone(&self.0).settled(&mut self.1.lock());
+        record.explain(accepts)
     }
 }
 

@@ -15,19 +15,13 @@ fn a_denial_is_explained_once_on_the_terminal_and_counted_in_the_log() {
         .lines()
         .filter(|line| line.starts_with("denied:"))
         .collect();
-    let line = 1 + server
-        .read("policy.toml")
-        .lines()
-        .position(|line| line == "[bucket.board]")
-        .unwrap();
-    let expected = format!(
-        "denied: app may not write to [bucket.board]: that label lacks user:alice (rule 8). \
-         To allow it: in [bucket.board] (policy.toml:{line}) set secrecy = [\"user:{{auth.user}}\"]"
-    );
-    assert_eq!(denials, [&expected]);
+    let expected = "denied: app may not write to [bucket.board]: that label lacks user:alice (rule 8). \
+        To allow it: have the guest use a place with its own label, such as a bucket with no `secrecy`. \
+        No edit is offered, since `check` would then say: [[route]] /public/... needs a login but has no `secrecy`";
+    assert_eq!(denials, [expected]);
 
     let audit = server.run("audit policy.toml").stdout;
-    assert_has(&audit, &expected);
+    assert_has(&audit, expected);
     assert_has(&audit, "3 times since");
     assert_has(&audit, "once, label {user:bob}");
 }

@@ -134,7 +134,7 @@ fn a_route_gives_its_integrity_only_to_a_client_that_vouches_for_it() {
     );
     assert_has(
         &server.says("does not vouch for checked"),
-        "users = [\"bob\"] and vouches = [\"checked\"]",
+        "whose role has it in `vouches`",
     );
 }
 

@@ -225,6 +225,29 @@ fn a_function_is_an_exit_and_knows_who_calls_it() {
 }
 
 #[test]
+fn an_audit_event_offers_an_edit_of_a_policy_in_code_and_that_allows_the_call() {
+    block_on(async {
+        let start = async |function| {
+            let (builder, folder) = with_function(function, domain("plugin"));
+            let ask = async |_, (question,): (String,)| Ok::<_, Error>(question);
+            (builder.function("ask", ask).start().await.unwrap(), folder)
+        };
+        let (host, _folder) = start(Table::new()).await;
+        let mut events = host.audit_events();
+        failure(call(&host, "app").label(tenant("acme")), "ask hello").await;
+        assert_has(
+            &events.next().await.unwrap().to_string(),
+            "in [function.ask] set accepts = [\"tenant:acme\"] # Opens: tenant:* can reach function.ask",
+        );
+        let (host, _folder) = start(Table::new().set("accepts", ["tenant:acme"])).await;
+        assert_eq!(
+            run(call(&host, "app").label(tenant("acme")), "ask hello").await,
+            "hello"
+        );
+    });
+}
+
+#[test]
 fn a_functions_result_raises_the_guest() {
     block_on(async {
         let function = Table::new()

@@ -10,6 +10,7 @@
 )]
 
 mod accounts;
+mod advice;
 mod asbestos;
 mod audit;
 mod bad_input;

@@ -47,7 +47,7 @@ fn a_peer_gets_the_tags_that_it_accepts_and_no_others() {
     assert_eq!(server.script(BOB, "/private", &send), [DENIED]);
     assert_has(
         &server.says("the peer does not accept user:bob (rule 1)"),
-        r#"accepts = ["user:alice", "user:{auth.user}"]"#,
+        "To allow it: have the guest send it in a request that does not start with user:*",
     );
 }
 

@@ -137,7 +137,7 @@ fn a_team_named_in_the_path_is_open_to_its_members_alone() {
     assert_eq!(server.get(ANONYMOUS, "/teams/red").status, 401);
     assert_has(
         &server.says("the client does not accept team:red (rule 1)"),
-        "add [role.NAME]",
+        "put them in the group `red`",
     );
 }
 

@@ -18,6 +18,7 @@ pub(crate) use erase::{erase_text, may_quote, quoted_labels};
 pub(crate) use file::read;
 pub(crate) use record::{Kind, Line, Record};
 
+pub(crate) use super::explain::advice::Adviser;
 use super::terminal::Terminal;
 use crate::error::Error;
 use crate::label::TagSet;
@@ -39,6 +40,8 @@ pub(super) struct AuditLog {
 
 struct Shared {
     waiting: Mutex<Waiting>,
+    /// Locked for as long as lines are on their way from `waiting` to the file.
+    adviser: Mutex<Adviser>,
     file: Mutex<AuditFile>,
 }
 
@@ -54,6 +57,7 @@ impl AuditLog {
         let failed = move |cause| format!("cannot write the audit log {name}: {cause}");
         let shared = Arc::new(Shared {
             waiting: Mutex::default(),
+            adviser: Mutex::default(),
             file: Mutex::new(AuditFile::open(path).map_err(|cause| Error::failed(failed(cause)))?),
         });
         let (wake, woken) = mpsc::sync_channel(1);
@@ -119,13 +123,19 @@ impl AuditLog {
 impl Shared {
     /// Returns how many lines it wrote. Those that it could not write go on waiting.
     fn write_waiting(&self) -> io::Result<u32> {
-        let mut file = self.file.lock();
+        let mut adviser = self.adviser.lock();
         let tally = std::mem::take(&mut *self.waiting.lock()).tally;
         if tally.is_empty() {
             return Ok(0);
         }
-        let lines = tally.into_lines();
-        match file.append(&lines, false) {
+        // A release waits for the file, so that is locked only after the slow part.
+        let settle = |line: Line| Line {
+            record: line.record.settled(&mut adviser),
+            ..line
+        };
+        let lines: Vec<_> = tally.into_lines().into_iter().map(settle).collect();
+        let written = self.file.lock().append(&lines, false);
+        match written {
             Ok(()) => Ok(lines.len() as u32),
             Err(cause) => {
                 let mut waiting = self.waiting.lock();

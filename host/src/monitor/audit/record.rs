@@ -1,15 +1,19 @@
 //! One line of the audit log, and how it reads to a person.
 
 use std::fmt::Write;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::label::{Label, Tag, TagSet};
+use crate::monitor::explain::advice::{Advice, Adviser};
 use crate::monitor::terminal::printable;
 
 pub(super) const FORMAT: u32 = 1;
 const MAX_TEXT_BYTES: usize = 1024;
+/// For each way that quotes a guest. Half an edit would be a wrong one, so a longer one is left out.
+const MAX_ADVICE_BYTES: usize = 4096;
 
 /// Something that happened `count` times, between `first` and `last`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,7 +41,7 @@ pub(crate) struct Record {
     /// The guest's label, and so the label of `text` and `text_fix`.
     pub(crate) label: Label,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    fix: Option<String>,
+    fix: Option<Advice>,
     /// The user to whom a privilege released something.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) receiver: Option<String>,
@@ -46,7 +50,7 @@ pub(crate) struct Record {
     text: Option<String>,
     /// A closer `fix`, which quotes the guest.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    text_fix: Option<String>,
+    text_fix: Option<Advice>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -79,7 +83,7 @@ impl Line {
 
 impl Record {
     /// One sentence for an exit that accepts `shown`. The guest's text stays out of it unless
-    /// the guest's label may flow there.
+    /// the guest's label may flow there, and an edit stays out until the record is `settled`.
     pub(crate) fn explain(&self, shown: &TagSet) -> String {
         let verdict = match self.kind {
             Kind::Denial => "denied",
@@ -110,10 +114,20 @@ impl Record {
         }
         line.push_str(&self.grounds());
         let close_fix = self.text_fix.as_ref().filter(|_| self.is_visible(shown));
-        if let Some(fix) = close_fix.or(self.fix.as_ref()) {
+        let mut fixes = close_fix.into_iter().chain(&self.fix).map(Advice::text);
+        if let Some(fix) = fixes.find(|fix| !fix.is_empty()) {
             let _ = write!(line, ". To allow it: {fix}");
         }
         printable(&line).into_owned()
+    }
+
+    /// With each edit tried, and put in words if it passes. Blocks.
+    pub(crate) fn settled(mut self, adviser: &mut Adviser) -> Self {
+        for (advice, quotes_guest) in [(&mut self.fix, false), (&mut self.text_fix, true)] {
+            let payer = (self.domain.clone(), quotes_guest);
+            *advice = advice.take().map(|advice| adviser.settle(advice, &payer));
+        }
+        self
     }
 
     /// For the guest that it is about, which is not told of the policy's file.
@@ -163,8 +177,8 @@ impl Record {
         Self { label, ..self }
     }
 
-    pub(in crate::monitor) fn fix(self, fix: String) -> Self {
-        let fix = Some(fix);
+    pub(in crate::monitor) fn fix(self, fix: impl Into<Advice>) -> Self {
+        let fix = unless_empty(fix.into());
         Self { fix, ..self }
     }
 
@@ -173,8 +187,8 @@ impl Record {
         Self { text, ..self }
     }
 
-    pub(in crate::monitor) fn fix_from_text(self, fix: String) -> Self {
-        let text_fix = Some(clipped(&fix));
+    pub(in crate::monitor) fn fix_from_text(self, fix: impl Into<Advice>) -> Self {
+        let text_fix = quoting(fix.into());
         Self { text_fix, ..self }
     }
 
@@ -197,7 +211,7 @@ impl Record {
         Self {
             tags,
             label: Label::new(secrecy, integrity),
-            text_fix: self.text_fix.or(fix.as_deref().map(clipped)),
+            text_fix: self.text_fix.or(fix.and_then(quoting)),
             ..self
         }
     }
@@ -215,12 +229,13 @@ impl Record {
     }
 
     /// What tells this record from others of its outline, for an exit that accepts `shown`.
-    pub(in crate::monitor) fn variation(&self, shown: &TagSet) -> Option<&String> {
-        let variation = match self.kind {
-            Kind::Failure => self.text.as_ref(),
-            _ => self.text_fix.as_ref(),
-        };
-        variation.filter(|_| self.is_visible(shown))
+    pub(in crate::monitor) fn variation(&self, shown: &TagSet) -> Option<u64> {
+        let hasher = BuildHasherDefault::<DefaultHasher>::new();
+        match self.kind {
+            _ if !self.is_visible(shown) => None,
+            Kind::Failure => self.text.as_ref().map(|text| hasher.hash_one(text)),
+            _ => self.text_fix.as_ref().map(|fix| hasher.hash_one(fix)),
+        }
     }
 
     fn grounds(&self) -> String {
@@ -232,6 +247,14 @@ impl Record {
     fn is_visible(&self, shown: &TagSet) -> bool {
         self.label.secrecy().is_subset(shown)
     }
+}
+
+fn quoting(advice: Advice) -> Option<Advice> {
+    unless_empty(advice.within(MAX_ADVICE_BYTES))
+}
+
+fn unless_empty(advice: Advice) -> Option<Advice> {
+    (advice != Advice::default()).then_some(advice)
 }
 
 fn clipped(text: &str) -> String {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::labels::{above_ceiling, flow_down, in_the_way};
-use super::{denial, edit};
+use super::remedies::{accepting_peer, acting_lower, naming_it};
+use super::{denial, edit, instance_per_label, locate};
 use crate::label::{Label, TagSet};
 use crate::monitor::admission::Unfit;
 use crate::monitor::audit::{Kind, Record};
@@ -19,18 +20,27 @@ pub(in crate::monitor) fn no_neighbour(
     granted: &[Neighbour],
     name: &str,
 ) -> Record {
-    let summary = if key == "calls" {
-        "may not call a domain"
-    } else {
-        "may not start a domain"
-    };
-    ungranted(
-        subject,
-        summary,
-        key,
+    let (policy, granted) = (
+        &subject.monitor.policy,
         granted.iter().map(|other| other.name.as_str()),
-        name,
-    )
+    );
+    if key == "calls" {
+        // A URL spells it in lower case.
+        let callee = policy
+            .domains
+            .iter()
+            .find(|own| own.name.eq_ignore_ascii_case(name));
+        let name = callee.map_or(name, |callee| &callee.name);
+        return ungranted(subject, "may not call a domain", key, granted, name);
+    }
+    // Whether `check` takes the edit depends on the child's component, which a trial does not load.
+    let parent = locate(policy, &subject.domain.site);
+    denial(subject, "may not start a domain")
+        .because(2, "no grant names it")
+        .fix(format!(
+            "if its component exports `difc:host/region`, add it to `spawns` in {parent}"
+        ))
+        .with_text(name)
 }
 
 pub(in crate::monitor) fn no_mailbox(
@@ -75,11 +85,7 @@ pub(in crate::monitor) fn call_above_singleton(
             10,
             "a singleton's label is fixed, and the caller's differs by",
         )
-        .fix(edit(
-            &subject.monitor.policy,
-            &callee.site,
-            "reuse = \"label\"",
-        ))
+        .fix(instance_per_label(&subject.monitor.policy, callee))
         .tags(tags)
 }
 
@@ -125,12 +131,16 @@ pub(in crate::monitor) fn function_refuses(
     function: &Function,
     tags: TagSet,
 ) -> Record {
-    let line = function
-        .accepts
-        .line_with("accepts", &tags, subject.bindings());
+    let set = |line: &str| edit(&subject.monitor.policy, &function.site, line);
+    let accepting = accepting_peer(
+        subject,
+        [&function.accepts, &function.response_secrecy],
+        &tags,
+        set,
+    );
     denial(subject, format!("may not call {}", function.site))
         .because(1, "the function does not accept")
-        .fix(edit(&subject.monitor.policy, &function.site, &line))
+        .fix(acting_lower(subject, &tags, "call it").or(accepting))
         .tags(tags)
 }
 
@@ -168,11 +178,13 @@ pub(in crate::monitor) fn program_refused(
                 10,
                 "a singleton's label is fixed, and the call's differs by",
             )
-            .fix(edit(policy, &domain.site, "reuse = \"label\""))
+            .fix(instance_per_label(policy, domain))
             .tags(tags),
         Unfit::Unanswerable(label) => {
             let tags = label.secrecy().without(accepts);
-            let fix = format!("add {tags} to the call's `accepts`");
+            let fix = format!(
+                "add {tags} to the call's `accepts`, if whoever gets the result may see all of it"
+            );
             record
                 .because(6, "the call does not accept")
                 .fix(fix)
@@ -185,16 +197,13 @@ fn ungranted<'a>(
     subject: &Subject,
     summary: &str,
     key: &str,
-    granted: impl Iterator<Item = &'a str> + Clone,
+    granted: impl Iterator<Item = &'a str>,
     name: &'a str,
 ) -> Record {
-    let adding = |name: &'a str| {
-        let line = format!("{key} = {}", toml_list(granted.clone().chain([name])));
-        edit(&subject.monitor.policy, &subject.domain.site, &line)
-    };
+    let line = format!("{key} = {}", toml_list(granted.chain([name])));
     denial(subject, summary)
         .because(2, "no grant names it")
-        .fix(adding("NAME"))
+        .fix(naming_it(subject, key, &subject.domain.site))
         .with_text(name)
-        .fix_from_text(adding(name))
+        .fix_from_text(edit(&subject.monitor.policy, &subject.domain.site, &line))
 }

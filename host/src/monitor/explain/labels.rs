@@ -1,7 +1,7 @@
 //! Denials and records that turn on a ceiling, a flow between labels, or a privilege.
 
-use super::Audience;
-use super::{accepting, denial, edit};
+use super::remedies::{self, acting_lower, granting, instead_of_granting, is_plain, naming};
+use super::{Advice, Audience, Change, denial, edit, locate};
 use crate::label::{Label, Privileges, TagSet};
 use crate::monitor::audit::{Kind, Record};
 use crate::monitor::grant::Grant;
@@ -20,59 +20,46 @@ pub(in crate::monitor) fn above_ceiling(
     summary: String,
     label: &Label,
 ) -> Record {
-    let (policy, domain) = (&*subject.monitor.policy, &*subject.domain);
     let record = denial(subject, summary);
     let tags = label.secrecy().without(subject.ceiling.secrecy());
+    let lost = subject.ceiling.integrity().without(label.integrity());
     if let Who::Client(audience @ (Audience::PartOfPage | Audience::SentPage)) =
         subject.receiver.who
         && tags.is_subset(&subject.privileges.clearance)
     {
-        let lost = subject.ceiling.integrity().without(label.integrity());
         return super::settled(record, audience).tags(tags.union(&lost));
     }
     if tags.is_empty() {
-        return below_floor(
-            subject,
-            record,
-            subject.ceiling.integrity().without(label.integrity()),
-        );
+        return below_floor(subject, record, lost);
     }
     let uncleared = tags.without(&subject.privileges.clearance);
     let unaccepted =
         (tags.without(subject.receiver.accepts.secrecy())).without(&subject.releasable());
-    let receiver_fix = receiver_fix(subject, &unaccepted);
-    let (rule, reason, mut fix) = if subject.has_fixed_label() {
-        let line = domain
-            .secrecy
-            .line_with("secrecy", &tags, &Bindings::default());
-        (
-            10,
-            "a singleton's label is fixed, and lacks",
-            edit(policy, &domain.site, &line),
-        )
+    let record = if subject.has_fixed_label() {
+        let fits = is_plain(&tags) && unaccepted.is_empty() && lost.is_empty() && !subject.is_init;
+        let raising = fits.then(|| raising_singleton(subject, &tags));
+        (record.because(10, "a singleton's label is fixed, and lacks"))
+            .fix(Advice::from("leave that to a domain that is not a singleton").or(raising))
     } else if matches!(subject.receiver.who, Who::Parent) {
-        let record = record.because(
+        (record.because(
             13,
             "a child's ceiling is the label that it started with, which lacks",
-        );
-        return record.fix(receiver_fix).tags(tags);
+        ))
+        .fix(format!("start the child with {tags} in its label"))
     } else if uncleared.is_empty() && unaccepted.is_empty() {
-        let record = record.because(12, "the value's label lacks");
-        return record.tags(tags);
-    } else if uncleared.is_empty() {
-        let reason = format!("{} that it must answer does not accept", receiver(subject));
-        return record.because(6, reason).fix(receiver_fix).tags(tags);
+        record.because(12, "the value's label lacks")
     } else {
-        (
-            3,
-            "it has no clearance for",
-            granting(subject, "clearance", &uncleared),
-        )
+        let fix = raising_ceiling(subject, &uncleared, &unaccepted, &lost);
+        match uncleared.is_empty() {
+            true => record.because(
+                6,
+                format!("{} that it must answer does not accept", receiver(subject)),
+            ),
+            false => record.because(3, "it has no clearance for"),
+        }
+        .fix(fix)
     };
-    if !unaccepted.is_empty() {
-        fix = format!("{fix}, and {receiver_fix}");
-    }
-    record.because(rule, reason).fix(fix).tags(tags)
+    record.tags(tags)
 }
 
 /// `from` does not flow to `to`, which is the label of `object`.
@@ -84,42 +71,50 @@ pub(super) fn flow_down(
     from: &Label,
     to: &Label,
 ) -> Record {
-    let (grant, record) = (object.grant(), denial(subject, summary));
+    let (policy, grant) = (&*subject.monitor.policy, object.grant());
+    let record = denial(subject, summary);
     let tags = from.secrecy().without(to.secrecy());
+    let lacking = to.integrity().without(from.integrity());
     if tags.is_empty() {
-        let tags = to.integrity().without(from.integrity());
-        let fix = match tags.is_subset(subject.start.integrity()) {
-            true => granting(subject, "endorse_inputs", &tags),
-            false => format!(
-                "{}, and have the guest endorse",
-                granting(subject, "endorse", &tags)
-            ),
+        let first = match lacking.is_subset(subject.start.integrity()) {
+            true => format!("have the guest do that before it reads what lacks {lacking}"),
+            false => {
+                format!("start the guest from a route or a caller that has the integrity {lacking}")
+            }
         };
         return record
             .because(rule, "it takes only data with the integrity")
-            .fix(fix)
-            .tags(tags);
+            .fix(
+                Advice::from(first).or(
+                    "have a domain that is small enough to read check the data, and endorse it",
+                ),
+            )
+            .tags(lacking);
     }
-    let fix = match grant
+    let is_its_label =
+        |written: &&Tags| written.as_label(subject.bindings()).as_ref() == Some(to.secrecy());
+    // A writer rises to the label, and a sender does not.
+    let fits =
+        lacking.is_empty() && (rule != 8 || to.secrecy().is_subset(subject.ceiling.secrecy()));
+    let relabelling = grant
         .secrecy()
-        .filter(|written| written.as_label(subject.bindings()).as_ref() == Some(to.secrecy()))
-    {
-        Some(written) => {
-            let line = written.line_with("secrecy", &tags, subject.bindings());
-            let mut fix = edit(&subject.monitor.policy, grant.site(), &line);
-            if grant.site().table.starts_with("[mount.")
-                && line.matches('{').count() > written.filled()
-            {
-                fix.push_str(", with each placeholder as a segment of `host`");
-            }
-            fix
+        .filter(is_its_label)
+        .filter(|_| fits)
+        .map(|written| {
+            let line =
+                written.line_with("secrecy", &tags, &naming(policy, &tags, subject.bindings()));
+            edit(policy, grant.site(), &line).only_if("nothing with a lower label needs to read it")
+        });
+    let fix = match tags.intersection(subject.start.secrecy()).is_empty() {
+        true => acting_lower(subject, &tags, "do that"),
+        false => {
+            "have the guest use a place with its own label, such as a bucket with no `secrecy`"
+                .into()
         }
-        None => format!(
-            "{}, and have the guest declassify",
-            granting(subject, "declassify", &tags)
-        ),
     };
-    record.because(rule, "that label lacks").fix(fix).tags(tags)
+    (record.because(rule, "that label lacks"))
+        .fix(fix.or(relabelling))
+        .tags(tags)
 }
 
 pub(in crate::monitor) fn reply_kept(subject: &Subject, shown: &Label) -> Record {
@@ -128,12 +123,16 @@ pub(in crate::monitor) fn reply_kept(subject: &Subject, shown: &Label) -> Record
     if tags.is_empty() {
         return record
             .because(6, format!("{} must keep the integrity", receiver(subject)))
-            .fix("have the guest endorse before it replies".to_owned())
+            .fix("have the guest endorse before it replies")
             .tags(in_the_way(shown, accepts));
     }
     let fix = match subject.receiver.who {
-        Who::Parent => "have the child declassify before it returns".to_owned(),
-        _ => granting(subject, "declassify_replies", &tags),
+        Who::Parent => "have the child declassify before it returns".into(),
+        _ => Advice::from("have the guest declassify before it replies").or(granting(
+            subject,
+            "declassify_replies",
+            &tags,
+        )),
     };
     record
         .because(6, format!("{} does not accept", receiver(subject)))
@@ -188,16 +187,25 @@ pub(in crate::monitor) fn endorsed_input(subject: &Subject, source: &str, tags: 
     .tags(tags)
 }
 
+/// `key` is the first of the privileges that are `lacking`.
 pub(in crate::monitor) fn unprivileged(
     subject: &Subject,
     attempt: &str,
     key: &str,
-    tags: TagSet,
+    lacking: &[(&str, TagSet)],
 ) -> Record {
+    // A guest can spell a secret in a member's name, and the record looks for that only in the first
+    // privilege's tags.
+    let is_fit_to_show = |own: &str, tags| own == key || is_plain(tags);
+    let all = (lacking.iter()).try_fold(Change::none(), |all, (own, tags)| {
+        let more = granting(subject, own, tags).filter(|_| is_fit_to_show(own, tags));
+        Some(all.and(more?))
+    });
+    let mut keys = lacking.iter().map(|(key, _)| *key);
+    let most_trusted = keys.find(|key| ["declassify", "endorse"].contains(key));
     denial(subject, format!("may not {attempt}"))
         .because(7, format!("it has no `{key}` for"))
-        .fix(granting(subject, key, &tags))
-        .tags(tags)
+        .fix(instead_of_granting(subject, most_trusted.unwrap_or(key)).or(all))
 }
 
 pub(in crate::monitor) fn fixed_label(subject: &Subject, wanted: &Label) -> Record {
@@ -237,7 +245,7 @@ fn below_floor(subject: &Subject, record: Record, tags: TagSet) -> Record {
         ),
         false => record
             .because(3, "it has no `demote` for")
-            .fix(granting(subject, "demote", &undemoted)),
+            .fix(instead_of_granting(subject, "demote").or(demoting(subject, &tags))),
     };
     record.tags(tags)
 }
@@ -258,35 +266,81 @@ fn receiver(subject: &Subject) -> &'static str {
     }
 }
 
-fn receiver_fix(subject: &Subject, tags: &TagSet) -> String {
-    match subject.receiver.who {
-        Who::Client(_) => accepting(&subject.monitor.policy, tags, subject.bindings()),
-        Who::Program => format!("add {tags} to the call's `accepts`"),
-        Who::Parent => format!("start the child with {tags} in its label"),
-        Who::Caller(_) | Who::Nobody => format!(
-            "put {tags} within the caller's ceiling, or {}",
-            granting(subject, "declassify_replies", tags)
+/// The guest has no clearance for `uncleared`, its receiver does not take `unaccepted`, and it would
+/// lose the integrity `lost`.
+fn raising_ceiling(
+    subject: &Subject,
+    uncleared: &TagSet,
+    unaccepted: &TagSet,
+    lost: &TagSet,
+) -> Advice {
+    let (policy, client) = (&*subject.monitor.policy, subject.bindings());
+    let (words, accepting): (Advice, _) = match subject.receiver.who {
+        _ if subject.is_init => return instead_of_granting(subject, "clearance"),
+        _ if unaccepted.is_empty() => (Advice::default(), Some(Change::none())),
+        Who::Client(Audience::PartOfPage | Audience::SentPage) => {
+            return format!("give the page's route {unaccepted} in its `secrecy`").into();
+        }
+        Who::Client(_) => match remedies::accepting_own(policy, unaccepted, client) {
+            Some(change) => (Advice::default(), Some(change)),
+            None => {
+                let releasing = "have the guest call a small domain that reads it and releases only the answer, with `declassify_replies`";
+                let mut words = Advice::from(releasing);
+                // A client that accepts the tags would be refused next, for the clearance.
+                if uncleared.is_empty() {
+                    words = words.or(remedies::for_client(policy, unaccepted, client));
+                } else {
+                    let domain = locate(policy, &subject.domain.site);
+                    words = words.or(format!(
+                        "add it to `clearance` in {domain}, and ask as a client that accepts it"
+                    ));
+                }
+                (words, None)
+            }
+        },
+        Who::Program => {
+            let clearance = if uncleared.is_empty() {
+                ""
+            } else {
+                " and to the domain's `clearance`"
+            };
+            let words = format!(
+                "add {unaccepted} to the call's `accepts`{clearance}, if whoever gets the result may see all of it"
+            );
+            (words.into(), None)
+        }
+        Who::Caller(_) | Who::Parent | Who::Nobody => (
+            format!("call it from a domain that may rise to {unaccepted}").into(),
+            granting(subject, "declassify_replies", unaccepted),
         ),
-    }
+    };
+    let changes = [
+        granting(subject, "clearance", uncleared),
+        demoting(subject, lost),
+        accepting,
+    ];
+    words.or(changes
+        .into_iter()
+        .try_fold(Change::none(), |all, more| Some(all.and(more?))))
 }
 
-/// The edit that gives the subject one of its privileges over `tags`.
-fn granting(subject: &Subject, key: &str, tags: &TagSet) -> String {
-    let domain = &*subject.domain;
-    let written: &Tags = match key {
-        _ if matches!(subject.receiver.who, Who::Parent) => {
-            return format!("have its parent pass it `{key}`");
-        }
-        "clearance" => &domain.clearance,
-        "declassify" => &domain.declassify,
-        "endorse" => &domain.endorse,
-        "endorse_inputs" => &domain.endorse_inputs,
-        "demote" => &domain.demote,
-        _ => &domain.declassify_replies,
-    };
-    edit(
-        &subject.monitor.policy,
-        &domain.site,
-        &written.line_with(key, tags, subject.bindings()),
-    )
+/// None if the receiver needs some of `lost`, which no `demote` changes.
+fn demoting(subject: &Subject, lost: &TagSet) -> Option<Change> {
+    let owed = subject
+        .receiver
+        .accepts
+        .integrity()
+        .without(&subject.privileges.endorse);
+    granting(subject, "demote", &lost.without(&subject.privileges.demote))
+        .filter(|_| lost.intersection(&owed).is_empty())
+}
+
+fn raising_singleton(subject: &Subject, tags: &TagSet) -> Change {
+    let domain = &subject.domain;
+    let line = domain
+        .secrecy
+        .line_with("secrecy", tags, &Bindings::default());
+    edit(&subject.monitor.policy, &domain.site, &line).only_if(format!(
+        "all of its clients accept {tags}, and all that it writes may have it"
+    ))
 }

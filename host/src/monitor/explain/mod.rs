@@ -1,11 +1,13 @@
-//! The words of each denial: what was refused, which rule, and the line that would allow it.
+//! The words of each denial: what was refused, which rule, and what would allow it.
 //! Nothing here decides anything.
 
+pub(super) mod advice;
 mod browser;
 mod domains;
 mod files;
 mod labels;
 mod peers;
+mod remedies;
 mod stores;
 
 use std::net::IpAddr;
@@ -17,11 +19,12 @@ pub(super) use labels::*;
 pub(super) use peers::*;
 pub(super) use stores::*;
 
+use self::advice::{Advice, Change, Edit, locate};
 use super::audit::{Kind, Record};
 use super::grant::Grant;
 use super::object::Object;
 use super::subject::{Audience, Subject};
-use crate::label::{Label, Tag, TagSet};
+use crate::label::{Label, TagSet};
 use crate::policy::{
     Auth, AuthKind, Bindings, Domain, Placeholder, Policy, ProxyLogin, Route, Site, toml_list,
 };
@@ -30,12 +33,21 @@ use crate::policy::{
 const SERVER: &str = "(server)";
 
 pub(super) fn stranger(policy: &Policy, auth: &Auth, login: &ProxyLogin, peer: IpAddr) -> Record {
-    let proxies = login.proxies.iter().map(ToString::to_string);
-    let line = format!("proxies = {}", toml_list(proxies.chain([peer.to_string()])));
+    // Anybody can send the header, and whoever is in `proxies` can log in as anyone.
+    let fix: Advice = if peer.is_loopback() {
+        let proxies = login.proxies.iter().map(ToString::to_string);
+        let line = format!("proxies = {}", toml_list(proxies.chain([peer.to_string()])));
+        (edit(policy, &auth.site, &line).only_if("your login proxy runs on this machine"))
+            .noting("Any program here can then log in as anyone")
+            .into()
+    } else {
+        let auth = locate(policy, &auth.site);
+        format!("send the request through your login proxy. Only that proxy's address belongs in `proxies` in {auth}").into()
+    };
     Record::new(Kind::Refusal, SERVER, "ignored an identity header")
         .because(2, "it did not come from one of the `proxies`")
         .with_text(&format!("from {peer}"))
-        .fix_from_text(edit(policy, &auth.site, &line))
+        .fix_from_text(fix)
 }
 
 pub(super) fn no_login(policy: &Policy, route: &Route) -> Record {
@@ -52,12 +64,22 @@ pub(super) fn no_login(policy: &Policy, route: &Route) -> Record {
 pub(super) fn not_in_role(policy: &Policy, route: &Route, client: &Bindings) -> Record {
     let names = toml_list(route.roles.iter().map(|role| &role.name));
     let record = turned_away(route).because(2, format!("the client is in none of {names}"));
-    let Some((role, user)) = route.roles.first().zip(client.get(&Placeholder::User)) else {
+    let Some(user) = client.get(&Placeholder::User) else {
         return record;
     };
-    let users = role.users.iter().map(String::as_str).chain([&**user]);
-    let line = format!("users = {}", toml_list(users));
-    (record.with_text(user)).fix_from_text(edit(policy, &role.site, &line))
+    // Anybody can ask, so nobody is offered the tags that a role accepts or vouches for.
+    let mut roles = route.roles.iter();
+    let joining = roles
+        .find(|role| role.accepts.is_empty() && role.vouches.is_empty())
+        .map(|role| {
+            let users = role.users.iter().map(String::as_str).chain([&**user]);
+            edit(policy, &role.site, &format!("users = {}", toml_list(users)))
+                .only_if("this user belongs there")
+                .noting("The user can then use every route that names the role")
+        });
+    record
+        .with_text(user)
+        .fix_from_text(Advice::from("ask as a member of one of them").or(joining))
 }
 
 pub(super) fn missing_claim(route: &Route) -> Record {
@@ -75,18 +97,18 @@ pub(super) fn not_accepted(
 ) -> Record {
     turned_away(route)
         .because(1, "the client does not accept")
-        .fix(accepting(policy, &tags, client))
+        .fix(remedies::for_client(policy, &tags, client))
         .tags(tags)
 }
 
 pub(super) fn not_vouched(route: &Route, tags: TagSet, client: &Bindings) -> Record {
-    let users = toml_list(client.get(&Placeholder::User));
+    let user = client.get(&Placeholder::User).map_or("", |user| user);
     turned_away(route)
         .because(1, "the client does not vouch for")
         .fix(format!(
-            "add [role.NAME] with users = {users} and vouches = {}",
-            toml_list(tags.iter())
+            "ask as a user whom you trust to vouch for {tags}, and whose role has it in `vouches`"
         ))
+        .with_text(user)
         .tags(tags)
 }
 
@@ -98,7 +120,7 @@ pub(super) fn above_singleton(
 ) -> Record {
     turned_away(route)
         .because(10, "a singleton's label is fixed, and the request carries")
-        .fix(edit(policy, &domain.site, "reuse = \"label\""))
+        .fix(instance_per_label(policy, domain))
         .tags(tags)
 }
 
@@ -126,16 +148,29 @@ pub(super) fn repeated_random(subject: &Subject, state: &str) -> Record {
             11,
             "it drew random numbers, which every instance would repeat",
         )
-        .fix(format!(
-            "have the guest draw them afterwards, or if they need not differ, {}",
-            edit(policy, site, "repeat_random = true")
-        ))
+        .fix(
+            Advice::from("have the guest draw them afterwards").or(edit(
+                policy,
+                site,
+                "repeat_random = true",
+            )
+            .only_if("nothing needs them to differ or to be secret")),
+        )
 }
 
-pub(super) fn read_only(subject: &Subject, object: &Site) -> Record {
-    denial(subject, format!("may not write to {object}"))
+pub(super) fn read_only(subject: &Subject, object: &Object<impl Grant>) -> Record {
+    let site = object.grant().site();
+    let fits =
+        subject.may_influence(object) && object.secrecy().is_subset(subject.ceiling.secrecy());
+    let fix: Advice = match fits {
+        true => edit(&subject.monitor.policy, site, "writable = true")
+            .noting("Each domain that is granted it can then change it")
+            .into(),
+        false => "have the guest write elsewhere, since that label would refuse it too".into(),
+    };
+    denial(subject, format!("may not write to {site}"))
         .because(2, "it is read-only")
-        .fix(edit(&subject.monitor.policy, object, "writable = true"))
+        .fix(fix)
 }
 
 pub(super) fn write_down(subject: &Subject, object: &Object<impl Grant>, label: &Label) -> Record {
@@ -154,12 +189,21 @@ pub(super) fn hidden_output(guest: &Subject) -> Record {
     let monitor = &*guest.monitor;
     let settings = &monitor.policy.settings;
     let tags = guest.label.secrecy().without(&monitor.terminal_accepts);
-    let line =
-        (settings.terminal_accepts).line_with("accepts", &tags.families(), &Bindings::default());
+    let fix: Advice = if monitor.policy.runs.is_some() {
+        format!("run it with{}", remedies::showing(&tags)).into()
+    } else {
+        let line =
+            settings
+                .terminal_accepts
+                .line_with("accepts", &tags.families(), &Bindings::default());
+        (edit(&monitor.policy, &settings.terminal, &line))
+            .noting("Do that only where nobody else reads the terminal or its log")
+            .into()
+    };
     Record::new(Kind::Denial, &guest.domain.name, "has its output hidden")
         .labelled(&guest.label)
         .because(5, "the terminal does not accept")
-        .fix(edit(&monitor.policy, &settings.terminal, &line))
+        .fix(fix)
         .tags(tags)
 }
 
@@ -181,32 +225,12 @@ fn turned_away(route: &Route) -> Record {
     )
 }
 
-/// The edit that lets this client be sent `tags`, and as few others as can be.
-fn accepting(policy: &Policy, tags: &TagSet, client: &Bindings) -> String {
-    let Some(user) = client.get(&Placeholder::User) else {
-        let settings = &policy.settings;
-        let line = (settings.anonymous_accepts).line_with("accepts", tags, &Bindings::default());
-        return format!("log in, or {}", edit(policy, &settings.server, &line));
-    };
-    let own = client.only(&[Placeholder::User]);
-    let is_own = |tag: &Tag| *tag == Tag::filled(tag.name().clone(), user);
-    match &policy.auth {
-        Some(auth) if tags.iter().all(is_own) => edit(
-            policy,
-            &auth.site,
-            &auth.accepts.line_with("accepts", tags, &own),
-        ),
-        _ => format!(
-            "add [role.NAME] with users = {} and accepts = {}",
-            toml_list([user]),
-            toml_list(tags.iter())
-        ),
-    }
+fn instance_per_label(policy: &Policy, singleton: &Domain) -> Change {
+    edit(policy, &singleton.site, "reuse = \"label\"")
+        .noting("Each label then has an instance of its own, and they share no memory")
 }
 
-fn edit(policy: &Policy, table: &Site, line: &str) -> String {
-    match policy.line_of(table) {
-        Some(number) => format!("in {table} ({}:{number}) set {line}", policy.name()),
-        None => format!("in {table} set {line}"),
-    }
+/// `line` is `key = value`.
+fn edit(policy: &Policy, table: &Site, line: &str) -> Change {
+    Change::of(vec![Edit::of_table(policy, table, line)])
 }

@@ -1,23 +1,41 @@
 //! Denials that concern a network.
 
-use http::{Method, Uri};
+use std::net::IpAddr;
 
-use super::{denial, edit};
+use http::{Method, Uri};
+use percent_encoding::percent_decode_str;
+
+use super::remedies::{accepting_peer, acting_lower, naming_it, where_it_is_named};
+use super::{Advice, Change, Edit, denial, edit, locate};
 use crate::label::TagSet;
 use crate::monitor::audit::Record;
 use crate::monitor::peers::{Forbidden, is_never_allowed};
 use crate::monitor::subject::Subject;
-use crate::policy::{Network, Origin, SocketUrl, Tags, toml_list};
+use crate::policy::{Network, Origin, RequestPath, SocketUrl, Tags, toml_list};
+
+const AS_A_COMMAND: &str =
+    "leave that to a command, which is a domain with `start = true` whose component has a `main`";
 
 pub(in crate::monitor) fn no_network(subject: &Subject, origin: Option<&Origin>) -> Record {
     let record = denial(subject, "may not send a request")
         .because(2, "no grant names the peer")
-        .fix(new_network(subject, "urls", "URL"));
+        .fix(unnamed_network(subject, "urls"));
     let Some(origin) = origin else {
         return record;
     };
-    let has_it = |network: &Network| network.origins.contains(origin);
-    record.fix_from_text(some_network(subject, has_it, "urls", &origin.to_string()))
+    // Another domain's `allow` might not list this request, and its `headers` hold credentials.
+    let has_it = |network: &Network| {
+        network.origins == [origin.clone()]
+            && network.allow.is_none()
+            && network.credentials.is_empty()
+    };
+    record.fix_from_text(some_network(
+        subject,
+        has_it,
+        "urls",
+        &origin.to_string(),
+        &origin.host,
+    ))
 }
 
 /// `key` is the one that would grant `url`.
@@ -25,31 +43,36 @@ pub(in crate::monitor) fn no_socket(subject: &Subject, url: &SocketUrl, key: &st
     let listens = |(transport, address): &(_, _)| SocketUrl::of(*transport, *address) == *url;
     let has_it = |network: &Network| match key {
         "listen" => network.listen.iter().any(listens),
-        _ => network.sockets.contains(url),
+        _ => network.sockets == [url.clone()] && network.origins.is_empty(),
     };
-    denial(
-        subject,
-        if key == "listen" {
-            "may not listen"
-        } else {
-            "may not open a socket"
-        },
-    )
-    .because(2, "no grant names the address")
-    .fix(new_network(subject, key, "URL"))
-    .fix_from_text(some_network(subject, has_it, key, &url.to_string()))
-}
-
-pub(in crate::monitor) fn no_name(subject: &Subject, name: &str) -> Record {
-    let has_it = |network: &Network| network.sockets.iter().any(|url| url.host == name);
-    denial(subject, "may not look up a name")
-        .because(2, "no tcp:// or udp:// grant names it")
-        .fix(new_network(subject, "urls", "tcp://NAME:PORT"))
+    let summary = if key == "listen" {
+        "may not listen"
+    } else {
+        "may not open a socket"
+    };
+    let record = denial(subject, summary).because(2, "no grant names the address");
+    if key == "listen" && !subject.cause.is_command {
+        return record.fix(AS_A_COMMAND);
+    }
+    record
+        .fix(unnamed_network(subject, key))
         .fix_from_text(some_network(
             subject,
             has_it,
-            "urls",
-            &format!("tcp://{name}:PORT"),
+            key,
+            &url.to_string(),
+            &url.host,
+        ))
+}
+
+/// A lookup does not say which port the guest will want, so there is no edit to offer.
+pub(in crate::monitor) fn no_name(subject: &Subject, name: &str) -> Record {
+    let domain = locate(&subject.monitor.policy, &subject.domain.site);
+    denial(subject, "may not look up a name")
+        .because(2, "no tcp:// or udp:// grant names it")
+        .fix(unnamed_network(subject, "urls"))
+        .fix_from_text(format!(
+            "grant {domain} a network whose `urls` has \"tcp://{name}:PORT\""
         ))
 }
 
@@ -59,11 +82,7 @@ pub(in crate::monitor) fn not_a_command(subject: &Subject, network: &Network) ->
             8,
             "only a command may, since taking a connection hides it from other instances",
         )
-        .fix(edit(
-            &subject.monitor.policy,
-            &subject.domain.site,
-            "start = true",
-        ))
+        .fix(AS_A_COMMAND)
 }
 
 pub(in crate::monitor) fn cut_socket(subject: &Subject, network: &Network, tags: TagSet) -> Record {
@@ -88,19 +107,25 @@ pub(in crate::monitor) fn not_allowed(
             "no policy allows CONNECT, or TRACE with the host's headers",
         );
     }
-    let adding = |rule: &str| {
-        let listed = network
-            .allow
-            .iter()
-            .flatten()
-            .map(|rule| rule.written.as_str());
-        let line = format!("allow = {}", toml_list(listed.chain([rule])));
-        edit(&subject.monitor.policy, &network.site, &line)
-    };
-    record
+    let record = record
         .because(2, "`allow` does not list its method and path")
-        .fix(adding("METHOD /PATH"))
-        .fix_from_text(adding(&format!("{method} {}", uri.path())))
+        .fix(naming_it(subject, "allow", &network.site));
+    let Some(rule) = rule_for(method, uri.path()) else {
+        return record
+            .fix_from_text("have the guest use a method and a path that `allow` can spell");
+    };
+    let listed = network.allow.iter().flatten().map(|rule| &rule.written);
+    let line = format!("allow = {}", toml_list(listed.chain([&rule])));
+    let allowing = edit(&subject.monitor.policy, &network.site, &line)
+        .noting("Each domain that is granted it can then send that request");
+    let unaccepted = unaccepted(subject, &network.accepts);
+    record.fix_from_text(
+        sending_lower(subject, &unaccepted).or(allowing.and(accepting(
+            subject,
+            network,
+            &unaccepted,
+        ))),
+    )
 }
 
 pub(in crate::monitor) fn peer_refuses(
@@ -108,12 +133,9 @@ pub(in crate::monitor) fn peer_refuses(
     network: &Network,
     tags: TagSet,
 ) -> Record {
-    let line = network
-        .accepts
-        .line_with("accepts", &tags, subject.bindings());
     denial(subject, format!("may not send to {}", network.site))
         .because(1, "the peer does not accept")
-        .fix(edit(&subject.monitor.policy, &network.site, &line))
+        .fix(sending_lower(subject, &tags).or(accepting(subject, network, &tags)))
         .tags(tags)
 }
 
@@ -133,53 +155,112 @@ pub(in crate::monitor) fn forbidden_address(
         Forbidden::OwnListener => record.because(2, "that is this host's own address"),
         Forbidden::PrivateThroughName => record
             .because(2, "its name resolves to a private address")
-            .fix(edit(&guest.monitor.policy, &network.site, "private = true")),
+            .fix(
+                edit(&guest.monitor.policy, &network.site, "private = true")
+                    .only_if("you mean that name to lead into your own network"),
+            ),
     }
 }
 
-/// The edit that grants a network that has `url`, or else adds one.
+/// Grants a network that has `url`, or else adds one. `host` is that of `url`.
 fn some_network(
     subject: &Subject,
     has_it: impl Fn(&Network) -> bool,
     key: &str,
     url: &str,
-) -> String {
-    match subject
-        .monitor
-        .policy
-        .networks
-        .iter()
-        .find(|network| has_it(network))
-    {
-        Some(network) => granting(subject, &network.name),
-        None => new_network(subject, key, url),
+    host: &str,
+) -> Advice {
+    let policy = &*subject.monitor.policy;
+    let line = format!("{key} = {}", toml_list([url]));
+    if is_link_local(host) {
+        return "have the guest use another address, since a cloud machine keeps its credentials at such a one".into();
     }
+    if policy.is_bare_command() {
+        return format!("run it under a policy that grants it a network with {line}").into();
+    }
+    let (name, network, unaccepted) = match policy.networks.iter().find(|network| has_it(network)) {
+        Some(network) => {
+            let unaccepted = unaccepted(subject, &network.accepts);
+            (
+                network.name.clone(),
+                accepting(subject, network, &unaccepted),
+                unaccepted,
+            )
+        }
+        None => {
+            let (name, none) = (unused_name(subject), Tags::default());
+            let set = |line: &str| {
+                Change::of(vec![Edit::of_new_table(
+                    policy,
+                    &format!("[network.{name}]"),
+                    line,
+                )])
+            };
+            let unaccepted = unaccepted(subject, &none);
+            let network = set(&line).and(accepting_peer(subject, [&none, &none], &unaccepted, set));
+            (name, network, unaccepted)
+        }
+    };
+    let granted = subject.domain.networks.iter().map(|network| &network.name);
+    let line = format!("networks = {}", toml_list(granted.chain([&name])));
+    let granting = edit(policy, &subject.domain.site, &line);
+    sending_lower(subject, &unaccepted).or(network.and(granting))
 }
 
-fn new_network(subject: &Subject, key: &str, url: &str) -> String {
-    let (policy, held) = (&*subject.monitor.policy, subject.label.secrecy());
-    let mut lines = format!("{key} = {}", toml_list([url]));
-    if !held.is_empty() {
-        lines += &format!(
-            " and {}",
-            Tags::default().line_with("accepts", held, subject.bindings())
-        );
-    }
-    match policy.is_bare_command() {
-        true => format!("run it under a policy that grants it a network with {lines}"),
-        false => format!(
-            "add [network.new-peer] with {lines}, and {}",
-            granting(subject, "new-peer")
-        ),
-    }
+/// The item of `allow` that matches this request and no other, if there can be one.
+fn rule_for(method: &Method, path: &str) -> Option<String> {
+    let decoded = percent_decode_str(path).decode_utf8().ok()?;
+    let is_literal = method != "*"
+        && !method.as_str().contains(char::is_lowercase)
+        && !decoded.contains('{')
+        && !decoded.contains("...")
+        && decoded.trim() == decoded
+        && decoded.matches('/').count() == path.matches('/').count()
+        && !RequestPath::parse(path)?.hides_dots();
+    is_literal.then(|| format!("{method} {decoded}"))
 }
 
-fn granting(subject: &Subject, name: &str) -> String {
-    let granted = subject
-        .domain
-        .networks
-        .iter()
-        .map(|network| network.name.as_str());
-    let line = format!("networks = {}", toml_list(granted.chain([name])));
-    edit(&subject.monitor.policy, &subject.domain.site, &line)
+/// For an address that the reader may not be shown.
+fn unnamed_network(subject: &Subject, key: &str) -> String {
+    let domain = locate(&subject.monitor.policy, &subject.domain.site);
+    format!(
+        "grant {domain} a network that has it in `{key}`; {}",
+        where_it_is_named(subject)
+    )
+}
+
+fn sending_lower(subject: &Subject, unaccepted: &TagSet) -> Advice {
+    (!unaccepted.is_empty())
+        .then(|| acting_lower(subject, unaccepted, "send it"))
+        .into()
+}
+
+fn accepting(subject: &Subject, network: &Network, tags: &TagSet) -> Change {
+    let set = |line: &str| edit(&subject.monitor.policy, &network.site, line);
+    accepting_peer(
+        subject,
+        [&network.accepts, &network.response_secrecy],
+        tags,
+        set,
+    )
+}
+
+fn unaccepted(subject: &Subject, accepts: &Tags) -> TagSet {
+    (subject.label.secrecy()).without(&accepts.as_allowance(subject.bindings()))
+}
+
+fn unused_name(subject: &Subject) -> String {
+    let networks = &subject.monitor.policy.networks;
+    let numbered = (2..).map(|number| format!("new-peer-{number}"));
+    (["new-peer".to_owned()].into_iter().chain(numbered))
+        .find(|name| networks.iter().all(|network| network.name != *name))
+        .unwrap_or_default()
+}
+
+fn is_link_local(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    address.is_ok_and(|address| match address.to_canonical() {
+        IpAddr::V4(address) => address.is_link_local(),
+        IpAddr::V6(address) => address.is_unicast_link_local(),
+    })
 }

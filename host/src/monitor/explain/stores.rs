@@ -1,5 +1,6 @@
 //! Denials about buckets and databases.
 
+use super::remedies::naming_it;
 use super::{Record, Subject, denial, edit, toml_list};
 
 pub(in crate::monitor) fn no_bucket(subject: &Subject, name: &str) -> Record {
@@ -65,13 +66,38 @@ fn ungranted(
     asked: &str,
     table: Option<&String>,
 ) -> Record {
-    let adding = |name: &str| {
-        let line = format!("{kind}s = {}", toml_list(granted.iter().chain([&name])));
-        edit(&subject.monitor.policy, &subject.domain.site, &line)
-    };
-    denial(subject, format!("may not open a {kind}"))
+    let (policy, site, key) = (
+        &subject.monitor.policy,
+        &subject.domain.site,
+        format!("{kind}s"),
+    );
+    let line = format!(
+        "{key} = {}",
+        toml_list(
+            granted
+                .into_iter()
+                .chain([table.map_or(asked, String::as_str)])
+        )
+    );
+    let record = denial(subject, format!("may not open a {kind}"))
         .because(2, "no grant names it")
-        .fix(adding("NAME"))
-        .with_text(asked)
-        .fix_from_text(adding(table.map_or(asked, String::as_str)))
+        .fix(naming_it(subject, &key, site))
+        .with_text(asked);
+    let buckets = policy
+        .buckets
+        .iter()
+        .map(|own| ("bucket", &own.name, &own.guest_name));
+    let databases = policy
+        .databases
+        .iter()
+        .map(|own| ("database", &own.name, &own.guest_name));
+    match buckets
+        .chain(databases)
+        .find(|(own, name, _)| *own == kind && *name == asked)
+    {
+        Some((.., opened_as)) if table.is_none() => {
+            record.fix_from_text(format!("have the guest open it as `{opened_as}`"))
+        }
+        _ => record.fix_from_text(edit(policy, site, &line)),
+    }
 }

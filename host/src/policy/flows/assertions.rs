@@ -130,6 +130,13 @@ impl Assertion {
 }
 
 impl Policy {
+    /// In one line.
+    pub(crate) fn first_failed_assertion(&self) -> Option<String> {
+        let map = (!self.assertions.is_empty()).then(|| Map::of(self))?;
+        let (what, _) = self.assertions.iter().find_map(|own| own.breach(&map))?;
+        Some(format!("an assertion fails: {what}"))
+    }
+
     /// The error shows each offending path.
     pub(crate) fn hold_assertions(&self) -> Result<(), Error> {
         if self.assertions.is_empty() {
