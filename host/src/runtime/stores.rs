@@ -6,7 +6,7 @@ use crate::error::Error;
 use crate::guest::Services;
 use crate::monitor::Monitor;
 use crate::monitor::terminal::printable;
-use crate::policy::{self, FileLabels, Policy, Problem};
+use crate::policy::{self, Policy, Problem};
 use crate::store::Store;
 use crate::store::sql::{self, Database, MigrationLimits, Migrations, SqlError};
 
@@ -19,7 +19,6 @@ pub(crate) fn migrations_of(
     policy: &Policy,
     database: &policy::Database,
 ) -> Result<Migrations, Error> {
-    require_no_labelled_mount(policy, database)?;
     let users = policy
         .domains
         .iter()
@@ -96,24 +95,6 @@ pub(super) fn open(policy: &Policy, services: &Services, monitor: &Monitor) -> R
         }
     }
     Ok(())
-}
-
-/// The host reads the subfolders too, and its errors name and quote what it finds there.
-fn require_no_labelled_mount(policy: &Policy, database: &policy::Database) -> Result<(), Error> {
-    let folder = database.migrations.canonicalize();
-    let labelled = policy.mounts.iter().find(|mount| {
-        (!mount.secrecy.is_empty() || mount.files != FileLabels::Mount)
-            && (folder.iter()).any(|folder| mount.host.root.starts_with(folder))
-    });
-    labelled.map_or(Ok(()), |mount| {
-        Err(policy.refusal(&Problem::new(
-            database.migrations_span.clone(),
-            format!(
-                "{} has a label and lies within the migrations of {}; keep the two apart",
-                mount.site, database.site
-            ),
-        )))
-    })
 }
 
 fn refusal(policy: &Policy, database: &policy::Database, cause: &SqlError) -> Error {

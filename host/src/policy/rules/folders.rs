@@ -50,12 +50,32 @@ pub(super) fn check(policy: &Policy) -> Result<(), Problem> {
                 ));
             }
         }
+        check_outside_migrations(policy, outer)?;
         let others = exposed.iter().enumerate().filter(|(at, _)| *at != index);
         for (_, inner) in others {
             check_pair(outer, inner)?;
         }
     }
     Ok(())
+}
+
+/// The host reads the subfolders of migrations too, and its errors quote what it finds there.
+fn check_outside_migrations(policy: &Policy, folder: &Exposed<'_>) -> Result<(), Problem> {
+    if folder.secrecy.is_empty() && folder.files == FileLabels::Mount {
+        return Ok(());
+    }
+    let mut databases = policy.databases.iter();
+    match databases.find(|own| Place::new(&own.migrations, 0..0).may_hold(folder.place)) {
+        Some(database) => Err(Problem::new(
+            database.migrations_span.clone(),
+            format!(
+                "{} has a label and lies within the migrations of {}",
+                folder.title, database.site
+            ),
+        )
+        .help("keep the two apart")),
+        None => Ok(()),
+    }
 }
 
 fn check_pair(outer: &Exposed<'_>, inner: &Exposed<'_>) -> Result<(), Problem> {

@@ -309,4 +309,7 @@ fn the_folder_leads_to_no_other_file() {
         &refusal(&site, CHECK),
         "lies within the migrations of [database.default]",
     );
+    let folder = "\n[[route]]\npath = '/hers/...'\ndir = 'migrations/hers'\nsecrecy = ['payroll']";
+    site.edit("policy.toml", mount, folder);
+    assert_has(&refusal(&site, CHECK), "/hers/... has a label");
 }
