@@ -161,6 +161,8 @@ fn each_connection_can_have_a_label_of_its_own_with_no_login() {
         &[("app", "path = \"/...\"\nsecrecy = [\"conn:{connection}\"]")],
         "[server]\naccepts = [\"conn:{connection}\"]",
     );
+    server.edit("policy.toml", HEADER_LOGIN, "kind = 'accounts'");
+    assert!(server.reload());
     let (mut first, mut second) = (server.connect(), server.connect());
     let count = |client: &mut Connection| {
         client

@@ -16,6 +16,8 @@ pub(crate) enum Loss {
     HiddenLink,
     /// A link that is code or a document, or is too long to show.
     DeadLink,
+    /// An attribute that would send something along with a click.
+    Attribute,
     /// A tag that never ends, or is too long to check.
     Markup,
     Header,
@@ -24,6 +26,8 @@ pub(crate) enum Loss {
     Cookie,
     /// The reply is saved, and not shown.
     Display,
+    /// JSON or a PDF is sent as text, so that the browser makes no links of it.
+    Type,
     /// A page in a `Content-Encoding` that the host cannot read.
     Encoding,
     /// A reply that would make the browser repeat its request.

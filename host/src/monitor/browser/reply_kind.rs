@@ -23,8 +23,8 @@ pub(crate) enum ReplyKind {
     Media,
     /// Shown as it comes, with nothing in it to load or to click.
     Text,
-    /// As `Text`, in the browsers that know its type. The others save it.
-    Data,
+    /// Firefox shows it with a link for each address in it.
+    Json,
     Picture,
     /// SVG, XML or PDF, which a browser would show with links that the host has not checked.
     Document,
@@ -37,7 +37,8 @@ impl ReplyKind {
     pub(crate) fn of(status: StatusCode, headers: &HeaderMap) -> Self {
         let mut types = headers.get_all(CONTENT_TYPE).iter();
         let kind = match (types.next().map(|value| value.as_bytes()), types.next()) {
-            (None, _) | (Some(b"text/plain" | b"application/json"), None) => Self::Text,
+            (None, _) | (Some(b"text/plain"), None) => Self::Text,
+            (Some(b"application/json"), None) => Self::Json,
             (Some(declared), None) => Self::of_type(declared),
             _ => Self::Mixed,
         };
@@ -57,7 +58,7 @@ impl ReplyKind {
             let first = first.unwrap_or_default().trim_ascii();
             !(first.is_empty()
                 || first.eq_ignore_ascii_case(b"inline")
-                || first.starts_with(b"filename"))
+                || first.starts_with(b"filename="))
         })
     }
 
@@ -70,13 +71,13 @@ impl ReplyKind {
         let suffix = mime.suffix().map(|suffix| suffix.as_str());
         match (mime.type_().as_str(), mime.subtype().as_str(), suffix) {
             ("multipart", ..) => Self::Mixed,
-            // The host sends a page's type anew, and only `codecs` has a use for a comma.
-            ("text", "html", None) => Self::Page,
+            // Only `codecs` has a use for a comma.
             ("audio" | "video", _, None) if !lists_a_type(declared) => Self::Media,
             _ if declared.contains(&b',') => Self::Mixed,
+            ("text", "html", None) => Self::Page,
             (_, "xml" | "xsl" | "pdf", _) | (_, _, Some("xml")) => Self::Document,
-            ("text", "plain" | "css", None) | ("application", "json", None) => Self::Text,
-            ("application", _, Some("json")) => Self::Data,
+            ("text", "plain" | "css", None) => Self::Text,
+            ("application", "json", None) | ("application", _, Some("json")) => Self::Json,
             ("image", subtype, None) if PICTURES.contains(&subtype) => Self::Picture,
             _ => Self::Download,
         }

@@ -1,5 +1,6 @@
 //! Denials about logins, and about what a page does in the browser.
 
+use super::advice::{Advice, Change};
 use super::{Audience, Kind, Label, Policy, Record, Route, SERVER, TagSet, edit, turned_away};
 use crate::monitor::browser::Loss;
 use crate::policy::Browser;
@@ -67,10 +68,10 @@ pub(in crate::monitor) fn redirect_refused(
             RULE,
             format!("its reply is {page}, which may not flow there"),
         )
-        .fix(format!(
-            "have the guest answer with a page that links there; or {}",
-            loosening(policy, route, mode)
-        ))
+        .fix(
+            Advice::from("have the guest answer with a page that links there")
+                .or(loosening(policy, route, mode)),
+        )
 }
 
 pub(in crate::monitor) fn lost(policy: &Policy, route: &Route, page: &Label, loss: Loss) -> Record {
@@ -104,6 +105,12 @@ pub(in crate::monitor) fn lost(policy: &Policy, route: &Route, page: &Label, los
             "a browser would act on addresses in it that the host cannot check",
             "have the guest answer with HTML, which may embed pictures, audio and video",
             next_mode,
+        ),
+        Loss::Type => (
+            changed("its type changed to text"),
+            "a browser would open labelled JSON or a PDF with links that the host cannot check",
+            "",
+            "",
         ),
         Loss::Encoding => (
             changed("a page refused"),
@@ -159,6 +166,12 @@ pub(in crate::monitor) fn lost(policy: &Policy, route: &Route, page: &Label, los
             "have the page link to a route that answers with it",
             "",
         ),
+        Loss::Attribute => (
+            blocked("an attribute"),
+            "`ping`, `referrerpolicy`, a window's name or a PDF's name could send something along with a click",
+            "have the page leave it out",
+            "",
+        ),
         Loss::Markup => (
             blocked("a tag"),
             "it never ends, or is longer than 8 MiB",
@@ -166,11 +179,12 @@ pub(in crate::monitor) fn lost(policy: &Policy, route: &Route, page: &Label, los
             "",
         ),
     };
-    let fix = match mode {
-        "" => remedy.to_owned(),
-        mode => format!("{remedy}; or {}", loosening(policy, route, mode)),
-    };
-    by_page(route, &summary, page).because(RULE, why).fix(fix)
+    let record = by_page(route, &summary, page).because(RULE, why);
+    match (remedy, mode) {
+        ("", _) => record,
+        (_, "") => record.fix(remedy),
+        _ => record.fix(Advice::from(remedy).or(loosening(policy, route, mode))),
+    }
 }
 
 /// Why a guest that answers `audience` may not change its label, and what to do.
@@ -178,10 +192,7 @@ pub(super) fn settled(record: Record, audience: Audience) -> Record {
     match audience {
         Audience::PartOfPage => record
             .because(RULE, "it is serving part of a page, whose label lacks")
-            .fix(
-                "give the page's route that `secrecy`, or set browser = \"scripts\" in this one"
-                    .to_owned(),
-            ),
+            .fix("give the page's route that `secrecy`, so that its parts start with it"),
         _ => record
             .because(
                 RULE,
@@ -200,9 +211,6 @@ fn by_page(route: &Route, summary: &str, page: &Label) -> Record {
     .labelled(page)
 }
 
-fn loosening(policy: &Policy, route: &Route, mode: &str) -> String {
-    format!(
-        "{}, which trusts its pages",
-        edit(policy, &route.site, &format!("browser = \"{mode}\""))
-    )
+fn loosening(policy: &Policy, route: &Route, mode: &str) -> Change {
+    edit(policy, &route.site, &format!("browser = \"{mode}\"")).noting("That trusts its pages")
 }

@@ -118,7 +118,7 @@ impl<'a> Confinement<'a> {
             Box::pin(self.keep_cookies(&reply, cookies, quota, &mut head.headers)).await?;
         }
         let kind = match is_strict {
-            true => content::settle(&mut head, &page, self.client),
+            true => content::settle(&mut head, &page, self.client, self.uri.path()),
             false => ReplyKind::Page,
         };
         if is_strict && self.client.reader == Reader::Browser && !page.secrecy().is_empty() {
@@ -130,8 +130,11 @@ impl<'a> Confinement<'a> {
                 // A browser starts a download anew if it ends short of its length.
                 head.headers.remove(CONTENT_LENGTH);
             }
-            // The other site's page would still be there, and so learn what the guest chose.
-            if self.client.provenance.is_cross_site && content::leaves_tab_as_it_was(&head, kind) {
+            // The other site can tell these from a page, and so would learn what the guest chose.
+            if self.client.provenance.is_cross_site
+                && (content::leaves_tab_as_it_was(&head, kind)
+                    || content::makes_browser_repeat(&head, kind))
+            {
                 return Ok(own_pages::offer_download(&self.uri));
             }
         }

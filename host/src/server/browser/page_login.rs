@@ -3,11 +3,12 @@
 //! A request has the browser's newest login, even if it comes from a page that an earlier user left
 //! open. So a cookie remembers who was served last. Once that changes, each page is served at an
 //! address with its user's mark, which the browser repeats in the `Referer` of the page's requests.
+//! A public page can give its mark away, so a seal binds each mark to the address that it is in.
 
 use http::header::{LOCATION, REFERER};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
-use sha2::{Digest, Sha256};
+use ring::hmac;
 
 use super::address::Base;
 use crate::policy::{Bindings, Browser, Placeholder, Policy, RequestPath, Route};
@@ -23,8 +24,8 @@ const FORMAT: &str = "1";
 
 #[derive(Default)]
 pub(in crate::server) struct PageLogin {
-    /// The present user's, if the browser has had another.
-    mark: Option<String>,
+    /// The browser's key and the present user's mark, if the browser has had another user.
+    marks: Option<(String, String)>,
     /// The cookie's new value.
     cookie: Option<String>,
 }
@@ -61,7 +62,13 @@ impl PageLogin {
                 let key = hex::encode(rand::random::<[u8; 16]>());
                 format!("{FORMAT}.{key}.{}.one", mark_of(&key, user))
             });
-            return (Self { mark: None, cookie }, None);
+            return (
+                Self {
+                    marks: None,
+                    cookie,
+                },
+                None,
+            );
         };
         let mark = mark_of(seen.key, user.unwrap_or_default());
         let has_changed = user.is_some() && mark != seen.last_mark;
@@ -71,11 +78,19 @@ impl PageLogin {
 
         // A page that was served with no login holds no user's data.
         let is_own = |other: &str| other == mark || other == mark_of(seen.key, "");
-        let is_from_own_page = match &own_mark {
-            Some(other) => is_own(other),
-            None if client.provenance.is_told && !client.is_from_own_page => true,
-            None => match Referrer::of(&generation.policy, client, &head.headers) {
-                Referrer::Marked(other) => is_own(&other),
+        let own_mark = own_mark
+            .as_deref()
+            .map(|sealed| sealed.split_once('-').unwrap_or((sealed, "")));
+        let address = head
+            .uri
+            .path_and_query()
+            .map_or("", |target| target.as_str());
+        let is_from_own_page = match own_mark {
+            Some((other, _)) if !is_own(other) => false,
+            Some((other, seal)) if seal == seal_of(seen.key, other, address) => true,
+            _ if client.provenance.is_told && !client.is_from_own_page => true,
+            _ => match Referrer::of(&generation.policy, client, &head.headers) {
+                Referrer::Marked(sealed) => sealed.split('-').next().is_some_and(is_own),
                 Referrer::Trusted => true,
                 // A script may have changed its page's address.
                 Referrer::Scripts => !has_changed && !client.provenance.is_navigation,
@@ -90,24 +105,27 @@ impl PageLogin {
             }
             instead = refusal(generation, client, route, bindings, head);
         }
-        let needs_mark = opens_page || (client.is_pages_source && is_from_own_page);
-        if needs_mark && own_mark.as_ref() != Some(&mark) {
-            instead.get_or_insert_with(|| repeat_with(&mark, &head.uri));
-        }
-        let cookie =
-            (has_changed && opens_page).then(|| format!("{FORMAT}.{}.{mark}.several", seen.key));
-        let mark = Some(mark);
-        (Self { mark, cookie }, instead)
+        let needs_mark = (opens_page || (client.is_pages_source && is_from_own_page))
+            && own_mark.is_none_or(|(other, _)| other != mark);
+        let login = Self {
+            cookie: (has_changed && opens_page)
+                .then(|| format!("{FORMAT}.{}.{mark}.several", seen.key)),
+            marks: Some((seen.key.to_owned(), mark)),
+        };
+        let repeat = || needs_mark.then(|| repeat_at(&login.marked(address.to_owned())));
+        let instead = instead.or_else(repeat);
+        (login, instead)
     }
 
     /// `address` as one that the present user's page has chosen.
     pub(in crate::server) fn marked(&self, address: String) -> String {
-        let Some(mark) = &self.mark else {
+        let Some((key, mark)) = &self.marks else {
             return address;
         };
         let (start, fragment) = address.split_at(address.find('#').unwrap_or(address.len()));
         let joint = if start.contains('?') { '&' } else { '?' };
-        format!("{start}{joint}{PARAMETER}{mark}{fragment}")
+        let seal = seal_of(key, mark, start);
+        format!("{start}{joint}{PARAMETER}{mark}-{seal}{fragment}")
     }
 
     pub(in crate::server) fn remember(&self, client: &Client, headers: &mut HeaderMap) {
@@ -183,10 +201,9 @@ fn refusal(
     })
 }
 
-/// The status makes the browser send a form's body again.
-fn repeat_with(mark: &str, uri: &Uri) -> Response {
-    let query = uri.query().map(|query| format!("{query}&"));
-    let location = format!("?{}{PARAMETER}{mark}", query.unwrap_or_default());
+/// The status makes the browser send a form's body again. The path stays as the browser has it.
+fn repeat_at(address: &str) -> Response {
+    let (_, location) = address.split_at(address.find('?').unwrap_or_default());
     let mut response = response::typed(StatusCode::TEMPORARY_REDIRECT, "text/plain", "");
     let location = HeaderValue::try_from(location).map(|location| (LOCATION, location));
     response.headers_mut().extend(location);
@@ -194,8 +211,19 @@ fn repeat_with(mark: &str, uri: &Uri) -> Response {
 }
 
 fn mark_of(key: &str, user: &str) -> String {
-    let digest = Sha256::digest(format!("{key}.{user}"));
-    hex::encode(digest.split_at(8).0)
+    digest(key, &format!("user {user}"))
+}
+
+fn seal_of(key: &str, mark: &str, address: &str) -> String {
+    digest(key, &format!("seal {mark} {address}"))
+}
+
+fn digest(key: &str, text: &str) -> String {
+    let digest = hmac::sign(
+        &hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()),
+        text.as_bytes(),
+    );
+    hex::encode(digest.as_ref().split_at(6).0)
 }
 
 /// Returns the last one, which is the host's if it has added any.

@@ -62,3 +62,37 @@ fn in_chromium_a_link_leaves_only_once_its_reader_agrees() {
 fn in_firefox_a_link_leaves_only_once_its_reader_agrees() {
     a_link_leaves_only_once_its_reader_agrees(Engine::Firefox);
 }
+
+#[test]
+fn firefox_makes_no_links_of_labelled_json_and_opens_no_labelled_pdf() {
+    let site = pages_site("kind = 'accounts'", "strict");
+    site.write(
+        "pages/data",
+        "200\ncontent-type: application/json\n\n[\"http://127.0.0.1:1/\"]",
+    );
+    site.write(
+        "pages/a.pdf",
+        "200\ncontent-type: application/octet-stream\n\n%PDF-1.4\n",
+    );
+    let (server, browser) = logged_in(&site, Engine::Firefox);
+    browser.wait_for_pages_at_most(1500);
+    let visit = |path| browser.visit(&format!("http://{}{path}", server.address));
+    visit("/private/data");
+    assert_eq!(
+        browser.evaluate("document.querySelector('pre').innerText"),
+        "[\"http://127.0.0.1:1/\"]"
+    );
+    visit("/open/data");
+    eventually("a link", || {
+        browser.evaluate("document.querySelector('a[href^=http]') != null") == true
+    });
+
+    visit("/private/a.pdf");
+    visit("/open/a.pdf");
+    eventually("the public one opens", || browser.tabs().len() > 1);
+    assert_eq!(browser.tabs().len(), 2);
+    browser.show_tab(&browser.tabs()[1]);
+    // The labelled one was saved first, and has the plain name.
+    assert_has(&browser.url(), ".pdf");
+    assert_lacks(&browser.url(), "/a.pdf");
+}

@@ -130,6 +130,10 @@ fn ordinary_markup_keeps_its_bytes_and_the_rest_is_a_denial() {
             "had part of an SVG blocked",
         ),
         ("<a href='data:text/html,elsewhere'>", "had a link blocked"),
+        (
+            "<a href=/ target=elsewhere referrerpolicy=elsewhere download=elsewhere.pdf>",
+            "had an attribute blocked",
+        ),
         ("<a href='//elsewhere", "had a tag blocked"),
     ] {
         assert_lacks(&sent(&server, "/private", html), "elsewhere");

@@ -2,6 +2,7 @@
 
 mod folders;
 mod links;
+mod logins;
 mod proxies;
 mod replies;
 
@@ -328,4 +329,20 @@ fn a_browser_on_plain_http_cannot_hide_a_slash() {
             == 400
     };
     assert_eq!(["curl/8", "Mozilla/5.0"].map(is_refused), [false, true]);
+}
+
+#[test]
+fn an_offer_to_trust_a_page_never_breaks_an_assertion() {
+    let is_offered = |assertion: &str| {
+        let site = pages_site(HEADER_LOGIN, "strict");
+        site.write("policy.toml", site.read("policy.toml") + assertion);
+        site.page("app", "", "<script></script>");
+        let server = site.serve();
+        server.get(ALICE, "/private/app");
+        server
+            .says("had a script blocked")
+            .contains("browser = \"scripts\"")
+    };
+    let never = "[[assert]]\ntag = 'payroll'\nnever = ['browser']";
+    assert_eq!(["", never].map(is_offered), [true, false]);
 }

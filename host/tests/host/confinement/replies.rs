@@ -75,6 +75,14 @@ fn a_type_keeps_its_parameters_and_a_download_its_name() {
         Some("attachment; filename=a.pdf")
     );
     server.says("had its body sent as a download");
+    answering(&server, "200\ncontent-type: application/pdf", b"");
+    let saved = get(&server, ALICE, "/private/it", NAVIGATION);
+    assert_has(&saved.head, "attachment; filename*=UTF-8''it.pdf");
+    server.says("had its type changed to text");
+    assert_eq!(
+        server.get(ALICE, "/private/it").header("content-type"),
+        Some("application/pdf")
+    );
 }
 
 #[test]
@@ -120,7 +128,7 @@ fn an_apis_headers_are_sent_and_a_command_to_the_browser_is_a_denial() {
         assert!(is_sent(line, "") && is_sent(line, NAVIGATION), "{line}");
     }
     assert!(is_sent("upload-offset: 7", ""));
-    assert_lacks(&server.terminal(), "rule 16");
+    assert_lacks(&server.terminal(), "header dropped");
     assert!(!is_sent("upload-offset: 7", NAVIGATION));
     for line in [
         "link: <//a>; rel=\"next preconnect\"",

@@ -84,6 +84,7 @@ impl Engine {
                 "network.dns.disabled": true,
                 "network.http.speculative-parallel-limit": 20,
                 "network.prefetch-next": true,
+                "devtools.jsonview.enabled": true,
                 "browser.download.folderList": 2,
                 "browser.download.dir": profile,
                 "browser.download.alwaysOpenPanel": false,
@@ -154,10 +155,15 @@ impl Browser {
         self.send("POST", "/window", &json!({ "handle": tab }));
     }
 
+    pub fn tabs(&self) -> Vec<Value> {
+        let tabs = self.send("GET", "/window/handles", &Value::Null);
+        tabs.as_array().unwrap().clone()
+    }
+
     /// Leaves one tab, with nothing in it.
     pub fn close_tabs(&self) {
-        let tabs = self.send("GET", "/window/handles", &Value::Null);
-        let (first, others) = tabs.as_array().unwrap().split_first().unwrap();
+        let tabs = self.tabs();
+        let (first, others) = tabs.split_first().unwrap();
         for tab in others {
             self.show_tab(tab);
             self.send("DELETE", "/window", &Value::Null);

@@ -6,8 +6,6 @@ mod edit;
 mod summary;
 mod trial;
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 pub(crate) use adviser::Adviser;
@@ -118,14 +116,6 @@ impl Change {
             true => text,
             false => format!("{text} # {comment}"),
         }
-    }
-}
-
-/// The edit as it stands, with no trial.
-impl fmt::Display for Change {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let first = self.choices.first().map_or(&[][..], Vec::as_slice);
-        f.write_str(&self.offer(first, &[]))
     }
 }
 

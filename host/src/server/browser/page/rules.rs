@@ -33,6 +33,7 @@ pub(super) trait Judge {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Element {
     Anchor,
+    Base,
     Control,
     Media,
     Symbol,
@@ -52,6 +53,7 @@ impl Element {
     pub(super) fn named(name: &[u8]) -> Option<Self> {
         Some(match name {
             b"a" | b"area" => Self::Anchor,
+            b"base" => Self::Base,
             b"form" | b"button" | b"input" => Self::Control,
             b"img" | b"image" | b"video" | b"audio" | b"source" => Self::Media,
             b"use" => Self::Symbol,
@@ -69,7 +71,9 @@ impl Element {
     /// Within MathML, a browser may take any element with an `href` for a link.
     pub(super) fn check(self, tag: &mut Tag<'_>, may_be_math: bool, judge: &mut impl Judge) {
         match self {
+            Self::Base => check_target(tag, judge),
             Self::Control => {
+                check_target(tag, judge);
                 tag.replace(&["action", "formaction"], |to| judge.replace(Use::Form, to));
                 tag.replace(&["src"], |from| judge.replace(Use::Resource, from));
             }
@@ -114,13 +118,37 @@ fn check_anchor(tag: &mut Tag<'_>, judge: &mut impl Judge) {
         // The browser would save the host's question.
         tag.remove(&["download"]);
     }
-    if let Some(to) = ["ping", "attributionsrc"]
-        .iter()
-        .find_map(|name| tag.values(name).next())
-    {
-        judge.report(Loss::Frame, to);
-    }
-    tag.remove(&["ping", "attributionsrc"]);
+    check_target(tag, judge);
+    let mut keep_only = |name: &str, usual: &str, also: &str| {
+        tag.replace(&[name], |value| {
+            (!is_among(value, &[usual, also])).then(|| {
+                judge.report(Loss::Attribute, name.as_bytes());
+                usual.to_owned()
+            })
+        });
+    };
+    keep_only("ping", "", "");
+    keep_only("attributionsrc", "", "");
+    keep_only("referrerpolicy", "same-origin", "no-referrer");
+    // Firefox would open a file of that name as soon as it is saved.
+    tag.replace(&["download"], |name| {
+        let may_be_pdf =
+            name.contains(&b'&') || name.windows(3).any(|part| is_among(part, &["pdf"]));
+        may_be_pdf.then(|| {
+            judge.report(Loss::Attribute, b"download");
+            String::new()
+        })
+    });
+}
+
+/// A window keeps its name, and a later site in it can read that.
+fn check_target(tag: &mut Tag<'_>, judge: &mut impl Judge) {
+    tag.replace(&["target", "formtarget"], |name| {
+        (!is_among(name, &["", "_blank", "_parent", "_self", "_top"])).then(|| {
+            judge.report(Loss::Attribute, b"target");
+            "_blank".to_owned()
+        })
+    });
 }
 
 fn check_link(tag: &mut Tag<'_>, judge: &mut impl Judge) {
