@@ -19,6 +19,10 @@ pairs count="50000":
     cargo build --locked --release --target-dir target
     DIFC_BINARY="$PWD/target/release/difc-host" DIFC_PAIRS={{ count }} scripts/test paired::no_ -- --nocapture
 
+# Open many generated hostile replies in Chromium and Firefox, each with two secrets
+browser-pairs count="500":
+    DIFC_PAIRS={{ count }} scripts/test browser::paired
+
 # Fuzz each parser and decoder, or those named
 fuzz seconds="60" *targets:
     scripts/fuzz {{ seconds }} {{ targets }}
