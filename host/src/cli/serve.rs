@@ -61,8 +61,9 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Error> {
         } else {
             "http"
         };
+        let ports = crate::server::Ports::take(&policy, arguments.addr)?;
         let host = Host::start(policy).await?;
-        let server = Server::bind(host.clone(), arguments.addr).await?;
+        let server = Server::on(host.clone(), ports)?;
         let mut signals = StopSignals::listen().map_err(cannot_start)?;
         let reloader = Reloader::new(
             host.clone(),

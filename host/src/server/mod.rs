@@ -29,6 +29,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use crate::error::Error;
+use crate::policy::Policy;
 use crate::runtime::Host;
 #[cfg(feature = "internals")]
 pub use browser::pages;
@@ -48,6 +49,13 @@ pub struct Server {
     admin: Option<Listener>,
 }
 
+/// A server's addresses, held before its host starts. A host that could not listen would end in the
+/// midst of the stored requests and commands that it had begun.
+pub(crate) struct Ports {
+    public: TcpSocket,
+    admin: Option<TcpSocket>,
+}
+
 struct Listener {
     socket: TcpListener,
     address: SocketAddr,
@@ -60,19 +68,15 @@ impl Server {
     /// # Errors
     /// If an address is in use, or is not this machine's.
     pub async fn bind(host: Host, address: Option<SocketAddr>) -> Result<Self, Error> {
-        let generation = host.generation();
-        let settings = &generation.policy.settings;
-        let public = Listener::bind(
-            &host,
-            address.unwrap_or(settings.addr),
-            settings.front.max_connections,
-        )?;
-        let admin = settings
-            .front
-            .admin_addr
-            .map(|address| Listener::bind(&host, address, admin::MAX_CONNECTIONS));
+        let ports = Ports::take(&host.generation().policy, address)?;
+        Self::on(host, ports)
+    }
+
+    pub(crate) fn on(host: Host, ports: Ports) -> Result<Self, Error> {
+        let max_connections = host.generation().policy.settings.front.max_connections;
+        let admin = (ports.admin).map(|port| Listener::on(&host, port, admin::MAX_CONNECTIONS));
         Ok(Self {
-            public,
+            public: Listener::on(&host, ports.public, max_connections)?,
             admin: admin.transpose()?,
             host,
         })
@@ -139,31 +143,37 @@ impl Server {
     }
 }
 
-impl Listener {
-    fn bind(host: &Host, wanted: SocketAddr, max_connections: usize) -> Result<Self, Error> {
-        let listen = || {
-            let socket = if wanted.is_ipv4() {
-                TcpSocket::new_v4()?
-            } else {
-                TcpSocket::new_v6()?
+impl Ports {
+    pub(crate) fn take(policy: &Policy, address: Option<SocketAddr>) -> Result<Self, Error> {
+        let take = |wanted: SocketAddr| {
+            let bind = || {
+                let socket = if wanted.is_ipv4() {
+                    TcpSocket::new_v4()?
+                } else {
+                    TcpSocket::new_v6()?
+                };
+                socket.set_reuseaddr(true)?;
+                socket.bind(wanted).map(|()| socket)
             };
-            socket.set_reuseaddr(true)?;
-            socket.bind(wanted)?;
-            let socket = socket.listen(BACKLOG)?;
-            Ok(Self {
-                address: socket.local_addr()?,
-                socket,
-                room: Arc::new(Semaphore::new(max_connections)),
-            })
+            bind().map_err(|cause| cannot_listen(wanted, &cause))
         };
-        let listener = listen().map_err(|cause: std::io::Error| {
-            Error::failed(match cause.kind() {
-                std::io::ErrorKind::AddrInUse => format!("cannot listen on {wanted}: the port is in use; stop the other program, or choose another port"),
-                _ => format!("cannot listen on {wanted}: {cause}"),
-            })
-        })?;
-        host.listens_on(listener.address);
-        Ok(listener)
+        Ok(Self {
+            public: take(address.unwrap_or(policy.settings.addr))?,
+            admin: policy.settings.front.admin_addr.map(take).transpose()?,
+        })
+    }
+}
+
+impl Listener {
+    fn on(host: &Host, port: TcpSocket, max_connections: usize) -> Result<Self, Error> {
+        let address = port.local_addr().map_err(Error::failed)?;
+        let socket = (port.listen(BACKLOG)).map_err(|cause| cannot_listen(address, &cause))?;
+        host.listens_on(address);
+        Ok(Self {
+            address,
+            socket,
+            room: Arc::new(Semaphore::new(max_connections)),
+        })
     }
 
     /// With no room, connections wait in the system's backlog.
@@ -182,4 +192,13 @@ impl Listener {
             tokio::time::sleep(PAUSE_AFTER_FAILED_ACCEPT).await;
         }
     }
+}
+
+fn cannot_listen(address: SocketAddr, cause: &std::io::Error) -> Error {
+    Error::failed(match cause.kind() {
+        std::io::ErrorKind::AddrInUse => format!(
+            "cannot listen on {address}: the port is in use; stop the other program, or choose another port"
+        ),
+        _ => format!("cannot listen on {address}: {cause}"),
+    })
 }

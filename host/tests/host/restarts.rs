@@ -366,3 +366,23 @@ fn stored_requests_and_messages_are_data_of_their_label() {
     let take = "difc receiver mine; difc receive mine.in";
     assert_eq!(server.last(ALICE, "/my/app", take), "word-of-alice");
 }
+
+#[test]
+fn a_host_that_cannot_listen_leaves_stored_requests_alone() {
+    let server = site("").serve();
+    send(&server, BLOCKS);
+    await_count(&server, "began", 1);
+    let site = crash(server);
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    for _ in 0..7 {
+        let refused = site.run(&format!(
+            "serve policy.toml --addr {}",
+            taken.local_addr().unwrap()
+        ));
+        assert_has(&refused.stderr, "the port is in use");
+    }
+    site.write("open/go", "1");
+    let server = site.serve();
+    await_count(&server, "ended", 1);
+    assert_eq!(count(&server, "began"), "2");
+}
