@@ -261,11 +261,10 @@ fn a_migration_cannot_choose_which_restart_succeeds() {
     add(&site, &[("2.sql", sql)]);
     let site = Site::clone(&site).env("TZ", "UTC0");
     assert_has(&refusal(&site, SERVE), "so nothing was changed");
+    let would_fail = refusal(&site, SERVE);
+    assert_has(&would_fail, "they have failed on these same rows before");
     let site = site.env("TZ", "UTC-1");
-    assert_has(
-        &refusal(&site, SERVE),
-        "they have failed on these same rows before",
-    );
+    assert_eq!(refusal(&site, SERVE), would_fail);
     add(&site, &[("2.sql", &format!("{sql} -- Again."))]);
     assert_eq!(site.serve().sql(ALICE, "SELECT title FROM notes"), ["late"]);
 }
@@ -312,4 +311,14 @@ fn the_folder_leads_to_no_other_file() {
     let folder = "\n[[route]]\npath = '/hers/...'\ndir = 'migrations/hers'\nsecrecy = ['payroll']";
     site.edit("policy.toml", mount, folder);
     assert_has(&refusal(&site, CHECK), "/hers/... has a label");
+}
+
+#[test]
+fn a_file_of_many_marks_is_read_to_its_end() {
+    let site = sql_site(NOTES, "");
+    let marks = "-- Down\n".repeat(50_000);
+    add(&site, &[("2.sql", &marks)]);
+    site.check().ok();
+    add(&site, &[("2.sql", &format!("{marks}DROP TABLE notes;"))]);
+    assert_has(&refusal(&site, CHECK), "2.sql, line 50000");
 }

@@ -148,3 +148,17 @@ fn a_database_of_format_2_opens_whole() {
         "was made without old/reset.sql",
     );
 }
+
+#[test]
+fn a_repeatable_file_that_ran_whole_runs_again_only_once_it_changes() {
+    let notes = format!("DROP TABLE IF EXISTS notes; {NOTES}\n-- Down\nSELECT 1;");
+    let words = "CREATE TABLE IF NOT EXISTS greeting (a DEFAULT 'Hello ${name}');";
+    let files = [("R__notes.sql", &*notes), ("R__words.sql", words)];
+    let site = site_of(
+        &files,
+        include_str!("../fixtures/database-1-repeatable.sql"),
+    );
+    assert_whole(&site, "greeting,notes");
+    add(&site, &[("R__words.sql", "CREATE TABLE later (a);")]);
+    assert_whole(&site, "greeting,later,notes");
+}

@@ -67,7 +67,12 @@ impl Folder {
             }
             pending.push(migration);
         }
-        for name in order.repeated {
+        // Format 1 recorded the digest of the whole text, whatever marks it has.
+        let ran_whole = |name: &str| {
+            let text = self.files.get(name).and_then(|file| file.text().ok());
+            text.is_some_and(|text| latest.get(name) == Some(&&digest_of(&text)))
+        };
+        for name in order.repeated.into_iter().filter(|name| !ran_whole(name)) {
             let migration = self.forward(name)?;
             if latest.get(name) != Some(&&migration.digest) {
                 pending.push(migration);

@@ -175,19 +175,18 @@ impl Migrations {
 impl Batch {
     fn apply(&self, catalog: &Catalog<'_>, say: impl FnMut(&str)) -> Result<(), SqlError> {
         if !self.migrations.iter().all(Migration::only_adds) {
-            let moved = rows::migrate_each_label(catalog, self, say);
             let attempt = self.attempt(catalog)?;
-            if matches!(moved, Err(SqlError::Labelled(..))) {
-                catalog.note_failure(&attempt)?;
-            }
-            let moved = moved?;
-            // Or else a migration could read the clock, and spell a secret in which restart succeeds.
+            // Or else a migration could read the clock, and spell a secret in how each restart ends.
             if catalog.has_failed(&attempt)? {
                 return Err(refusal(
                     "they have failed on these same rows before, so they stay refused until a file, a limit or a row changes",
                 ));
             }
-            rows::replace(catalog, &Catalog(&moved))?;
+            let moved = rows::migrate_each_label(catalog, self, say);
+            if matches!(moved, Err(SqlError::Labelled(..))) {
+                catalog.note_failure(&attempt)?;
+            }
+            rows::replace(catalog, &Catalog(&moved?))?;
         }
         let applied = self.migrations.iter();
         let applied = applied.map(|migration| (migration.name.as_str(), migration.digest.as_str()));

@@ -103,7 +103,8 @@ impl Migration {
                 Marker::PlainDown
                     if !has_plain_up
                         && splitter.done.is_empty()
-                        && next_up(&text, token.end(), marker) == text.len() =>
+                        && (doubt.is_some()
+                            || next_up(&text, token.end(), marker) == text.len()) =>
                 {
                     doubt = Some((token.start, Marker::UndoHeading));
                     false
