@@ -168,13 +168,13 @@ pub(in crate::monitor) fn lost(policy: &Policy, route: &Route, page: &Label, los
         ),
         Loss::Attribute => (
             blocked("an attribute"),
-            "`ping`, `referrerpolicy`, a window's name or a PDF's name could send something along with a click",
+            "`ping`, `ismap`, `referrerpolicy`, a window's name or a PDF's name could send something along with a click",
             "have the page leave it out",
             "",
         ),
         Loss::Markup => (
             blocked("a tag"),
-            "it never ends, or is longer than 8 MiB",
+            "it never ends, or has more than 8 MiB or 256 attributes",
             "have the guest close it, and link to large data",
             "",
         ),

@@ -160,23 +160,40 @@ fn is_bearer(challenge: &HeaderValue) -> bool {
 }
 
 /// Whether a `Link` header has only harmless relations. It refuses any that browsers might cut
-/// into other links than it does.
+/// into other links or parameters than it does.
 fn only_describes(links: &HeaderValue) -> bool {
-    let Ok(text) = links.to_str() else {
-        return false;
-    };
     let is_harmless = |parameter: &str| {
         let (name, value) = parameter.split_once('=').unwrap_or((parameter, ""));
-        let mut relations = value.trim().trim_matches('"').split_ascii_whitespace();
-        !name.contains("rel")
-            || relations.all(|own| HARMLESS_RELATIONS.contains(&own) || own.starts_with("https://"))
+        let (name, value) = (name.trim(), value.trim());
+        let unquoted = value
+            .strip_prefix('"')
+            .and_then(|rest| rest.strip_suffix('"'));
+        let value = unquoted.unwrap_or(value);
+        let mut relations = value.split_ascii_whitespace();
+        !name.is_empty()
+            && name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-*".contains(c))
+            && !value.contains(['"', '<', '>', '\\'])
+            && (!name.contains("rel")
+                || relations
+                    .all(|own| HARMLESS_RELATIONS.contains(&own) || own.starts_with("https://")))
     };
-    let is_plain = |link: &str| {
-        link.split_once('>').is_some_and(|(address, parameters)| {
-            !address.contains('"') && parameters.split([';', ',']).all(is_harmless)
-        })
-    };
-    let text = text.to_ascii_lowercase();
-    let links = text.trim_start().strip_prefix('<');
-    !text.contains('\\') && links.is_some_and(|links| links.split('<').all(is_plain))
+    let text = links.to_str().unwrap_or("?").to_ascii_lowercase();
+    let mut rest = text.trim();
+    while !rest.is_empty() {
+        let Some((address, after)) = rest.strip_prefix('<').and_then(|link| link.split_once('>'))
+        else {
+            return false;
+        };
+        let (parameters, others) = after.split_once(',').unwrap_or((after, ""));
+        let mut parameters = parameters.split(';');
+        let is_plain = !address.contains(['"', '<'])
+            && parameters.next().is_some_and(|gap| gap.trim().is_empty());
+        if !is_plain || !parameters.all(is_harmless) {
+            return false;
+        }
+        rest = others.trim_start();
+    }
+    true
 }

@@ -5,6 +5,7 @@ mod address;
 mod content;
 mod guest_headers;
 mod jar;
+mod late_failure;
 mod own_headers;
 mod page;
 mod page_login;
@@ -30,6 +31,7 @@ use super::response::Response;
 use crate::monitor::{Admitted, Loss, Page, Permit, Reply, ReplyKind};
 use crate::policy::{Browser, Domain, Route};
 use crate::runtime::Generation;
+use late_failure::LateFailure;
 
 /// What is needed of a request to confine its response.
 pub(super) struct Confinement<'a> {
@@ -148,10 +150,13 @@ impl<'a> Confinement<'a> {
             head.headers
                 .append(VARY, HeaderValue::from_static("cookie"));
         }
-        let response = Response::from_parts(head, body);
-        match is_strict && kind == ReplyKind::Page {
-            true => Box::pin(self.send_page(reply, response)).await,
-            false => Ok(response),
+        let mut response = Response::from_parts(head, body);
+        if is_strict && kind == ReplyKind::Page {
+            response = Box::pin(self.send_page(reply, response)).await?;
         }
+        Ok(match self.client.provenance.is_navigation {
+            true => response.map(LateFailure::around),
+            false => response,
+        })
     }
 }

@@ -89,7 +89,7 @@ impl PageLogin {
             Some((other, _)) if !is_own(other) => false,
             Some((other, seal)) if seal == seal_of(seen.key, other, address) => true,
             _ if client.provenance.is_told && !client.is_from_own_page => true,
-            _ => match Referrer::of(&generation.policy, client, &head.headers) {
+            _ => match Referrer::of(&generation.policy, client, route, &head.headers) {
                 Referrer::Marked(sealed) => sealed.split('-').next().is_some_and(is_own),
                 Referrer::Trusted => true,
                 // A script may have changed its page's address.
@@ -161,13 +161,18 @@ enum Referrer {
 }
 
 impl Referrer {
-    fn of(policy: &Policy, client: &Client, headers: &HeaderMap) -> Self {
+    fn of(policy: &Policy, client: &Client, target: &Route, headers: &HeaderMap) -> Self {
         let page = headers.get(REFERER).map(HeaderValue::as_bytes);
         let Some(mut page) = page.and_then(|page| Uri::try_from(page).ok()) else {
             return Self::Unknown;
         };
         if let Some(mark) = take_mark(&mut page) {
             return Self::Marked(mark);
+        }
+        // Any page can have its address cut down to the origin, but a strict one has no script.
+        let may_be_cut = page.path() == "/" && page.query().is_none();
+        if may_be_cut && client.reader == Reader::Browser && target.browser == Browser::Strict {
+            return Self::Unknown;
         }
         let path = RequestPath::parse(page.path());
         let route = path.and_then(|path| policy.route_for(client.authority.host(), &path));

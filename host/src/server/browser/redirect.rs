@@ -34,7 +34,7 @@ impl Confinement<'_> {
         let base = Base::of(self.client, &self.uri)?;
         let there = base.join(written, UTF_8)?;
         let to = base.locate(&self.generation.policy, page.client(), &there);
-        match to.place {
+        let allowed = match to.place {
             Place::Route {
                 route, bindings, ..
             } => page
@@ -49,6 +49,14 @@ impl Confinement<'_> {
                 Some(to.address)
             }
             _ => page.may_redirect_to(None, written).then_some(to.address),
-        }
+        }?;
+        // The path alone would lead back to plain HTTP.
+        let is_upgrade = (base.url().scheme(), there.scheme()) == ("http", "https");
+        Some(
+            match is_upgrade && allowed.starts_with('/') && page.secrecy().is_empty() {
+                true => format!("https://{}{allowed}", self.client.authority),
+                false => allowed,
+            },
+        )
     }
 }

@@ -77,6 +77,10 @@ fn a_link_needs_no_question_if_it_leads_up_or_is_spelt_out() {
     ] {
         assert!(!is_kept("/private", address), "{address}");
     }
+    assert_eq!(
+        sent(&server, "/private", "<a href=/.///products/1>"),
+        "<a href=\"/products/1\">"
+    );
     let from_team = ["/teams/red/a", "/open/7", "/products/7", "/teams/blue/a"];
     assert_eq!(
         from_team.map(|address| is_kept("/teams/red", address)),
@@ -119,6 +123,12 @@ fn ordinary_markup_keeps_its_bytes_and_the_rest_is_a_denial() {
         <a download href='data:text/csv,a b'>1 < 2</a>";
     assert_eq!(sent(&server, "/private", ordinary), ordinary);
     assert_lacks(&server.terminal(), "rule 16");
+    let in_math = "<math><mi a='<img b=\"' href=//a c='\"'>";
+    assert_lacks(&sent(&server, "/private", in_math), "href");
+    assert_lacks(
+        &sent(&server, "/private", "<svg><set attributeName=target />"),
+        "target",
+    );
     for (html, denial) in [
         ("<form action=//elsewhere>", "had a form blocked"),
         (
@@ -134,6 +144,14 @@ fn ordinary_markup_keeps_its_bytes_and_the_rest_is_a_denial() {
             "<a href=/ target=elsewhere referrerpolicy=elsewhere download=elsewhere.pdf>",
             "had an attribute blocked",
         ),
+        (
+            "<a href=/><img ismap=elsewhere>",
+            "had an attribute blocked",
+        ),
+        (
+            "<a href='data:application/json,elsewhere'>",
+            "had a link blocked",
+        ),
         ("<a href='//elsewhere", "had a tag blocked"),
     ] {
         assert_lacks(&sent(&server, "/private", html), "elsewhere");
@@ -148,6 +166,12 @@ fn a_page_with_many_links_or_one_huge_tag_is_sent_whole() {
     assert!(sent(&server, "/private", &picture) == picture);
     let page = sent(&server, "/private", &"<a href=//a>".repeat(20_000));
     assert_eq!(page.matches("/_difc/leave").count(), 20_000);
+    let repeated = sent(
+        &server,
+        "/private",
+        &format!("<a{}>", " href=//a".repeat(500_000)),
+    );
+    assert_eq!(repeated.matches("href").count(), 1);
     server.page(
         "links",
         "",

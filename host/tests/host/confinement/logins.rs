@@ -6,6 +6,12 @@ use crate::support::*;
 #[test]
 fn a_mark_counts_only_in_the_address_that_it_was_made_for() {
     let server = strict();
+    server.edit(
+        "policy.toml",
+        "'/...'\ndomain = 'site'\nsecrecy = []\nbrowser = 'strict'",
+        "'/...'\ndomain = 'site'\nbrowser = 'unconfined'",
+    );
+    assert!(server.reload());
     let cookie_of = |response: &Response| {
         let pair = response.header("set-cookie").unwrap().split(';').next();
         format!("cookie: {}\r\n", pair.unwrap())
@@ -23,6 +29,11 @@ fn a_mark_counts_only_in_the_address_that_it_was_made_for() {
     assert_eq!(post(BOB, hers, hers).status, 403);
     assert_eq!(post(BOB, &format!("{hers}{marked}"), hers).status, 403);
     assert_eq!(post(ALICE, hers, &his).status, 403);
+    // A strict page can have its `Referer` cut down to the origin.
+    assert_eq!(
+        ["/", "/trusted"].map(|page| post(BOB, hers, page).status),
+        [403, 307]
+    );
     let repeated = post(BOB, hers, &his);
     assert_eq!(repeated.status, 307);
     let sealed = format!("{hers}{}", repeated.header("location").unwrap());

@@ -100,6 +100,7 @@ fn a_redirect_goes_only_where_its_label_may_flow() {
         ("/private", "/.//private/x", "/private/x"),
         ("/private", "/_difc/logout", "/_difc/logout"),
         ("", "/private/x", "/private/x"),
+        ("", "https://test/x", "https://test/x"),
         ("", "https://example.com/", "https://example.com/"),
     ] {
         assert_eq!(redirect(from, to), sent);

@@ -134,6 +134,8 @@ fn an_apis_headers_are_sent_and_a_command_to_the_browser_is_a_denial() {
         "link: <//a>; rel=\"next preconnect\"",
         "link: </a>; rel=next, <//a>; REL = dns-prefetch",
         "link: <//a>; rel=\"pre\\connect\"",
+        "link: <//a>; rel=\"next, preconnect\"",
+        "link: <//a>; a=<; rel=preconnect; b=>",
         "refresh: 0; url=//a",
         "x-accel-redirect: /open/a",
     ] {
@@ -197,5 +199,21 @@ fn another_site_cannot_tell_a_labelled_download_from_a_page() {
         };
         assert!(is_offered("/private/it", FROM_OTHER_SITE));
         assert!(!is_offered("/private/it", NAVIGATION) && !is_offered("/it", FROM_OTHER_SITE));
+    }
+}
+
+#[test]
+fn a_browser_gets_the_head_of_a_reply_that_breaks_off() {
+    let server = strict();
+    server.write(
+        "pages/it",
+        "200\ncontent-length: 99\nread: /salaries/ceo\n\nshort",
+    );
+    for _ in 0..10 {
+        let response = get(&server, HANNAH, "/it", NAVIGATION);
+        assert!(
+            response.status != 0 && !(response.status == 200 && response.is_complete),
+            "{response:?}"
+        );
     }
 }

@@ -14,8 +14,10 @@ pub fn pages_site(auth: &str, mode: &str) -> Site {
         ("/teams/{team}/...", "['team:{path.team}']"),
     ];
     let routes: String = routes.map(|(path, tags)| format!("[[route]]\npath = '{path}'\ndomain = 'site'\nsecrecy = {tags}\nbrowser = '{mode}'\n")).concat();
+    let of_folder = (mode != "strict").then(|| format!("browser = '{mode}'"));
+    let of_folder = of_folder.unwrap_or_default();
     let site = Site::new(&format!(
-        "{}{routes}[[route]]\npath = '/static/...'\ndir = 'static'\n\
+        "{}{routes}[[route]]\npath = '/static/...'\ndir = 'static'\n{of_folder}\n\
          [domain.site]\ncomponent = 'site.wasm'\nclearance = ['payroll']\nmounts = ['pages', 'open', 'salaries']\n\
          [mount.pages]\nhost = 'pages'\nguest = '/pages'\n[mount.open]\nhost = 'open'\nguest = '/open'\nwritable = true\n\
          [mount.salaries]\nhost = 'salaries'\nguest = '/salaries'\nsecrecy = ['payroll']\n",

@@ -14,15 +14,16 @@ use crate::server::browser::address::Base;
 use crate::server::own_pages::{self, MAX_ADDRESS_BYTES, REFUSED_FORM};
 
 /// A `data:` link of one of these types holds no code and no further link.
-const INERT_DATA: [&str; 7] = [
+const INERT_DATA: [&str; 6] = [
     "text/plain",
     "text/csv",
-    "application/json",
     "application/octet-stream",
     "image/png",
     "image/jpeg",
     "image/gif",
 ];
+/// In one `srcset`.
+const MAX_CANDIDATES: usize = 32;
 /// Loads nothing, and leads nowhere.
 const NOTHING: &str = "data:,";
 
@@ -85,7 +86,9 @@ impl Addresses {
             Use::Resource | Use::Resources => page.may_load(&to),
         };
         if is_allowed {
-            let is_same = !matches!(to.place, Place::OtherSite) && is_plain_path(text);
+            let is_same = !matches!(to.place, Place::OtherSite)
+                && is_plain_path(text)
+                && !url.path().starts_with("//");
             return Some(if is_same { text.to_owned() } else { to.address });
         }
         let may_ask =
@@ -107,7 +110,10 @@ impl Addresses {
                 (size, rest) = rest.split_once(',').unwrap_or((rest, ""));
             }
             let address = self.check(Use::Resource, address.trim_end_matches(','))?;
-            if size.contains('(') || address.contains(char::is_whitespace) {
+            if candidates.len() == MAX_CANDIDATES
+                || size.contains('(')
+                || address.contains(char::is_whitespace)
+            {
                 return None;
             }
             candidates.push(format!("{address}{}", size.trim_end()));

@@ -21,12 +21,22 @@ impl Judge for ReplaceAll {
 /// the start of a tag, that is no frame, and no link or form that was not checked.
 pub fn pages(input: &[u8]) -> bool {
     let in_chunks = |size: usize| {
-        let mut scanner = Scanner::default();
+        let (mut scanner, mut output) = (Scanner::default(), Vec::new());
         let chunks = input.chunks(size).map(|chunk| (chunk, false));
-        let chunks = chunks.chain([(&[][..], true)]);
-        let parts =
-            chunks.map_while(|(chunk, is_last)| scanner.scan(chunk, is_last, &mut ReplaceAll));
-        parts.flatten().collect::<Vec<u8>>()
+        for (mut chunk, is_last) in chunks.chain([(&[][..], true)]) {
+            loop {
+                output.extend(
+                    scanner
+                        .scan(chunk, is_last, &mut ReplaceAll)
+                        .unwrap_or_default(),
+                );
+                chunk = &[];
+                if !scanner.has_more {
+                    break;
+                }
+            }
+        }
+        output
     };
     let whole = in_chunks(usize::MAX);
     assert_eq!(whole, in_chunks(1 + input.len() % 7));

@@ -45,6 +45,8 @@ struct PageBody {
     scanner: Option<Scanner>,
     /// For an encoding in which a byte that looks like `<` need not be one.
     to_utf8: Option<Decoder>,
+    /// Whether other tasks have had a turn since the scanner's last step.
+    has_yielded: bool,
 }
 
 impl Confinement<'_> {
@@ -74,12 +76,19 @@ impl Confinement<'_> {
                 .ok_or(StatusCode::BAD_REQUEST)?,
             scanner: is_labelled.then(Scanner::default),
             to_utf8: settled.to_utf8,
+            has_yielded: false,
         };
         Ok(Response::from_parts(head, Body::new(body)))
     }
 }
 
 impl PageBody {
+    fn has_unscanned(&self) -> bool {
+        self.scanner
+            .as_ref()
+            .is_some_and(|scanner| scanner.has_more)
+    }
+
     fn pass(&mut self, mut chunk: Bytes, is_last: bool) -> Result<Bytes, BoxError> {
         let Some(scanner) = &mut self.scanner else {
             if scanner::has_script(&chunk) {
@@ -87,7 +96,7 @@ impl PageBody {
             }
             return Ok(chunk);
         };
-        if let Some(decoder) = &mut self.to_utf8 {
+        if let Some(decoder) = self.to_utf8.as_mut().filter(|_| !scanner.has_more) {
             let room = decoder.max_utf8_buffer_length(chunk.len());
             let mut text = String::with_capacity(room.ok_or("a chunk is too long")?);
             let _all_read = decoder.decode_to_string(&chunk, &mut text, is_last);
@@ -106,6 +115,15 @@ impl http_body::Body for PageBody {
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+        if self.has_unscanned() {
+            self.has_yielded = !self.has_yielded;
+            if self.has_yielded {
+                context.waker().wake_by_ref();
+                return Poll::Pending;
+            }
+            let is_last = self.rest.is_none();
+            return Poll::Ready(Some(self.pass(Bytes::new(), is_last).map(Frame::data)));
+        }
         let Self { start, rest, .. } = &mut *self;
         let Some(body) = rest else {
             return Poll::Ready(None);
@@ -127,6 +145,6 @@ impl http_body::Body for PageBody {
     }
 
     fn is_end_stream(&self) -> bool {
-        self.rest.is_none()
+        self.rest.is_none() && !self.has_unscanned()
     }
 }

@@ -82,6 +82,11 @@ impl Element {
                 tag.replace(&["src", "poster", "href", "xlink:href"], |from| {
                     judge.replace(Use::Resource, from)
                 });
+                // It adds the place of a click to its link's address.
+                if tag.values("ismap").next().is_some() {
+                    judge.report(Loss::Attribute, b"ismap");
+                    tag.remove(&["ismap"]);
+                }
                 tag.replace(&["srcset"], |from| judge.replace(Use::Resources, from));
             }
             Self::Symbol => tag.replace(&HREF, |from| {
@@ -92,7 +97,7 @@ impl Element {
             }),
             Self::Animation => tag.replace(&["attributename"], |name| {
                 let is_word = name.iter().all(|c| c.is_ascii_alphanumeric() || *c == b'-');
-                (!is_word || is_among(name, &["href"])).then(|| {
+                (!is_word || is_among(name, &["href", "target"])).then(|| {
                     judge.report(Loss::HiddenLink, name);
                     String::new()
                 })

@@ -3,6 +3,8 @@
 //! A hostile page is written so that a parser and the browser disagree on what is a tag. So this
 //! does not parse. It checks whatever could be such a tag, wherever it stands.
 
+use std::time::{Duration, Instant};
+
 use super::rules::{Element, Judge};
 use super::tag::{Tag, ends_name};
 use crate::monitor::Loss;
@@ -10,19 +12,25 @@ use crate::monitor::Loss;
 const MAX_TAG_BYTES: usize = 8 << 20;
 /// A longer tag is read again only when it has doubled, so that reading it takes linear time.
 const SHORT_TAG_BYTES: usize = 4 << 10;
+/// A few bytes of links can take much longer to check, and much more room, than to write.
+const STEP_TIME: Duration = Duration::from_millis(2);
+const STEP_BYTES: usize = 256 << 10;
 
 #[derive(Default)]
 pub(super) struct Scanner {
-    /// What cannot be judged until more has come.
-    pending: Vec<u8>,
-    /// How much was pending when that last proved too little.
+    input: Vec<u8>,
+    /// How much of it has been judged.
+    done: usize,
+    /// How much was left when that last proved too little to judge.
     tried: usize,
+    /// Whether the last step ended with input that it could have judged.
+    pub(super) has_more: bool,
     has_begun: bool,
     has_math: bool,
 }
 
 impl Scanner {
-    /// None if a tag is too long.
+    /// One step. While it `has_more`, the next must have an empty `chunk`. None if a tag is too long.
     pub(super) fn scan(
         &mut self,
         chunk: &[u8],
@@ -37,22 +45,25 @@ impl Scanner {
         {
             output.push(b' ');
         }
-        let mut input = std::mem::take(&mut self.pending);
-        if !input.is_empty() {
-            input.extend_from_slice(chunk);
+        if !chunk.is_empty() {
+            self.input.drain(..std::mem::take(&mut self.done));
+            self.input.extend_from_slice(chunk);
         }
-        if self.tried > SHORT_TAG_BYTES && input.len() < 2 * self.tried && !is_last {
-            self.pending = input;
+        let left = self.input.len() - self.done;
+        if self.tried > SHORT_TAG_BYTES && left < 2 * self.tried && !is_last {
             return Some(output);
         }
-        let text = if input.is_empty() { chunk } else { &input };
-        let rest = self.pass(text, is_last, judge, &mut output);
-        if rest.len() > MAX_TAG_BYTES || (is_last && !rest.is_empty()) {
+        let input = std::mem::take(&mut self.input);
+        let left = self
+            .pass(input.get(self.done..)?, is_last, judge, &mut output)
+            .len();
+        (self.done, self.input) = (input.len() - left, input);
+        self.tried = if self.has_more { 0 } else { left };
+        if self.tried > MAX_TAG_BYTES || (is_last && self.tried > 0) {
             // A browser, too, drops a tag that never ends.
             judge.report(Loss::Markup, b"");
-            return (rest.len() <= MAX_TAG_BYTES).then_some(output);
+            return (left <= MAX_TAG_BYTES).then_some(output);
         }
-        (self.pending, self.tried) = (rest.to_vec(), rest.len());
         Some(output)
     }
 
@@ -64,6 +75,8 @@ impl Scanner {
         judge: &mut impl Judge,
         output: &mut Vec<u8>,
     ) -> &'a [u8] {
+        let started = Instant::now();
+        self.has_more = false;
         loop {
             let Some(at) = memchr::memchr(b'<', text) else {
                 return self.write_text(text, is_last, output);
@@ -75,6 +88,11 @@ impl Scanner {
             match used.and_then(|used| text.get(used..)) {
                 Some(after) => text = after,
                 None => return text,
+            }
+            // Only a tag that was checked uses more than its `<`.
+            if used > Some(1) && (output.len() > STEP_BYTES || started.elapsed() > STEP_TIME) {
+                self.has_more = true;
+                return text;
             }
         }
     }
@@ -113,7 +131,10 @@ impl Scanner {
             Some(element) => {
                 let mut tag = Tag::read(text, length)?;
                 element.check(&mut tag, self.has_math, judge);
-                tag.write(output);
+                if tag.is_cut {
+                    judge.report(Loss::Markup, b"");
+                }
+                tag.write(self.has_math, output);
                 return Some(tag.length());
             }
             None => {}

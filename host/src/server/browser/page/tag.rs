@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+const MAX_ATTRIBUTES: usize = 256;
+
 pub(super) struct Tag<'a> {
     /// From its `<` to its `>`.
     written: &'a [u8],
@@ -10,13 +12,26 @@ pub(super) struct Tag<'a> {
     attributes: Vec<(&'a [u8], Cow<'a, [u8]>)>,
     is_self_closing: bool,
     is_changed: bool,
+    /// Whether it had more attributes than are kept.
+    pub(super) is_cut: bool,
 }
 
 impl<'a> Tag<'a> {
     /// `text` starts with `<` and a name of `name_length` bytes. None if the tag does not end in it.
     pub(super) fn read(text: &'a [u8], name_length: usize) -> Option<Self> {
         let (name, mut rest) = text.get(1..)?.split_at_checked(name_length)?;
-        let mut attributes = Vec::new();
+        let (mut attributes, mut count) = (Vec::<(&[u8], _)>::new(), 0);
+        // A browser takes the first of each name.
+        let mut add = |name: &'a [u8], value: &'a [u8]| {
+            count += 1;
+            if count <= MAX_ATTRIBUTES
+                && !attributes
+                    .iter()
+                    .any(|(own, _)| own.eq_ignore_ascii_case(name))
+            {
+                attributes.push((name, Cow::from(value)));
+            }
+        };
         loop {
             let gap;
             (gap, rest) = rest.split_at(until(rest, 0, |byte| {
@@ -26,15 +41,16 @@ impl<'a> Tag<'a> {
                 return Some(Self {
                     written: text.get(..text.len() - after.len())?,
                     name,
-                    attributes,
                     is_self_closing: gap.ends_with(b"/"),
-                    is_changed: false,
+                    is_changed: attributes.len() < count,
+                    is_cut: count > MAX_ATTRIBUTES,
+                    attributes,
                 });
             }
             let name;
             (name, rest) = rest.split_at(until(rest, 1, |byte| ends_name(byte) || byte == b'=')?);
             let Some(start) = rest.trim_ascii_start().strip_prefix(b"=") else {
-                attributes.push((name, Cow::default()));
+                add(name, &[]);
                 continue;
             };
             let start = start.trim_ascii_start();
@@ -45,7 +61,7 @@ impl<'a> Tag<'a> {
                 _ => until(start, 0, |byte| byte.is_ascii_whitespace() || byte == b'>')
                     .map(|end| (0, end, end))?,
             };
-            attributes.push((name, start.get(from..to)?.into()));
+            add(name, start.get(from..to)?);
             rest = start.get(next..)?;
         }
     }
@@ -54,7 +70,6 @@ impl<'a> Tag<'a> {
         self.written.len()
     }
 
-    /// A browser takes the first of them.
     pub(super) fn values<'b>(&'b self, name: &'b str) -> impl Iterator<Item = &'b [u8]> {
         let named =
             (self.attributes.iter()).filter(|(own, _)| own.eq_ignore_ascii_case(name.as_bytes()));
@@ -82,9 +97,10 @@ impl<'a> Tag<'a> {
         self.is_changed = true;
     }
 
-    /// No other tag can start within what it writes, whatever the browser took the `<` for.
-    pub(super) fn write(&self, output: &mut Vec<u8>) {
-        if !self.is_changed && memchr::memrchr(b'<', self.written) == Some(0) {
+    /// No other tag can start within what it writes, whatever the browser took the `<` for. If it
+    /// `may_be_math`, no value can pass for the `href` of a tag around it either.
+    pub(super) fn write(&self, may_be_math: bool, output: &mut Vec<u8>) {
+        if !self.is_changed && !may_be_math && memchr::memrchr(b'<', self.written) == Some(0) {
             return output.extend_from_slice(self.written);
         }
         output.push(b'<');
@@ -94,8 +110,15 @@ impl<'a> Tag<'a> {
             output.push(b' ');
             output.extend_from_slice(name);
             output.extend_from_slice(b"=\"");
-            for byte in value.iter() {
+            for (at, byte) in value.iter().enumerate() {
                 match byte {
+                    _ if may_be_math
+                        && value
+                            .get(at..at + 4)
+                            .is_some_and(|word| is_among(word, &["href"])) =>
+                    {
+                        output.extend(format!("&#{byte};").as_bytes());
+                    }
                     b'"' => output.extend_from_slice(b"&quot;"),
                     b'<' => output.extend_from_slice(b"&lt;"),
                     b'>' => output.extend_from_slice(b"&gt;"),

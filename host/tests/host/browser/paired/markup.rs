@@ -25,7 +25,9 @@ const ADDRESSES: [&str; 16] = [
 ];
 
 /// `@` is the address, and `COVER` makes an element fill the window.
-const ON_CLICK: [&str; 22] = [
+const ON_CLICK: [&str; 24] = [
+    "<math><mi COVER a='<img b=\"' href=@ c='\"'><mspace width=2000px height=2000px /></mi></math>",
+    "<a href=/open><img ismap src='data:image/svg+xml,<svg xmlns=\"http://www.w3.org/2000/svg\"/>' COVER></a>",
     "<a href='@' COVER></a>",
     "<a href='@' COVER></a>",
     "<A/HREF = \"@\"COVER></a>",

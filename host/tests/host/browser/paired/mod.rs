@@ -47,10 +47,10 @@ struct Received {
 impl Bench {
     fn new(engine: Engine, mode: &str) -> Self {
         let site = pages_site("kind = 'accounts'", mode);
-        let folders = format!(
-            "dir = 'static'\nbrowser = '{mode}'\n[[route]]\npath = '/files/...'\ndir = 'files'\nsecrecy = ['payroll']\nbrowser = '{mode}'"
+        let files = format!(
+            "[[route]]\npath = '/files/...'\ndir = 'files'\nsecrecy = ['payroll']\nbrowser = '{mode}'"
         );
-        site.edit("policy.toml", "dir = 'static'", &folders);
+        site.write("policy.toml", site.read("policy.toml") + &files);
         site.write("files/index.html", "");
         let (server, browser) = logged_in(&site, engine);
         browser.wait_for_pages_at_most(1500);

@@ -29,7 +29,8 @@ const ODD_TYPES: [&str; 8] = [
     "TEXT/HTML ;charset=\"x\";charset=iso-2022-jp",
 ];
 /// `@` is an address.
-const HEADERS: [&str; 16] = [
+const HEADERS: [&str; 17] = [
+    "link: <@>; rel=\"next, preconnect\"",
     "link: <@>; rel=preconnect",
     "link: <@>; rel=preload; as=image",
     "link: <@>; rel=next",
