@@ -26,41 +26,24 @@
 //! # }
 //! ```
 
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
-
-mod checkpoint;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 #[cfg(feature = "cli")]
 mod data;
-mod error;
 #[cfg(all(feature = "cli", feature = "internals"))]
 #[doc(hidden)]
 pub mod fuzzing;
-mod guest;
-mod label;
-mod login;
-mod monitor;
-mod objects;
-mod policy;
-mod private_file;
-mod runtime;
-mod server;
-mod store;
-mod threads;
-mod tls;
-mod value;
 
-pub use error::{Error, ErrorKind};
-pub use label::{InvalidTag, Label, Tag, TagSet};
-pub use policy::{Policy, PolicyBuilder, Table};
+pub use difc_error::{Error, ErrorKind};
+pub use difc_http::{Body, Login, Server, Service};
+pub use difc_label::{InvalidTag, Label, Tag, TagSet};
+pub use difc_policy::{Policy, PolicyBuilder, Table};
 #[cfg(feature = "internals")]
 #[doc(hidden)]
-pub use runtime::Rehearsal;
-pub use runtime::{AuditEvent, AuditEvents, AuditKind, Call, Caller, Host, HostBuilder};
-pub use server::{Body, Login, Server, Service};
-pub use value::Value;
+pub use difc_runtime::Rehearsal;
+pub use difc_runtime::{AuditEvent, AuditEvents, AuditKind, Call, Caller, Host, HostBuilder};
+pub use difc_value::Value;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/embedding.md")]

@@ -4,13 +4,12 @@ use std::collections::HashSet;
 use std::fmt::Write;
 use std::path::PathBuf;
 
+use difc_audit::terminal::say_now;
+use difc_audit::{Line, Record, log as audit};
+use difc_store::Store;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::data::Meaning;
-use crate::monitor::audit::{self, Line, Record};
-use crate::monitor::terminal::say_now;
-use crate::monitor::terminal_accepts;
-use crate::store::Store;
 use crate::{Error, Tag, TagSet};
 
 const EXAMPLES: &str = "\
@@ -63,7 +62,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Error> {
     let asked = arguments.show.iter();
     let asked = asked.fold(TagSet::default(), |all, more| all.union(more));
     // What this prints goes to a terminal too.
-    let shown = terminal_accepts(&policy).union(&meant(&asked)?.tags);
+    let shown = policy.terminal_accepts().union(&meant(&asked)?.tags);
 
     let mut report = String::new();
     for mut line in contents

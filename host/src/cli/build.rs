@@ -2,7 +2,8 @@
 
 use std::process::{Command, Stdio};
 
-use crate::monitor::terminal::say_now;
+use difc_audit::terminal::say_now;
+
 use crate::{Error, Policy};
 
 pub(super) fn run(policy: &Policy) -> Result<(), Error> {

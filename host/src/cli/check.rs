@@ -3,8 +3,9 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 
+use difc_runtime::{Review, review};
+
 use super::flow_report;
-use crate::runtime::{Review, review};
 use crate::{Error, Policy};
 
 const EXAMPLES: &str = "\

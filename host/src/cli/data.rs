@@ -5,9 +5,11 @@ use std::fs::File;
 use std::io::{self, BufRead, IsTerminal};
 use std::path::{Path, PathBuf};
 
+use difc_audit::terminal::say_now;
+use difc_system::private_file;
+
 use crate::data::{self, Draft, Holdings, Inventory};
-use crate::monitor::terminal::say_now;
-use crate::{Error, Policy, Tag, TagSet, private_file};
+use crate::{Error, Policy, Tag, TagSet};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use crate::policy::{FlowPath, Flows};
+use difc_policy::{FlowPath, Flows};
 
 pub(super) fn text(flows: &Flows) -> String {
     let mut text = String::new();

@@ -16,10 +16,10 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use difc_audit::terminal::say_now;
+use difc_policy::JSON_SCHEMA;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::monitor::terminal::say_now;
-use crate::policy::JSON_SCHEMA;
 use crate::{Error, ErrorKind, Policy};
 
 const EXAMPLES: &str = "\

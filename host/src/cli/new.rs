@@ -4,8 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use difc_audit::terminal::say_now;
+
 use crate::Error;
-use crate::monitor::terminal::say_now;
 
 const EXAMPLES: &str = "\
 Example:

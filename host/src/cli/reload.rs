@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use difc_audit::terminal::say_now;
+use difc_policy::Stamp;
 use tokio::signal::unix::Signal;
 use tokio::task::spawn_blocking;
 
-use crate::monitor::terminal::say_now;
-use crate::policy::Stamp;
 use crate::{Error, Host, Policy};
 
 const LOOK_EVERY: Duration = Duration::from_millis(300);
@@ -72,7 +72,7 @@ impl Reloader {
 
     async fn reload(&mut self) -> Result<(), Error> {
         let (path, builds) = (self.path.clone(), self.builds);
-        let policy = crate::threads::load(move || prepare(&path, builds)).await?;
+        let policy = difc_system::threads::load(move || prepare(&path, builds)).await?;
         // After the build, whose own files are no change, and before they are read.
         let running = self.host.generation().policy.clone();
         self.watched = self

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use crate::runtime::Ending;
+use difc_runtime::Ending;
+
 use crate::{Error, Host, Policy};
 
 const HOST_FAILED: u8 = 125;

@@ -3,11 +3,11 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use difc_audit::terminal::say_now;
+use difc_policy::Settings;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::reload::{self, Reloader};
-use crate::monitor::terminal::say_now;
-use crate::policy::Settings;
 use crate::{Error, Host, Server};
 
 /// Ready connections take each step of a request together, and a poll for I/O in the midst of them
@@ -61,7 +61,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Error> {
         } else {
             "http"
         };
-        let ports = crate::server::Ports::take(&policy, arguments.addr)?;
+        let ports = difc_http::Ports::take(&policy, arguments.addr)?;
         let host = Host::start(policy).await?;
         let server = Server::on(host.clone(), ports)?;
         let mut signals = StopSignals::listen().map_err(cannot_start)?;

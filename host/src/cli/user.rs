@@ -3,11 +3,12 @@
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
+use difc_audit::terminal::say_now;
+use difc_login::{Accounts, Change, LoginError};
+use difc_policy::AuthKind;
+use difc_store::Store;
+
 use crate::Error;
-use crate::login::{Accounts, Change, LoginError};
-use crate::monitor::terminal::say_now;
-use crate::policy::AuthKind;
-use crate::store::Store;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -6,12 +6,11 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use difc_error::Error;
+use difc_label::Label;
+use difc_store::sql::{Cell, History};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-
-use crate::error::Error;
-use crate::label::Label;
-use crate::store::sql::{Cell, History};
 
 const FORMAT: u32 = 1;
 const MAX_LINE_BYTES: u64 = 128 << 20;

@@ -6,12 +6,12 @@ use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use cap_primitives::fs::{self as beneath, OpenOptions, OpenOptionsExt};
+use difc_policy::Policy;
+use difc_system::private_file;
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat, openat, renameat};
 use rustix::io::Errno;
 
 use super::mounts::unless_gone;
-use crate::policy::Policy;
-use crate::private_file;
 
 /// Followed by sixteen hexadecimal digits.
 const PREFIX: &str = ".difc-import-";

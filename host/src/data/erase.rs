@@ -4,14 +4,14 @@ use std::fs::File;
 use std::io::{self, ErrorKind};
 
 use cap_primitives::fs as beneath;
+use difc_audit::log as audit;
+use difc_error::Error;
+use difc_store::ErrandKind;
 
 use super::draft::Staging;
 use super::mounts::{self, Folder};
 use super::progress::Progress;
 use super::{Holdings, deep, in_database, unusable};
-use crate::error::Error;
-use crate::monitor::audit;
-use crate::store::ErrandKind;
 
 impl Holdings<'_> {
     /// Returns how many items went. No guest can write under the tags meanwhile, and none that

@@ -3,14 +3,14 @@
 use std::io::{Read, Write};
 
 use cap_primitives::fs::{self as beneath, MetadataExt};
+use difc_error::Error;
+use difc_store::StoredEntry;
+use difc_store::sql::{DatabaseFile, ShareHead, StoredRow};
 
 use super::archive::{Bytes, ItemKind, ItemRecord, Record, Value, Writer};
 use super::mounts::{self, Item};
 use super::progress::Progress;
 use super::{Holdings, deep, in_database, unusable};
-use crate::error::Error;
-use crate::store::StoredEntry;
-use crate::store::sql::{DatabaseFile, ShareHead, StoredRow};
 
 const CHUNK_BYTES: u64 = 1 << 20;
 

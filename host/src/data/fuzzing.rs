@@ -4,10 +4,9 @@
 use std::fs;
 use std::io::Write;
 
+use difc_label::TagSet;
+use difc_policy::Policy;
 use sha2::{Digest, Sha256};
-
-use crate::label::TagSet;
-use crate::policy::Policy;
 
 const POLICY: &str = "version = 1
 tags = { 'user:*' = '' }

@@ -2,10 +2,11 @@
 
 use std::time::{Duration, Instant};
 
+use difc_audit::terminal::say_now;
+use difc_error::Error;
+use difc_store::ErrandKind;
+
 use super::Holdings;
-use crate::error::Error;
-use crate::monitor::terminal::say_now;
-use crate::store::ErrandKind;
 
 const ANSWER_WAIT: Duration = Duration::from_secs(5);
 const LOOK_EVERY: Duration = Duration::from_millis(25);

@@ -2,16 +2,17 @@
 
 use std::fs::File;
 
+use difc_error::Error;
+use difc_label::{Label, TagSet};
+use difc_policy::Policy;
+use difc_runtime::migrations_of;
+use difc_store::sql::{Cell, DatabaseFile, History, Migrations, ShareHead, StoredRow};
+use difc_store::{ErrandKind, StoredEntry};
+
 use super::archive::{Reader, Record, damaged};
 use super::progress::Progress;
 use super::restore::{Placed, Restoring};
 use super::{Holdings, in_database};
-use crate::error::Error;
-use crate::label::{Label, TagSet};
-use crate::policy::Policy;
-use crate::runtime::migrations_of;
-use crate::store::sql::{Cell, DatabaseFile, History, Migrations, ShareHead, StoredRow};
-use crate::store::{self, ErrandKind, StoredEntry};
 
 const ITEMS_PER_STEP: usize = 1000;
 const BYTES_PER_STEP: u64 = 32 << 20;
@@ -65,7 +66,7 @@ pub(crate) fn import(
 impl Holdings<'_> {
     fn plan(
         &self,
-        store: &store::Reader<'_>,
+        store: &difc_store::Reader<'_>,
         archive: &mut Reader,
         progress: &mut Progress,
     ) -> Result<Plan, Error> {
@@ -290,7 +291,7 @@ fn entry_of(record: Record) -> Result<StoredEntry, Error> {
             value,
             ..
         } if !bucket.contains('\0')
-            && str::from_utf8(&key.0).is_ok_and(|key| store::check_key(key).is_ok()) =>
+            && str::from_utf8(&key.0).is_ok_and(|key| difc_store::check_key(key).is_ok()) =>
         {
             Ok(StoredEntry {
                 bucket,

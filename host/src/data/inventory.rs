@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use difc_audit::log as audit;
+use difc_error::Error;
+use difc_label::Label;
+use difc_store::ErrandKind;
 use serde::Serialize;
 
 use super::progress::Progress;
 use super::{Holdings, in_database, mounts};
-use crate::error::Error;
-use crate::label::Label;
-use crate::monitor::audit;
-use crate::store::ErrandKind;
 
 #[derive(Default, Serialize)]
 pub(crate) struct Inventory {

@@ -24,11 +24,11 @@ pub(crate) use import::import;
 pub(crate) use inventory::Inventory;
 pub(crate) use names::Meaning;
 
-use crate::error::Error;
-use crate::label::TagSet;
-use crate::policy::{Policy, directory_value};
-use crate::store::Store;
-use crate::store::sql::{DatabaseFile, SqlError};
+use difc_error::Error;
+use difc_label::TagSet;
+use difc_policy::{Policy, directory_value};
+use difc_store::Store;
+use difc_store::sql::{DatabaseFile, SqlError};
 
 /// All that a policy's hosts have stored under some tags.
 pub(crate) struct Holdings<'a> {

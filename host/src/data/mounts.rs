@@ -7,16 +7,14 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use cap_primitives::fs::{self as beneath, FollowSymlinks, Metadata, OpenOptions, OpenOptionsExt};
+use difc_error::Error;
+use difc_label::{Label, Member, Tag, TagSet};
+use difc_monitor::FileLabel;
+use difc_policy::{Bindings, FileLabels, Mount, Policy, Segment, directory_name, directory_value};
+use difc_wasi::marks;
 use rustix::fs::OFlags;
 
 use super::{deep, unusable};
-use crate::error::Error;
-use crate::guest::marks;
-use crate::label::{Label, Member, Tag, TagSet};
-use crate::monitor::Marks;
-use crate::policy::{
-    Bindings, FileLabels, Mount, Policy, Segment, directory_name, directory_value,
-};
 
 /// A mount's folder for one value of each placeholder.
 pub(super) struct Folder<'a> {
@@ -170,7 +168,7 @@ impl<'a> Item<'a> {
         };
         if item.metadata.is_file() && folder.mount.files == FileLabels::Stored {
             let file = item.open()?;
-            if let Marks::Stored(own) = marks::read(&file, FileLabels::Stored)? {
+            if let FileLabel::Stored(own) = marks::read(&file, FileLabels::Stored)? {
                 (item.label, item.own) = (item.label.join(&own), Some(own));
             }
             item.file = Some(file);

@@ -6,14 +6,15 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
+use difc_audit::log as audit;
+use difc_error::Error;
+use difc_label::names::fold;
+use difc_label::{Label, Member, Tag, TagSet};
+use difc_login::Account;
+use difc_policy::{AuthKind, Bindings, FileLabels, Placeholder, Policy};
+use difc_store::Store;
+
 use super::{Holdings, in_database, mounts, unusable};
-use crate::error::Error;
-use crate::label::names::fold;
-use crate::label::{Label, Member, Tag, TagSet};
-use crate::login::Account;
-use crate::monitor::audit;
-use crate::policy::{AuthKind, Bindings, FileLabels, Placeholder, Policy};
-use crate::store::Store;
 
 /// What some typed tags stand for.
 #[derive(Default)]

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::monitor::terminal::say_now;
+use difc_audit::terminal::say_now;
 
 const SAY_EVERY: Duration = Duration::from_secs(2);
 

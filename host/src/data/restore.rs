@@ -7,15 +7,15 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use cap_primitives::fs::{self as beneath, DirBuilderExt, DirOptions};
+use difc_error::Error;
+use difc_policy::{FileLabels, Policy};
+use difc_system::private_file;
+use difc_wasi::marks;
 
 use super::archive::{ItemKind, ItemRecord, Reader};
 use super::draft::{Draft, Staging};
 use super::mounts::{Folder, Item, unless_gone};
 use super::unusable;
-use crate::error::Error;
-use crate::guest::marks;
-use crate::policy::{FileLabels, Policy};
-use crate::private_file;
 
 pub(super) struct Placed<'a> {
     record: &'a ItemRecord,

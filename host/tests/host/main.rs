@@ -43,7 +43,6 @@ mod keep_alive;
 mod labels;
 mod laminar;
 mod languages;
-mod layers;
 mod library;
 mod limits;
 mod mailboxes;

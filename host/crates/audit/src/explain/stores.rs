@@ -1,0 +1,97 @@
+//! Denials about buckets and databases.
+
+use super::remedies::naming_it;
+use super::{LabelState, Record, denial, edit, toml_list};
+
+pub(crate) fn no_bucket(subject: &LabelState, name: &str) -> Record {
+    let granted = subject
+        .domain
+        .buckets
+        .iter()
+        .map(|bucket| bucket.name.as_str());
+    let table = subject
+        .policy
+        .buckets
+        .iter()
+        .find(|bucket| bucket.guest_name == name);
+    ungranted(
+        subject,
+        "bucket",
+        granted.collect(),
+        name,
+        table.map(|bucket| &bucket.name),
+    )
+}
+
+pub(crate) fn no_database(subject: &LabelState, name: &str) -> Record {
+    let granted = subject
+        .domain
+        .databases
+        .iter()
+        .map(|database| database.name.as_str());
+    let table = subject
+        .policy
+        .databases
+        .iter()
+        .find(|database| database.guest_name == name);
+    ungranted(
+        subject,
+        "database",
+        granted.collect(),
+        name,
+        table.map(|database| &database.name),
+    )
+}
+
+pub(crate) fn cut_transaction(subject: &LabelState) -> Record {
+    denial(subject, "had its transaction rolled back")
+        .because(5, "its label changed before COMMIT")
+        .fix("read what raises it before BEGIN, or start the domain with that `secrecy`".to_owned())
+}
+
+pub(crate) fn erased(subject: &LabelState) -> Record {
+    denial(subject, "may not write").because(
+        15,
+        "the data of that label has been erased since it started",
+    )
+}
+
+/// `table` is the one that guests open as `asked`.
+fn ungranted(
+    subject: &LabelState,
+    kind: &str,
+    granted: Vec<&str>,
+    asked: &str,
+    table: Option<&String>,
+) -> Record {
+    let (policy, site, key) = (&subject.policy, &subject.domain.site, format!("{kind}s"));
+    let line = format!(
+        "{key} = {}",
+        toml_list(
+            granted
+                .into_iter()
+                .chain([table.map_or(asked, String::as_str)])
+        )
+    );
+    let record = denial(subject, format!("may not open a {kind}"))
+        .because(2, "no grant names it")
+        .fix(naming_it(subject, &key, site))
+        .with_text(asked);
+    let buckets = policy
+        .buckets
+        .iter()
+        .map(|own| ("bucket", &own.name, &own.guest_name));
+    let databases = policy
+        .databases
+        .iter()
+        .map(|own| ("database", &own.name, &own.guest_name));
+    match buckets
+        .chain(databases)
+        .find(|(own, name, _)| *own == kind && *name == asked)
+    {
+        Some((.., opened_as)) if table.is_none() => {
+            record.fix_from_text(format!("have the guest open it as `{opened_as}`"))
+        }
+        _ => record.fix_from_text(edit(policy, site, &line)),
+    }
+}

@@ -1,0 +1,70 @@
+//! Capturing and restoring the state of a component instance. Knows nothing of labels.
+//!
+//! Wasmtime has no snapshot API, so [`instrument`] gives a component exports that reach its
+//! memories, globals and handle table. A restore is always into a new store: what is not copied
+//! does not exist.
+
+#![allow(missing_docs, reason = "only difc-host has a public interface")]
+
+mod accessor;
+mod bake;
+mod capture;
+mod delta;
+mod dirty;
+#[cfg(feature = "internals")]
+pub mod fuzzing;
+mod handles;
+mod image;
+mod instrument;
+mod program;
+mod restore;
+mod seal;
+
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
+
+use serde::{Deserialize, Serialize};
+
+pub use accessor::is_accessor;
+pub use bake::bake;
+pub use capture::CaptureError;
+pub use handles::Mover;
+pub use instrument::{Shape, instrument};
+pub use program::Program;
+pub use seal::Seal;
+
+use delta::Delta;
+use handles::Handles;
+
+/// An instance between two activations, as its difference from its [`Program`]'s base.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Snapshot {
+    memories: Vec<Delta>,
+    /// Each is XORed with its base value, so an unchanged one takes a byte.
+    globals: Vec<u64>,
+    handles: Handles,
+}
+
+impl Snapshot {
+    /// The host's number for each live handle. The host may renumber them before a restore.
+    pub fn handles_mut(&mut self) -> impl Iterator<Item = &mut u32> {
+        self.handles
+            .live
+            .iter_mut()
+            .map(|handle| &mut handle.host_index)
+    }
+
+    /// About how many bytes of memory differ from the base.
+    pub fn changed_bytes(&self) -> usize {
+        self.memories.iter().map(Delta::size).sum()
+    }
+}
+
+/// Runs a call that touches no import and so never waits. Nothing can then cancel a capture or
+/// a restore half way, which would lose a state that the guest must never miss.
+fn at_once<T>(call: impl Future<Output = wasmtime::Result<T>>) -> wasmtime::Result<T> {
+    match pin!(call).poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(outcome) => outcome,
+        Poll::Pending => wasmtime::bail!("a call into the accessor had to wait"),
+    }
+}

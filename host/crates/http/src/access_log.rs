@@ -1,0 +1,79 @@
+//! One line for each request. A labelled page can choose a path or a query, so it names the route instead.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use difc_policy::{LogFormat, Route};
+use http::{Method, StatusCode};
+
+const METHODS: [&str; 7] = ["GET", "POST", "HEAD", "PUT", "DELETE", "PATCH", "OPTIONS"];
+
+/// What the host has learnt of a request so far.
+pub(crate) struct Visit<'a> {
+    method: &'static str,
+    pub(crate) address: Option<IpAddr>,
+    pub(crate) route: Option<&'a Route>,
+    pub(crate) user: Option<Arc<str>>,
+    /// Whether a guest chose it under a label that the terminal does not accept.
+    pub(crate) is_status_labelled: bool,
+}
+
+impl Visit<'_> {
+    pub(crate) fn new(method: &Method) -> Self {
+        let method = METHODS
+            .into_iter()
+            .find(|known| method == known)
+            .unwrap_or("OTHER");
+        Self {
+            method,
+            address: None,
+            route: None,
+            user: None,
+            is_status_labelled: false,
+        }
+    }
+
+    pub(crate) fn route(&self) -> String {
+        self.route.map_or_else(
+            || "-".to_owned(),
+            |route| {
+                format!(
+                    "{}{}",
+                    route.hostname.as_deref().unwrap_or_default(),
+                    route.path
+                )
+            },
+        )
+    }
+
+    /// Of a labelled one, only whether the guest failed.
+    pub(crate) fn status(&self, status: StatusCode) -> String {
+        match (self.is_status_labelled, status.is_server_error()) {
+            (true, true) => "5xx".to_owned(),
+            (true, false) => "labelled".to_owned(),
+            (false, _) => status.as_str().to_owned(),
+        }
+    }
+
+    /// `time` is until the response's head.
+    pub(crate) fn line(&self, format: LogFormat, status: StatusCode, time: Duration) -> String {
+        let (now, route, status) = (
+            format!("{:.3}", jiff::Timestamp::now()),
+            self.route(),
+            self.status(status),
+        );
+        let milliseconds = time.as_micros() as f64 / 1000.0;
+        match format {
+            LogFormat::Json => serde_json::json!({
+                "time": now, "client": self.address, "user": self.user, "method": self.method, "route": route, "status": status, "ms": milliseconds,
+            })
+            .to_string(),
+            LogFormat::Text => {
+                let client = self.address.map_or_else(|| "-".to_owned(), |address| address.to_string());
+                let user = self.user.as_ref().map_or_else(|| "-".to_owned(), |user| format!("{user:?}"));
+                format!("{now} {client} {user} {} {route} {status} {milliseconds:.1}ms", self.method)
+            }
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! `admin_addr`: health, readiness and metrics.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use difc_runtime::Host;
+use http::StatusCode;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::Listener;
+use crate::metrics::Metrics;
+use crate::response::{self, Response};
+
+pub(crate) const MAX_CONNECTIONS: usize = 64;
+const CONNECTION_LIFE: Duration = Duration::from_secs(30);
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+struct Admin {
+    host: Host,
+    metrics: Arc<Metrics>,
+    stopping: CancellationToken,
+}
+
+/// It answers until the handle is dropped.
+pub(crate) fn start(
+    listener: Listener,
+    host: Host,
+    metrics: Arc<Metrics>,
+    stopping: CancellationToken,
+) -> AbortOnDropHandle<()> {
+    let (mut events, admin) = (
+        host.audit_events(),
+        Arc::new(Admin {
+            host,
+            metrics,
+            stopping,
+        }),
+    );
+    AbortOnDropHandle::new(tokio::spawn(async move {
+        let count = async {
+            while let Some(event) = events.next().await {
+                admin.metrics.count_event(&event);
+            }
+        };
+        let accept = async {
+            loop {
+                let ((stream, _, room), admin) =
+                    (listener.accept(&admin.host).await, admin.clone());
+                tokio::spawn(async move {
+                    let service =
+                        service_fn(|request| admin.answer(request.uri().path().to_owned()));
+                    let connection = http1::Builder::new()
+                        .keep_alive(false)
+                        .serve_connection(TokioIo::new(stream), service);
+                    let _ = tokio::time::timeout(CONNECTION_LIFE, connection).await;
+                    drop(room);
+                });
+            }
+        };
+        tokio::join!(count, accept);
+    }))
+}
+
+impl Admin {
+    async fn answer(&self, path: String) -> Result<Response, Infallible> {
+        let generation = self.host.generation();
+        let say = |status, text| response::typed(status, "text/plain; charset=utf-8", text);
+        Ok(match path.as_str() {
+            "/healthz" => say(StatusCode::OK, "ok\n"),
+            "/readyz" if self.stopping.is_cancelled() => {
+                say(StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
+            }
+            "/readyz" if !generation.can_reach_store().await => say(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "the store is unavailable\n",
+            ),
+            "/readyz" => say(StatusCode::OK, "ready\n"),
+            "/metrics" => {
+                response::typed(StatusCode::OK, OPEN_METRICS, self.metrics.text(&generation))
+            }
+            _ => say(
+                StatusCode::NOT_FOUND,
+                "There are /healthz, /readyz and /metrics.\n",
+            ),
+        })
+    }
+}

@@ -1,0 +1,81 @@
+//! Where an address that a reply has written leads, read as a browser reads it.
+
+use difc_monitor::{Destination, Place};
+use difc_policy::{Bindings, OWN_SEGMENT, Policy, RequestPath, Route, Target};
+use encoding_rs::Encoding;
+use http::Uri;
+use url::{Position, Url};
+
+use crate::client::Client;
+use crate::{routing, static_files};
+
+/// The address of a reply.
+pub(super) struct Base(Url);
+
+impl Base {
+    pub(super) fn of(client: &Client, uri: &Uri) -> Option<Self> {
+        let scheme = if client.is_secure { "https" } else { "http" };
+        let text = format!("{scheme}://{}{}", client.authority, uri.path_and_query()?);
+        Url::parse(&text).ok().map(Self)
+    }
+
+    pub(super) fn url(&self) -> &Url {
+        &self.0
+    }
+
+    /// A browser spells a query in its page's `encoding`.
+    pub(super) fn join(&self, written: &str, encoding: &'static Encoding) -> Option<Url> {
+        Url::options()
+            .base_url(Some(&self.0))
+            .encoding_override(Some(&|query| encoding.encode(query).0))
+            .parse(written)
+            .ok()
+    }
+
+    /// `client` has the values that are the same in each of its requests.
+    pub(super) fn locate<'a>(
+        &self,
+        policy: &'a Policy,
+        mut client: Bindings,
+        url: &Url,
+    ) -> Destination<'a> {
+        let is_own = (url.host(), url.port()) == (self.0.host(), self.0.port())
+            && matches!(url.scheme(), "http" | "https");
+        if !is_own {
+            return Destination {
+                address: url.to_string(),
+                place: Place::OtherSite,
+            };
+        }
+        let hostname = self.0.host_str().unwrap_or_default();
+        let place = match RequestPath::parse(url.path()) {
+            Some(path) if path.starts_with(OWN_SEGMENT) => Place::Host,
+            Some(path) => match routing::find(policy, hostname, &path, &mut client) {
+                Ok(route) => Place::Route {
+                    route,
+                    bindings: client,
+                    is_exact: url.query().or(url.fragment()).is_none()
+                        && is_routes_own(route, &path, url.path()),
+                },
+                Err(_) => Place::Unrouted,
+            },
+            None => Place::Unrouted,
+        };
+        Destination {
+            // Two slashes would name another site.
+            address: format!("/{}", url[Position::BeforePath..].trim_start_matches('/')),
+            place,
+        }
+    }
+}
+
+fn is_routes_own(route: &Route, path: &RequestPath<'_>, written: &str) -> bool {
+    let is_known = || match &route.target {
+        Target::Domain(_) => route.pattern.is_exactly(path),
+        Target::Folder(folder) => {
+            !route.pattern.has_captures()
+                && static_files::holds(&folder.root, route.pattern.remainder(written))
+        }
+    };
+    is_known() && path.is_spelt(written)
+}

@@ -1,0 +1,115 @@
+//! A guest's page, and the parts of this origin that the monitor lets it reach, as prefixes of paths.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use difc_audit::Loss;
+use difc_label::Member;
+use difc_monitor::Page;
+use difc_policy::{Bindings, Placeholder, Prefix, Route};
+use difc_runtime::Generation;
+
+/// A longer list would make a header that proxies refuse.
+const MAX_PREFIXES: usize = 48;
+
+pub(crate) struct GuestPage<'a> {
+    pub(super) page: Page<'a>,
+    pub(super) generation: &'a Generation,
+}
+
+/// Where a page may send one kind of request.
+pub(crate) enum Reach {
+    /// It knows nothing secret.
+    Anywhere,
+    WholeOrigin,
+    Only(Vec<Prefix>),
+}
+
+impl<'a> GuestPage<'a> {
+    /// `what` is the reply's own text.
+    pub(crate) fn report(&self, loss: Loss, what: &str) {
+        (self.generation.audit).report_loss(self.route, self.secrecy_to_show(), loss, what);
+    }
+
+    pub(crate) fn resources(&self) -> Reach {
+        self.reach(Page::may_embed)
+    }
+
+    pub(crate) fn forms(&self) -> Reach {
+        match self.reach(Page::may_send_to) {
+            Reach::WholeOrigin if self.may_lead_anywhere() => Reach::Anywhere,
+            reach => reach,
+        }
+    }
+
+    /// Its client's values, to which those in a path are added.
+    pub(crate) fn client(&self) -> Bindings {
+        self.client.lasting()
+    }
+
+    fn reach(&self, test: fn(&Page<'a>, &Route, &Bindings) -> bool) -> Reach {
+        let routes = || {
+            self.generation
+                .policy
+                .routes
+                .iter()
+                .filter(|route| route.serves_host(self.hostname))
+        };
+        let client = self.client();
+        if routes().all(|route| test(self, route, &client)) {
+            return Reach::WholeOrigin;
+        }
+        let passes = |route: &Route, prefix: &Prefix| {
+            let mut bindings = client.clone();
+            route.pattern.fixed_by(prefix).for_each(|(name, value)| {
+                bindings.bind(Placeholder::Path(name.clone()), value.clone())
+            });
+            test(self, route, &bindings)
+        };
+        let all_below_pass = |prefix: &Prefix| {
+            let mut met = routes()
+                .filter_map(|route| Some((route.pattern.covers(prefix)?, passes(route, prefix))));
+            met.find(|(covers, passes)| *covers || !passes)
+                .is_none_or(|(_, passes)| passes)
+        };
+        let candidates = routes().flat_map(|route| {
+            let prefixes = route.pattern.prefixes(|name| self.values_for(route, name));
+            prefixes
+                .into_iter()
+                .filter(move |prefix| passes(route, prefix))
+        });
+        Reach::Only(
+            candidates
+                .take(MAX_PREFIXES)
+                .filter(all_below_pass)
+                .collect(),
+        )
+    }
+
+    /// The members in this page's label that the segment `name` can pick.
+    fn values_for(&self, route: &Route, name: &Arc<str>) -> Vec<Arc<str>> {
+        let placeholder = Placeholder::Path(name.clone());
+        let families: Vec<_> = route
+            .secrecy
+            .families_of(&placeholder)
+            .chain(route.integrity.families_of(&placeholder))
+            .collect();
+        let picked = self
+            .label()
+            .tags()
+            .filter(|tag| families.contains(&tag.name()));
+        let value = |tag: &difc_label::Tag| match tag.which_member() {
+            Member::One(value) => Some(value.clone()),
+            _ => None,
+        };
+        picked.filter_map(value).take(MAX_PREFIXES).collect()
+    }
+}
+
+impl<'a> Deref for GuestPage<'a> {
+    type Target = Page<'a>;
+
+    fn deref(&self) -> &Page<'a> {
+        &self.page
+    }
+}

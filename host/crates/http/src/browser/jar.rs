@@ -1,0 +1,147 @@
+//! A strict guest's cookies, which the host keeps. The browser holds only the name of their jar.
+
+use std::time::Duration;
+
+use difc_audit::Loss;
+use difc_monitor::{Permit, Read, Reply};
+use difc_runtime::{Cookie, StoreError, now};
+use http::header::{COOKIE, SET_COOKIE};
+use http::{HeaderMap, HeaderValue, StatusCode};
+use sha2::{Digest, Sha256};
+
+use super::Confinement;
+use crate::browser::guest_page::GuestPage;
+use crate::cookies::Own;
+use crate::response;
+
+const MAX_PER_RESPONSE: usize = 16;
+const MAX_LINE_BYTES: usize = 4096;
+const MAX_NAME_AND_PATH_BYTES: usize = 1024;
+/// Browsers allow no longer.
+const LONGEST_LIFE: Duration = Duration::from_hours(400 * 24);
+/// The host cannot tell when a browser closes.
+const SESSION_LIFE: Duration = Duration::from_hours(7 * 24);
+
+impl Confinement<'_> {
+    pub(super) async fn add_cookies(
+        &self,
+        jar: &str,
+        permit: Permit<Read>,
+        headers: &mut HeaderMap,
+    ) -> Result<(), StatusCode> {
+        let mut cookies = self
+            .generation
+            .cookies(permit, stored_name(jar))
+            .await
+            .map_err(|error| self.failed(&error))?;
+        cookies.retain(|cookie| path_matches(&cookie.path, self.uri.path()));
+        cookies.sort_by_key(|cookie| std::cmp::Reverse(cookie.path.len()));
+        let kept = cookies
+            .into_iter()
+            .filter_map(|cookie| Some(format!("{}={}", cookie.name, cookie.value?).into_bytes()));
+        let pairs: Vec<_> = kept
+            .chain(headers.get(COOKIE).map(|own| own.as_bytes().to_vec()))
+            .collect();
+        if let Some(line) = HeaderValue::from_bytes(&pairs.join(&b"; "[..]))
+            .ok()
+            .filter(|line| !line.is_empty())
+        {
+            headers.insert(COOKIE, line);
+        }
+        Ok(())
+    }
+
+    pub(super) async fn keep_cookies(
+        &self,
+        reply: &Permit<Reply>,
+        cookies: Vec<Cookie>,
+        quota: u64,
+        headers: &mut HeaderMap,
+    ) -> Result<(), StatusCode> {
+        let jar = self
+            .jar
+            .clone()
+            .unwrap_or_else(|| hex::encode(rand::random::<[u8; 32]>()));
+        self.generation
+            .set_cookies(reply, stored_name(&jar), cookies, quota)
+            .await
+            .map_err(|error| self.failed(&error))?;
+        // Renewing it would let a higher label decide when a lower one's cookies end.
+        if self.jar.is_none() {
+            Own::Jar.set(self.client, &jar, LONGEST_LIFE, headers);
+        }
+        response::keep_out_of_caches(headers);
+        Ok(())
+    }
+
+    fn failed(&self, error: &StoreError) -> StatusCode {
+        self.generation
+            .audit
+            .report_unkept_cookies(self.route, &error.to_string());
+        StatusCode::SERVICE_UNAVAILABLE
+    }
+}
+
+/// As a browser does, it passes over one that is malformed or too long.
+pub(super) fn take_asked_for(
+    headers: &mut HeaderMap,
+    request_path: &str,
+    page: &GuestPage<'_>,
+) -> Vec<Cookie> {
+    let parse = |line: &HeaderValue| {
+        let asked = cookie::Cookie::parse(
+            str::from_utf8(line.as_bytes())
+                .ok()
+                .filter(|line| line.len() <= MAX_LINE_BYTES)?,
+        )
+        .ok()?;
+        let folder = request_path
+            .rsplit_once('/')
+            .map(|(folder, _)| folder)
+            .filter(|folder| !folder.is_empty());
+        let path = asked
+            .path()
+            .filter(|path| path.starts_with('/'))
+            .or(folder)
+            .unwrap_or("/");
+        let until = asked
+            .expires_datetime()
+            .map(|end| end.unix_timestamp().saturating_sub(now()));
+        let life = asked
+            .max_age()
+            .map(|age| age.whole_seconds())
+            .or(until)
+            .unwrap_or(SESSION_LIFE.as_secs() as i64);
+        // A deletion has to last as long as the lower cookie that it hides.
+        let (value, life) = if life > 0 {
+            (Some(asked.value().to_owned()), life)
+        } else {
+            (None, SESSION_LIFE.as_secs() as i64)
+        };
+        let cookie = Cookie {
+            name: asked.name().to_owned(),
+            path: path.to_owned(),
+            value,
+            until: now() + life.min(LONGEST_LIFE.as_secs() as i64),
+        };
+        (cookie.name.len() + path.len() <= MAX_NAME_AND_PATH_BYTES).then_some(cookie)
+    };
+    let lines = || headers.get_all(SET_COOKIE).iter();
+    let cookies: Vec<_> = lines().take(MAX_PER_RESPONSE).filter_map(parse).collect();
+    if cookies.len() < lines().count() {
+        page.report(Loss::Cookie, "");
+    }
+    headers.remove(SET_COOKIE);
+    cookies
+}
+
+fn stored_name(jar: &str) -> String {
+    hex::encode(Sha256::digest(jar))
+}
+
+/// RFC 6265, section 5.1.4.
+fn path_matches(cookie: &str, request: &str) -> bool {
+    request
+        .strip_prefix(cookie)
+        .is_some_and(|rest| rest.is_empty() || cookie.ends_with('/') || rest.starts_with('/'))
+}

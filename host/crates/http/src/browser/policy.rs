@@ -1,0 +1,69 @@
+//! A page's `Content-Security-Policy`.
+
+use difc_policy::{Browser, Prefix};
+use http::HeaderValue;
+use http::uri::Authority;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::reports;
+use crate::browser::guest_page::GuestPage;
+use crate::browser::guest_page::Reach;
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+/// A sandbox without scripts also stops `<meta>` from refreshing.
+const SANDBOX: &str = "sandbox allow-same-origin allow-forms allow-downloads allow-popups allow-popups-to-escape-sandbox";
+const SCRIPTS: &str = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; object-src 'none'; form-action 'self'; base-uri 'self'; frame-ancestors 'self'";
+const NOTHING: &str = "default-src 'none'; form-action 'none'; sandbox";
+
+pub(super) fn for_page(page: &GuestPage<'_>, authority: &Authority) -> HeaderValue {
+    HeaderValue::try_from(spell(page, authority)).unwrap_or(HeaderValue::from_static(NOTHING))
+}
+
+fn spell(page: &GuestPage<'_>, authority: &Authority) -> String {
+    let report = reports::address(page);
+    if page.route.browser == Browser::Scripts {
+        return format!("{SCRIPTS}; report-uri {report}");
+    }
+    let resources = sources(&page.resources(), authority);
+    let forms = Some(sources(&page.forms(), authority)).filter(|forms| !forms.is_empty());
+    let framing = if page.secrecy().is_empty() {
+        ""
+    } else {
+        "; frame-ancestors 'none'"
+    };
+    format!(
+        "default-src 'none'; style-src 'unsafe-inline'{resources}; img-src data:{resources}; font-src data:{resources}; media-src data:{resources}; \
+         form-action{}; base-uri 'none'{framing}; {SANDBOX}; report-uri {report}",
+        forms.as_deref().unwrap_or(" 'none'")
+    )
+}
+
+/// Each with a space before it.
+fn sources(reach: &Reach, authority: &Authority) -> String {
+    let is_plain = authority
+        .as_str()
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b".-:".contains(&byte));
+    let spell = |Prefix { segments, is_open }: &Prefix| {
+        let path: String = segments
+            .iter()
+            .map(|segment| format!("/{}", utf8_percent_encode(segment, ESCAPED)))
+            .collect();
+        // A final slash makes a source a prefix, and with no path it is the whole origin.
+        match (
+            path.is_empty() || segments.iter().any(|segment| segment.contains('/')),
+            is_open,
+        ) {
+            (true, true) if path.is_empty() => " 'self'".to_owned(),
+            (true, _) => String::new(),
+            (false, true) => format!(" {authority}{path} {authority}{path}/"),
+            (false, false) => format!(" {authority}{path}"),
+        }
+    };
+    match reach {
+        Reach::Anywhere => " *".to_owned(),
+        Reach::WholeOrigin => " 'self'".to_owned(),
+        Reach::Only(prefixes) if is_plain => prefixes.iter().map(spell).collect(),
+        Reach::Only(_) => String::new(),
+    }
+}

@@ -1,0 +1,64 @@
+//! What the browser has blocked, so that a broken page explains itself.
+
+use difc_audit::Loss;
+use difc_policy::{Browser, OWN_SEGMENT};
+use difc_runtime::Generation;
+use http::StatusCode;
+use http::header::CONTENT_TYPE;
+use http::request::Parts;
+use serde::Deserialize;
+use url::form_urlencoded;
+
+use crate::browser::guest_page::GuestPage;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Envelope {
+    csp_report: Report,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+struct Report {
+    effective_directive: String,
+    blocked_uri: String,
+}
+
+/// It carries the page's secrecy, since the page chooses what is reported.
+pub(super) fn address(page: &GuestPage<'_>) -> String {
+    let mut query = form_urlencoded::Serializer::new(String::new());
+    query
+        .append_pair("route", &page.route.title())
+        .append_pair("secrecy", &page.secrecy().families().to_string());
+    format!("/{OWN_SEGMENT}/report?{}", query.finish())
+}
+
+/// No form can send this type, so no page can report its text under another label.
+pub(crate) fn take(generation: &Generation, head: &Parts, body: &[u8]) -> Option<StatusCode> {
+    head.headers
+        .get(CONTENT_TYPE)
+        .filter(|kind| *kind == "application/csp-report")?;
+    let field = |name| {
+        form_urlencoded::parse(head.uri.query()?.as_bytes())
+            .find(|(own, _)| own == name)
+            .map(|(_, value)| value)
+    };
+    let (title, report) = (
+        field("route")?,
+        serde_json::from_slice::<Envelope>(body).ok()?.csp_report,
+    );
+    let route = generation
+        .policy
+        .routes
+        .iter()
+        .find(|route| route.browser != Browser::Unconfined && route.title() == title)?;
+    let secrecy = field("secrecy")?
+        .parse::<difc_label::TagSet>()
+        .ok()?
+        .families();
+    let loss = Loss::of_directive(&report.effective_directive);
+    generation
+        .audit
+        .report_loss(route, secrecy, loss, &report.blocked_uri);
+    Some(StatusCode::NO_CONTENT)
+}

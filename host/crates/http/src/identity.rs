@@ -1,0 +1,190 @@
+//! Who a client is, and keeping its credentials from the guest.
+
+use std::net::IpAddr;
+
+use difc_login::{Identity, LoginError};
+use difc_monitor::Admitted;
+use difc_policy::{Auth, AuthKind, Bindings, Placeholder, ProxyLogin, Route};
+use difc_runtime::Generation;
+use http::header::{AUTHORIZATION, REFERER};
+use http::request::Parts;
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+
+use crate::client::Client;
+use crate::{Login, cookies, proxy_tokens};
+
+/// The longest name of a user, group, claim or path segment that becomes a tag.
+pub(crate) const MAX_VALUE_BYTES: usize = 1024;
+const DIFC_USER: HeaderName = HeaderName::from_static("difc-user");
+
+/// Adds the login to `bindings`, if there is one that holds.
+pub(crate) async fn read(
+    generation: &Generation,
+    peer: Option<IpAddr>,
+    client: &Client,
+    head: &Parts,
+    bindings: &mut Bindings,
+) -> Result<(), StatusCode> {
+    let (monitor, headers) = (generation.monitor(), &head.headers);
+    let Some(auth) = &generation.policy.auth else {
+        return Ok(());
+    };
+    match &auth.kind {
+        AuthKind::Embedded => head
+            .extensions
+            .get::<Login>()
+            .into_iter()
+            .for_each(|login| login.bind(bindings)),
+        AuthKind::Header(login) => {
+            let user = only_value(headers, &login.user).filter(is_name);
+            if let Some(user) =
+                user.filter(|_| peer.is_some_and(|peer| monitor.believes(auth, login, peer)))
+            {
+                bind_headers(login, user, headers, bindings);
+            }
+        }
+        // Boxed, or every request's future would carry room for it.
+        kind => Box::pin(check(generation, kind, client, headers))
+            .await?
+            .into_iter()
+            .for_each(|identity| Login::of(identity).bind(bindings)),
+    }
+    Ok(())
+}
+
+pub(crate) fn unavailable(generation: &Generation, error: &LoginError) -> StatusCode {
+    if let LoginError::Unavailable(why) = error {
+        generation.audit.report_bad_login(why);
+    }
+    StatusCode::SERVICE_UNAVAILABLE
+}
+
+async fn check(
+    generation: &Generation,
+    kind: &AuthKind,
+    client: &Client,
+    headers: &HeaderMap,
+) -> Result<Option<Identity>, StatusCode> {
+    let bearer = only_value(headers, &AUTHORIZATION).and_then(|value| value.split_once(' '));
+    let bearer = bearer
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .map(|(_, token)| token.trim());
+    let cookie = match kind {
+        AuthKind::Jwt(jwt) => match &jwt.cookie {
+            Some(name) => cookies::value(headers, name),
+            None => return identify(generation, bearer).await,
+        },
+        _ => cookies::Own::Login.read(client, headers),
+    };
+    let of_cookie = identify(generation, cookie).await?;
+    if bearer.is_none() {
+        return Ok(of_cookie);
+    }
+    let of_token = identify(generation, bearer).await?;
+    let [by_token, by_cookie] = [&of_token, &of_cookie].map(|login| Some(&*login.as_ref()?.user));
+    (generation.monitor())
+        .admit_token_beside_cookie(by_token, by_cookie, client.is_from_own_page)
+        .map_err(|_| StatusCode::FORBIDDEN)?;
+    Ok(of_token)
+}
+
+async fn identify(
+    generation: &Generation,
+    secret: Option<&str>,
+) -> Result<Option<Identity>, StatusCode> {
+    let identity = match (
+        secret,
+        &generation.credentials.issuer,
+        generation.accounts(),
+    ) {
+        (Some(token), Some(issuer), _) => issuer.identify(token).await.map(Some),
+        (Some(secret), None, Some(accounts)) => accounts.identify(secret).await,
+        _ => Ok(None),
+    };
+    identity.or_else(|error| match error {
+        LoginError::Refused(why) => {
+            generation.audit.report_bad_login(&why);
+            Ok(None)
+        }
+        error => Err(unavailable(generation, &error)),
+    })
+}
+
+fn bind_headers(auth: &ProxyLogin, user: &str, headers: &HeaderMap, bindings: &mut Bindings) {
+    bindings.bind(Placeholder::User, user.into());
+    let groups = auth
+        .groups
+        .as_ref()
+        .and_then(|name| only_value(headers, name));
+    for group in groups
+        .unwrap_or_default()
+        .split(',')
+        .map(str::trim_ascii)
+        .filter(is_name)
+    {
+        bindings.bind(Placeholder::Groups, group.into());
+    }
+    for (claim, header) in &auth.claims {
+        if let Some(value) = only_value(headers, header).filter(is_name) {
+            bindings.bind(Placeholder::Claim(claim.clone()), value.into());
+        }
+    }
+}
+
+pub(crate) fn is_name(value: &&str) -> bool {
+    (1..=MAX_VALUE_BYTES).contains(&value.len())
+}
+
+/// Removes what would let the guest act as the client, or take a client's word for the host's.
+pub(crate) fn hide_credentials(
+    generation: &Generation,
+    route: &Route,
+    request: &Admitted,
+    headers: &mut HeaderMap,
+) {
+    let policy = &*generation.policy;
+    let is_hidden = |(name, value): &(&HeaderName, &HeaderValue)| {
+        let plain = proxy_tokens::with_hyphens(name);
+        // The address of the host's question names the tags of the page that the user left.
+        let is_hosts = plain.starts_with("difc-")
+            || (*name == REFERER && memchr::memmem::find(value.as_bytes(), b"/_difc/").is_some());
+        let auth = policy.auth.as_ref();
+        let Some(auth) = auth.filter(|auth| !is_hosts && !auth.pass_headers.contains(name)) else {
+            return is_hosts;
+        };
+        if is_logins(auth, &plain) {
+            return true;
+        }
+        let is_suspect = auth.is_external() && proxy_tokens::looks_like_credential(&plain, value);
+        if is_suspect {
+            generation
+                .audit
+                .report_hidden_header(route, request.label(), name.as_str());
+        }
+        is_suspect
+    };
+    let hidden = headers.iter().filter(is_hidden);
+    for name in hidden.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+        headers.remove(name);
+    }
+    cookies::hide_logins(policy, headers);
+    let user = request.user().filter(|_| route.needs_login);
+    if let Some(user) = user.and_then(|user| HeaderValue::from_bytes(user.as_bytes()).ok()) {
+        headers.insert(DIFC_USER, user);
+    }
+}
+
+/// `name` has hyphens.
+fn is_logins(auth: &Auth, name: &str) -> bool {
+    let is_it = |own| proxy_tokens::with_hyphens(own) == name;
+    name == AUTHORIZATION
+        || proxy_tokens::is_of_known_proxy(name)
+        || matches!(&auth.kind, AuthKind::Header(login) if login.headers().any(is_it))
+}
+
+/// A repeated header may be half the proxy's and half the client's, so it counts as absent.
+fn only_value<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<&'a str> {
+    let mut values = headers.get_all(name).iter();
+    let first = values.next().filter(|_| values.next().is_none())?;
+    std::str::from_utf8(first.as_bytes()).ok()
+}

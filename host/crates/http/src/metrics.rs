@@ -1,0 +1,95 @@
+//! Prometheus metrics. Every name in them comes from the policy or the host.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use difc_runtime::{AuditEvent, Generation};
+use http::StatusCode;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+use tokio::sync::Semaphore;
+
+use crate::access_log::Visit;
+
+type Names<const N: usize> = [(&'static str, String); N];
+
+pub(crate) struct Metrics {
+    requests: Family<Names<2>, Counter>,
+    durations: Family<Names<1>, Histogram>,
+    events: Family<Names<2>, Counter>,
+    room_for_connections: Arc<Semaphore>,
+}
+
+impl Metrics {
+    pub(crate) fn new(room_for_connections: Arc<Semaphore>) -> Self {
+        Self {
+            requests: Family::default(),
+            durations: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(0.000_25, 4.0, 9))
+            }),
+            events: Family::default(),
+            room_for_connections,
+        }
+    }
+
+    pub(crate) fn count(&self, visit: &Visit<'_>, status: StatusCode, time: Duration) {
+        let route = ("route", quoted(&visit.route()));
+        self.requests
+            .get_or_create(&[route.clone(), ("status", visit.status(status))])
+            .inc();
+        self.durations
+            .get_or_create(&[route])
+            .observe(time.as_secs_f64());
+    }
+
+    pub(crate) fn count_event(&self, event: &AuditEvent) {
+        self.events
+            .get_or_create(&[
+                ("domain", quoted(event.domain())),
+                ("kind", format!("{:?}", event.kind()).to_lowercase()),
+            ])
+            .inc();
+    }
+
+    pub(crate) fn text(&self, generation: &Generation) -> String {
+        let (mut registry, load) = (Registry::with_prefix("difc"), generation.load());
+        registry.register("requests", "Requests answered", self.requests.clone());
+        registry.register(
+            "request_seconds",
+            "Time until the response's head",
+            self.durations.clone(),
+        );
+        registry.register(
+            "audit_events",
+            "Denials, refusals, releases, failures and warnings",
+            self.events.clone(),
+        );
+        // The listener holds room for its next connection.
+        let taken = generation.policy.settings.front.max_connections
+            - self.room_for_connections.available_permits();
+        for (name, help, value) in [
+            ("connections", "Open connections", taken.saturating_sub(1)),
+            ("instances", "Live instances", load.instances),
+            (
+                "parked_bytes",
+                "Memory that parked instances take",
+                load.parked_bytes,
+            ),
+        ] {
+            let gauge = Gauge::<i64>::default();
+            gauge.set(value as i64);
+            registry.register(name, help, gauge);
+        }
+        let mut text = String::new();
+        let _ = prometheus_client::encoding::text::encode(&mut text, &registry);
+        text
+    }
+}
+
+/// The encoder writes a value as it is.
+fn quoted(value: &str) -> String {
+    value.replace(['\\', '"', '\n'], "_")
+}

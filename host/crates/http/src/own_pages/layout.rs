@@ -1,0 +1,36 @@
+//! What the host's own pages share.
+
+use http::header::{CONTENT_SECURITY_POLICY, REFERRER_POLICY};
+use http::{HeaderValue, StatusCode};
+
+use crate::response::{self, Response};
+
+const STYLE: &str = include_str!("style.css");
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; frame-ancestors 'none'";
+
+/// `title` and `content` are HTML.
+pub(super) fn page(status: StatusCode, title: &str, content: &str) -> Response {
+    let page = format!(
+        r#"<!doctype html>
+<html lang="en">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<link rel="icon" href="data:,">
+<title>{title}</title>
+<style>{STYLE}</style>
+<main>
+<h1>{title}</h1>
+{content}
+</main>
+</html>
+"#
+    );
+    let mut response = response::typed(status, "text/html; charset=utf-8", page);
+    let headers = response.headers_mut();
+    headers.insert(CONTENT_SECURITY_POLICY, HeaderValue::from_static(POLICY));
+    headers.insert(REFERRER_POLICY, HeaderValue::from_static("same-origin"));
+    response
+}
+
+pub(super) fn escaped(text: &str) -> String {
+    htmlize::escape_attribute(text).into_owned()
+}

@@ -1,0 +1,99 @@
+//! `/_difc/`, where no guest can be routed: the login's pages, the question before a link leaves a
+//! labelled page, and browsers' reports.
+
+mod accounts;
+mod form_token;
+mod forms;
+mod layout;
+mod leaving;
+
+use std::collections::HashMap;
+
+use bytes::Bytes;
+use http::header::LOCATION;
+use http::request::Parts;
+use http::{HeaderValue, Method, StatusCode};
+use url::form_urlencoded;
+
+pub(crate) use accounts::ask_for_login;
+pub(crate) use leaving::{
+    LEAVING_PAGE, MAX_ADDRESS_BYTES, address_for_link, address_for_other_login, offer_download,
+};
+
+use difc_runtime::Generation;
+
+use super::browser::reports;
+use super::client::Client;
+use super::request_body::{self, Incoming, Limit};
+use super::response::{self, Response};
+
+/// The action that a form gets in place of one that its page may not use.
+pub(crate) const REFUSED_FORM: &str = "/_difc/refused";
+/// Enough for the longest address, with each byte escaped.
+const MAX_BODY_BYTES: u64 = 32 << 10;
+
+/// From the body of a post, and otherwise from the query.
+struct Fields(HashMap<String, String>);
+
+pub(crate) async fn answer(
+    generation: &Generation,
+    client: &Client,
+    head: &Parts,
+    body: impl Incoming,
+) -> Result<Response, StatusCode> {
+    if head.uri.path() == REFUSED_FORM {
+        let why = "<p>This form would have taken private data where the policy does not let it go. \
+            Go back to keep what you typed.</p>";
+        return Ok(layout::page(StatusCode::FORBIDDEN, "Not sent", why));
+    }
+    let patience = generation.policy.settings.front.client_timeout;
+    let (body, limit) = Limit::apply(body, MAX_BODY_BYTES, patience)?;
+    let body = request_body::whole(body, &limit, patience).await?;
+    if client.provenance.is_cross_site && client.provenance.has_side_effects {
+        return Err(StatusCode::FORBIDDEN);
+    }
+    match head.uri.path() {
+        "/_difc/report" => reports::take(generation, head, &body)
+            .map(|status| response::typed(status, "text/plain", Bytes::new()))
+            .ok_or(StatusCode::BAD_REQUEST),
+        LEAVING_PAGE => leaving::answer(generation, client, head, &Fields::of(head, &body)),
+        _ => accounts::answer(generation, client, head, Fields::of(head, &body)).await,
+    }
+}
+
+/// For a request from a page that was served to another user.
+pub(crate) fn other_login() -> Response {
+    let why = "<p>This page may have been opened under another login, so what it sent was refused \
+        and nothing was saved. Open the page again, and send it from there.</p>";
+    layout::page(StatusCode::FORBIDDEN, "The login has changed", why)
+}
+
+pub(crate) fn see_other(location: &str) -> Response {
+    let mut response = response::typed(StatusCode::SEE_OTHER, "text/plain", Bytes::new());
+    response
+        .headers_mut()
+        .extend(HeaderValue::try_from(location).map(|location| (LOCATION, location)));
+    response
+}
+
+impl Fields {
+    fn of(head: &Parts, body: &[u8]) -> Self {
+        let text = match head.method {
+            Method::POST => body,
+            _ => head.uri.query().unwrap_or_default().as_bytes(),
+        };
+        Self(form_urlencoded::parse(text).into_owned().collect())
+    }
+
+    fn get(&self, name: &str) -> &str {
+        self.0.get(name).map_or("", String::as_str)
+    }
+}
+
+/// A browser reads a backslash in a path as a slash, and passes over tabs.
+fn is_own_path(address: &str) -> bool {
+    let mut second = address.bytes().skip(1).take(1);
+    address.starts_with('/')
+        && second.all(|byte| byte != b'/' && byte != b'\\')
+        && address.bytes().all(|byte| byte.is_ascii_graphic())
+}

@@ -1,0 +1,271 @@
+//! One request, from its head to a response.
+
+use std::net::IpAddr;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use difc_audit::Loss;
+use difc_monitor::{Admitted, Permit, Refusal, Reply};
+use difc_policy::{
+    Bindings, Browser, Domain, OWN_SEGMENT, Placeholder, RequestPath, Route, Target,
+};
+use difc_runtime::{Failure, Generation, Host};
+use http::request::Parts;
+use http::{Request, StatusCode};
+
+use crate::access_log::Visit;
+use crate::browser::{self, Confinement, PageLogin};
+use crate::client::{Client, Reader};
+use crate::metrics::Metrics;
+use crate::request_body::{self, Incoming, Limit};
+use crate::response::{self, Response};
+use crate::visitors::{Visitor, Visitors};
+use crate::{cookies, identity, own_pages, routing, static_files};
+
+/// What the requests of one connection share. Who the client is is not among it: a proxy may
+/// send several users' requests down one connection.
+pub(crate) struct Session {
+    host: Host,
+    /// None if the embedding program has not said.
+    peer: Option<IpAddr>,
+    has_tls: bool,
+    visitors: Visitors,
+    metrics: Option<Arc<Metrics>>,
+}
+
+/// A request that has been admitted to a route.
+struct Routed<'a> {
+    generation: &'a Arc<Generation>,
+    client: &'a Client,
+    route: &'a Route,
+    admitted: &'a Admitted,
+    visitor: &'a Visitor,
+    confinement: Option<Confinement<'a>>,
+}
+
+impl Session {
+    pub(crate) fn new(host: Host, peer: Option<IpAddr>) -> Self {
+        Self {
+            visitors: Visitors::new(host.generation().connect()),
+            has_tls: false,
+            metrics: None,
+            host,
+            peer,
+        }
+    }
+
+    /// For a connection to the host's own listener.
+    pub(crate) fn served(self, metrics: Option<Arc<Metrics>>) -> Self {
+        Self {
+            has_tls: self.terms().0.is_some(),
+            metrics,
+            ..self
+        }
+    }
+
+    /// The certificate, and how long a client may keep the host waiting.
+    pub(crate) fn terms(&self) -> (Option<Arc<rustls::ServerConfig>>, Duration) {
+        let generation = self.host.generation();
+        (
+            generation.credentials.tls.clone(),
+            generation.policy.settings.front.client_timeout,
+        )
+    }
+
+    pub(crate) async fn answer(self: Arc<Self>, request: Request<impl Incoming>) -> Response {
+        let generation = self.host.generation();
+        let log = generation.policy.settings.front.access_log;
+        let started = (log.is_some() || self.metrics.is_some()).then(Instant::now);
+        let mut visit = Visit::new(request.method());
+        let response = self
+            .try_answer(&generation, request, &mut visit)
+            .await
+            .unwrap_or_else(response::own);
+        if let Some(time) = started.map(|started| started.elapsed()) {
+            self.metrics
+                .iter()
+                .for_each(|metrics| metrics.count(&visit, response.status(), time));
+            log.into_iter().for_each(|format| {
+                generation
+                    .audit
+                    .terminal()
+                    .log_access(&visit.line(format, response.status(), time))
+            });
+        }
+        response
+    }
+
+    async fn try_answer<'a>(
+        &self,
+        generation: &'a Arc<Generation>,
+        request: Request<impl Incoming>,
+        visit: &mut Visit<'a>,
+    ) -> Result<Response, StatusCode> {
+        let (policy, monitor) = (&*generation.policy, generation.monitor());
+        let (mut head, body) = request.into_parts();
+        let client = Client::of(policy, self.peer, self.has_tls, &head)?;
+        visit.address = client.address;
+        let (hostname, mut bindings) = (client.authority.host(), Bindings::default());
+        let path = RequestPath::parse(head.uri.path()).ok_or(StatusCode::BAD_REQUEST)?;
+        if path.starts_with(OWN_SEGMENT) {
+            // Boxed, or every request's future would carry room for it.
+            return Box::pin(own_pages::answer(generation, &client, &head, body)).await;
+        }
+        let route = *visit
+            .route
+            .insert(routing::find(policy, hostname, &path, &mut bindings)?);
+        if routing::is_ambiguous(policy, hostname, head.uri.path())
+            && (client.is_browser || client.reader != Reader::Program)
+            && policy
+                .routes
+                .iter()
+                .any(|route| route.browser != Browser::Unconfined)
+        {
+            return Err(StatusCode::BAD_REQUEST);
+        }
+        identity::read(generation, self.peer, &client, &head, &mut bindings).await?;
+        let (login, instead) = PageLogin::of(generation, &client, route, &bindings, &mut head);
+        if let Some(mut response) = instead {
+            let settings = &policy.settings;
+            Box::pin(request_body::discard(
+                body,
+                settings.max_body,
+                settings.front.client_timeout,
+            ))
+            .await;
+            login.remember(&client, response.headers_mut());
+            return Ok(response);
+        }
+        let user = bindings.get(&Placeholder::User);
+        let (visitor, party) = (
+            self.visitors.find(client.is_proxied, user),
+            client.party(user.map(|user| &**user)),
+        );
+        bindings.bind(Placeholder::Connection, visitor.token.clone());
+        let mut admitted = match monitor.admit(route, bindings, client.provenance) {
+            Err(Refusal::NeedsLogin) => return Ok(own_pages::ask_for_login(policy, &head, &login)),
+            admitted => admitted.map_err(refused)?,
+        };
+        admitted.client_id = party;
+        visit.user = admitted.user().cloned();
+
+        let routed = Routed {
+            generation,
+            client: &client,
+            route,
+            admitted: &admitted,
+            visitor: &visitor,
+            confinement: Confinement::of(generation, &client, route, &admitted, &login, &head),
+        };
+        let response = match &route.target {
+            Target::Folder(folder) => Box::pin(routed.read_file(&folder.root, head)).await,
+            Target::Domain(domain) => routed.ask_guest(domain, head, body, visit).await,
+        };
+        // Whether the cookie is set must not depend on what the guest did.
+        let mut response = response.unwrap_or_else(response::own);
+        login.remember(&client, response.headers_mut());
+        Ok(response)
+    }
+}
+
+impl Routed<'_> {
+    async fn read_file(&self, folder: &Path, mut head: Parts) -> Result<Response, StatusCode> {
+        routing::strip_prefix(self.route, &mut head.uri)?;
+        let permit = self.admitted.reply();
+        let is_private = self.route.needs_login || !permit.label().secrecy().is_empty();
+        let response = static_files::serve(&permit, folder, head).await?;
+        let mut response = self.confine(permit, response, is_private).await?;
+        if is_private {
+            browser::keep_from_other_sites(response.headers_mut());
+        }
+        Ok(response)
+    }
+
+    async fn ask_guest(
+        &self,
+        domain: &Domain,
+        mut head: Parts,
+        body: impl Incoming,
+        visit: &mut Visit<'_>,
+    ) -> Result<Response, StatusCode> {
+        let Self {
+            generation,
+            route,
+            admitted,
+            ..
+        } = *self;
+        let (policy, settings) = (&*generation.policy, &generation.policy.settings);
+        identity::hide_credentials(generation, route, admitted, &mut head.headers);
+        if let Some(confinement) = &self.confinement {
+            confinement.prepare(domain, &mut head.headers).await?;
+        }
+        if route.strip_prefix {
+            routing::strip_prefix(route, &mut head.uri)?;
+        }
+        self.client.address_to_guest(&mut head);
+        let (body, limit) = Limit::apply(body, settings.max_body, settings.front.client_timeout)?;
+        if route.one_way {
+            let body = request_body::whole(body, &limit, domain.limits.timeout).await?;
+            generation
+                .accept(route, domain, admitted, Request::from_parts(head, body))
+                .await
+                .map_err(status)?;
+            return Ok(response::own(StatusCode::ACCEPTED));
+        }
+        let reply = generation
+            .reply(
+                route,
+                domain,
+                admitted,
+                Box::new(Request::from_parts(head, body)),
+                self.visitor.connection.clone(),
+            )
+            .await;
+        let reply = limit.fault().map_or(reply.map_err(status), Err)?;
+        visit.is_status_labelled = !generation
+            .monitor()
+            .may_print(reply.permit.label().secrecy());
+        let mut response = response::allowed(&reply.permit, reply.response);
+        if cookies::protect_logins(policy, response.headers_mut())
+            && let Some(confinement) = &self.confinement
+        {
+            confinement.page(&reply.permit).report(Loss::Cookie, "");
+        }
+        cookies::add_receipts(policy, route.browser, response.headers_mut());
+        // A shared cache would hand what a login may see to those who have none.
+        let is_private = reply.is_private || route.needs_login;
+        self.confine(reply.permit, response, is_private).await
+    }
+
+    async fn confine(
+        &self,
+        permit: Permit<Reply>,
+        mut response: Response,
+        is_private: bool,
+    ) -> Result<Response, StatusCode> {
+        if let Some(confinement) = &self.confinement {
+            response = confinement.apply(permit, response).await?;
+        }
+        if is_private {
+            response::keep_out_of_caches(response.headers_mut());
+        }
+        Ok(response)
+    }
+}
+
+fn refused(refusal: Refusal) -> StatusCode {
+    match refusal {
+        Refusal::NeedsLogin => StatusCode::UNAUTHORIZED,
+        Refusal::Forbidden => StatusCode::FORBIDDEN,
+    }
+}
+
+fn status(failure: Failure) -> StatusCode {
+    match failure {
+        Failure::Refused(refusal) => refused(refusal),
+        Failure::Overloaded(_) => StatusCode::SERVICE_UNAVAILABLE,
+        Failure::TimedOut(_) => StatusCode::GATEWAY_TIMEOUT,
+        Failure::Withheld(_) | Failure::Broken(_) => StatusCode::INTERNAL_SERVER_ERROR,
+    }
+}

@@ -1,0 +1,62 @@
+//! A route's static folder. It comes with an app, so it is as untrusted as the app's guest.
+
+use std::path::{Path, PathBuf};
+
+use difc_monitor::{Permit, Reply};
+use http::header::LOCATION;
+use http::request::Parts;
+use http::{HeaderValue, Request, StatusCode};
+use percent_encoding::percent_decode_str;
+use tower_http::services::ServeDir;
+
+use crate::response::{self, Response};
+
+/// `head` has the path below the route's prefix.
+pub(crate) async fn serve(
+    permit: &Permit<Reply>,
+    folder: &Path,
+    head: Parts,
+) -> Result<Response, StatusCode> {
+    let (root, path) = (folder.to_owned(), head.uri.path().to_owned());
+    // Relative, so that it is right whatever prefix was stripped, and never names another site.
+    let as_folder = format!("./{}/", path.rsplit('/').next().unwrap_or_default());
+    let is_held = tokio::task::spawn_blocking(move || holds(&root, &path)).await;
+    if !is_held.unwrap_or(false) {
+        return Err(StatusCode::NOT_FOUND);
+    }
+    let found = ServeDir::new(folder)
+        .try_call(Request::from_parts(head, ()))
+        .await;
+    let mut found = match found {
+        Ok(found) if found.status() != StatusCode::NOT_FOUND => found,
+        _ => return Err(StatusCode::NOT_FOUND),
+    };
+    if let (Some(location), Ok(as_folder)) = (
+        found.headers_mut().get_mut(LOCATION),
+        HeaderValue::try_from(as_folder),
+    ) {
+        *location = as_folder;
+    }
+    found.headers_mut().insert(
+        http::header::X_CONTENT_TYPE_OPTIONS,
+        HeaderValue::from_static("nosniff"),
+    );
+    Ok(response::allowed(permit, found))
+}
+
+/// Whether `path` leads to a plain file that lies within `folder`, whatever links are on the way.
+/// `folder` has no link in it. Blocks.
+pub(crate) fn holds(folder: &Path, path: &str) -> bool {
+    let mut file = PathBuf::from(folder);
+    for segment in path.split('/') {
+        match percent_decode_str(segment).decode_utf8() {
+            // To the router that is one segment, so it could slip past a route for the folder inside it.
+            Ok(name) if !name.contains('/') => file.extend((!name.is_empty()).then_some(&*name)),
+            _ => return false,
+        }
+    }
+    if file.is_dir() {
+        file.push("index.html");
+    }
+    (file.canonicalize()).is_ok_and(|real| real.starts_with(folder) && real.is_file())
+}

@@ -1,0 +1,136 @@
+//! Making and changing accounts.
+
+use difc_label::names;
+use difc_store::{Records, StoreError};
+
+use crate::LoginError;
+use crate::accounts::{Account, Accounts, FORMAT, Login, digest, new_secret};
+
+pub const MAX_NAME_CHARS: usize = 64;
+pub(crate) const TAKEN: &str = "that name is taken";
+
+pub enum Change {
+    Remove,
+    Password(String),
+    Groups(Vec<String>),
+    RevokeToken(String),
+}
+
+impl Accounts {
+    pub async fn add(
+        &self,
+        name: &str,
+        password: String,
+        groups: Vec<String>,
+    ) -> Result<Account, LoginError> {
+        let name = names::composed(name);
+        groups
+            .iter()
+            .map(String::as_str)
+            .chain([name.as_str()])
+            .try_for_each(check_name)?;
+        let password = Some(self.hasher.hash(password).await?);
+        let account = Account {
+            version: FORMAT,
+            name,
+            password,
+            groups,
+            epoch: 0,
+            tokens: Default::default(),
+        };
+        let add = move |records: &Records<'_>| match Account::find(records, &account.name)? {
+            Some(_) => Err(StoreError::Refused(TAKEN.to_owned())),
+            None => account.save(records).map(|()| account),
+        };
+        Ok(self.store.amend(add).await?)
+    }
+
+    pub async fn list(&self) -> Result<Vec<Account>, LoginError> {
+        Ok(self.store.consult(|records| records.accounts()).await?)
+    }
+
+    pub async fn change(&self, name: &str, mut change: Change) -> Result<(), LoginError> {
+        match &mut change {
+            Change::Password(password) => {
+                *password = self.hasher.hash(std::mem::take(password)).await?
+            }
+            Change::Groups(groups) => groups.iter().try_for_each(|group| check_name(group))?,
+            Change::Remove | Change::RevokeToken(_) => {}
+        }
+        self.edit(name, |account, _| {
+            match change {
+                Change::Remove => {
+                    (account.password, account.groups, account.tokens) = Default::default()
+                }
+                Change::Password(hash) => {
+                    (account.password, account.epoch) = (Some(hash), account.epoch + 1)
+                }
+                Change::Groups(groups) => account.groups = groups,
+                Change::RevokeToken(token) => {
+                    account.tokens.remove(&token).ok_or_else(|| {
+                        StoreError::Refused("the user has no token of that name".to_owned())
+                    })?;
+                }
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    /// Returns its secret, which is not kept.
+    pub async fn make_token(&self, name: &str, token: &str) -> Result<String, LoginError> {
+        check_name(token)?;
+        let (secret, token) = (new_secret(), token.to_owned());
+        let key = digest(&secret);
+        let add = move |account: &mut Account, records: &Records<'_>| match account
+            .tokens
+            .insert(token, key.clone())
+        {
+            Some(_) => Err(StoreError::Refused(
+                "the user has a token of that name; revoke it first".to_owned(),
+            )),
+            None => records.set_login(
+                &key,
+                &Login {
+                    version: FORMAT,
+                    name: account.name.clone(),
+                    epoch: None,
+                },
+                i64::MAX,
+            ),
+        };
+        self.edit(name, add).await.map(|()| secret)
+    }
+
+    async fn edit(
+        &self,
+        name: &str,
+        edit: impl FnOnce(&mut Account, &Records<'_>) -> Result<(), StoreError> + Send + 'static,
+    ) -> Result<(), LoginError> {
+        let name = name.to_owned();
+        let amend = move |records: &Records<'_>| {
+            let account = Account::find(records, &name)?.filter(|account| !account.is_removed());
+            let mut account =
+                account.ok_or_else(|| StoreError::Refused("there is no such user".to_owned()))?;
+            edit(&mut account, records)?;
+            account.save(records)
+        };
+        Ok(self.store.amend(amend).await?)
+    }
+}
+
+/// Many scripts write with combining marks, which are not letters.
+fn check_name(name: &str) -> Result<(), LoginError> {
+    let is_invisible = |c| matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{feff}');
+    let fits = |c: char| {
+        c.is_ascii_alphanumeric()
+            || "._-@+".contains(c)
+            || !(c.is_ascii() || c.is_whitespace() || c.is_control() || is_invisible(c))
+    };
+    match (1..=MAX_NAME_CHARS).contains(&name.chars().count()) && name.chars().all(fits) {
+        true => Ok(()),
+        false => Err(LoginError::Refused(format!(
+            "a name has up to {MAX_NAME_CHARS} letters, digits, and any of . _ - @ +"
+        ))),
+    }
+}

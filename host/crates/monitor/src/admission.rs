@@ -1,0 +1,205 @@
+//! Before a guest runs for a client: who the client is, and the request's label.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use difc_label::{Label, TagSet};
+use difc_policy::{Auth, Bindings, Domain, Placeholder, ProxyLogin, Route};
+
+use crate::event::{TurnedAway, Unfit};
+use crate::permit::{Permit, Read, Reply};
+use crate::state::{Audience, Receiver, Who};
+use crate::subject::{Monitor, Subject};
+
+/// What a client that is turned away is told.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    NeedsLogin,
+    Forbidden,
+}
+
+/// A request whose client may be sent all that is in its label.
+pub struct Admitted {
+    pub(crate) label: Label,
+    accepts: TagSet,
+    bindings: Bindings,
+    pub(crate) audience: Audience,
+    /// Stands for the client, so that each gets a fair share of the host.
+    pub client_id: Option<u64>,
+}
+
+impl Admitted {
+    pub fn label(&self) -> &Label {
+        &self.label
+    }
+
+    pub fn bindings(&self) -> &Bindings {
+        &self.bindings
+    }
+
+    pub fn user(&self) -> Option<&Arc<str>> {
+        self.bindings.get(&Placeholder::User)
+    }
+
+    /// For an answer that holds no more than the request did, such as a static file.
+    pub fn reply(&self) -> Permit<Reply> {
+        Permit::new(&self.label, ())
+    }
+
+    /// The guest starts with this secrecy, so it may know the cookies that flow to it (rule 12).
+    pub fn cookies_for(&self, domain: &Domain) -> Permit<Read> {
+        let label = self.in_domain(domain);
+        Permit::new(&label, ()).seeing(label)
+    }
+
+    fn in_domain(&self, domain: &Domain) -> Label {
+        let own = domain.secrecy.as_allowance(&self.bindings);
+        Label::new(
+            self.label.secrecy().union(&own),
+            self.label.integrity().clone(),
+        )
+    }
+
+    fn refusal(&self) -> Refusal {
+        (self.user()).map_or(Refusal::NeedsLogin, |_| Refusal::Forbidden)
+    }
+}
+
+impl Monitor {
+    /// Whether an identity header that came from `peer` is true.
+    pub fn believes(&self, auth: &Auth, login: &ProxyLogin, peer: IpAddr) -> bool {
+        let peer = peer.to_canonical();
+        let is_proxy = login.proxies.iter().any(|range| range.contains(&peer));
+        self.require(is_proxy, TurnedAway::NotAProxy(auth, login, peer))
+            .is_ok()
+    }
+
+    /// Fixes the ceiling of an admitted request, or turns it away.
+    pub fn activate(
+        self: &Arc<Self>,
+        route: &Route,
+        domain: &Arc<Domain>,
+        request: &Admitted,
+    ) -> Result<Arc<Subject>, Refusal> {
+        let client = |accepts| Receiver::fixed(Who::Client(request.audience), accepts);
+        let receiver = match request.audience {
+            _ if route.one_way => Receiver::nobody(),
+            Audience::PartOfPage => client(request.in_domain(domain).within(&request.accepts)),
+            _ => client(Label::secret(request.accepts.clone())),
+        };
+        let (accepts, mut cause) = (receiver.holds.clone(), self.cause(request.bindings.clone()));
+        cause.shows_user = route.needs_login;
+        // What becomes of a one-way request must not show in its client's other requests.
+        cause.client_id = request.client_id.filter(|_| !route.one_way);
+        match self.start(domain, request.label.clone(), receiver, cause) {
+            Ok(subject) => subject.introduce().map_err(|_| Refusal::Forbidden),
+            Err(Unfit::NoValue(_)) => {
+                self.refuse(TurnedAway::MissingClaim(route), request.refusal())
+            }
+            Err(Unfit::AboveSingleton(tags)) => self.refuse(
+                TurnedAway::AboveSingleton(route, domain, tags),
+                Refusal::Forbidden,
+            ),
+            Err(Unfit::Unanswerable(label)) => {
+                let tags = label.secrecy().without(&accepts);
+                let mut user = Bindings::default();
+                (request.user().into_iter())
+                    .for_each(|name| user.bind(Placeholder::User, name.clone()));
+                self.refuse(
+                    TurnedAway::NotAccepted(route, tags, &user),
+                    request.refusal(),
+                )
+            }
+        }
+    }
+
+    /// Admits a stored one-way request as it would a new one, and starts it at the label that it had
+    /// `reached`, since that it did not finish may be a secret. None if this policy would not let it
+    /// get there.
+    pub fn resume(
+        self: &Arc<Self>,
+        route: &Route,
+        domain: &Arc<Domain>,
+        bindings: Bindings,
+        reached: &Label,
+    ) -> Option<Arc<Subject>> {
+        let mut request = self.label_request(route, bindings).ok()?;
+        let as_new = self.activate(route, domain, &request).ok()?;
+        if reached.flows_to(&as_new.label) {
+            return Some(as_new);
+        }
+        // No policy names a tag that was made at run time.
+        let made = reached
+            .tags()
+            .filter(|tag| tag.is_made())
+            .cloned()
+            .collect();
+        let named = reached.waiving(&made, &TagSet::default());
+        named.flows_to(&as_new.ceiling).then_some(())?;
+        request.label = request.label.join(reached);
+        self.activate(route, domain, &request).ok()
+    }
+
+    /// A request has its route's label. Its client must accept that secrecy, and vouch for that integrity.
+    pub(crate) fn label_request(
+        &self,
+        route: &Route,
+        mut bindings: Bindings,
+    ) -> Result<Admitted, Refusal> {
+        let policy = &*self.policy;
+        policy.bind_defaults(&mut bindings);
+        let mut accepts = policy.settings.anonymous_accepts.as_allowance(&bindings);
+        let mut vouches = TagSet::default();
+        if let (Some(auth), Some(_)) = (&policy.auth, bindings.get(&Placeholder::User)) {
+            let roles = (policy.roles.iter()).filter(|role| policy.is_in(role, &bindings));
+            let lists = roles.map(|role| (&role.accepts, &role.vouches));
+            for (accepted, vouched) in lists.chain([(&auth.accepts, &auth.vouches)]) {
+                accepts = accepts.union(&accepted.as_allowance(&bindings));
+                if !route.integrity.is_empty() {
+                    vouches = vouches.union(&vouched.as_allowance(&bindings));
+                }
+            }
+        } else if route.needs_login {
+            return self.refuse(TurnedAway::NoLogin(route), Refusal::NeedsLogin);
+        }
+        let has_role =
+            route.roles.is_empty() || route.roles.iter().any(|role| policy.is_in(role, &bindings));
+        self.require(has_role, TurnedAway::NotInRole(route, &bindings))?;
+        let Some((secrecy, integrity)) =
+            (route.secrecy.as_label(&bindings)).zip(route.integrity.as_label(&bindings))
+        else {
+            return self.refuse(TurnedAway::MissingClaim(route), Refusal::Forbidden);
+        };
+        if !integrity.is_subset(&vouches) {
+            let why = TurnedAway::NotVouched(route, integrity.without(&vouches), &bindings);
+            return self.refuse(why, Refusal::Forbidden);
+        }
+        let request = Admitted {
+            label: Label::new(secrecy, integrity),
+            accepts,
+            bindings,
+            audience: Audience::Any,
+            client_id: None,
+        };
+        if request.label.secrecy().is_subset(&request.accepts) {
+            return Ok(request);
+        }
+        let tags = request.label.secrecy().without(&request.accepts);
+        self.refuse(
+            TurnedAway::NotAccepted(route, tags, &request.bindings),
+            request.refusal(),
+        )
+    }
+
+    pub(crate) fn require(&self, holds: bool, why: TurnedAway<'_>) -> Result<(), Refusal> {
+        match holds {
+            true => Ok(()),
+            false => self.refuse(why, Refusal::Forbidden),
+        }
+    }
+
+    fn refuse<T>(&self, why: TurnedAway<'_>, refusal: Refusal) -> Result<T, Refusal> {
+        self.recorder.turn_away(why);
+        Err(refusal)
+    }
+}

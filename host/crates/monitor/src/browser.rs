@@ -1,0 +1,107 @@
+//! Which requests from a browser are admitted, and when a reply's head fixes the guest's label.
+
+use difc_label::{Label, TagSet};
+use difc_policy::{Bindings, Browser, Route};
+
+use crate::admission::{Admitted, Refusal};
+use crate::event::{Release, TurnedAway};
+use crate::page::{Destination, Place, Provenance};
+use crate::state::{Audience, Receiver, Who};
+use crate::subject::Monitor;
+use crate::tracker::LabelTracker;
+
+/// When a browser acts on a reply's body, so that the label must be settled with the head.
+#[derive(Clone, Copy)]
+pub enum ActedOn {
+    Always,
+    WhenOpened,
+    Never,
+}
+
+impl Monitor {
+    /// Fixes a request's label, and what its client will do with the reply.
+    pub fn admit(
+        &self,
+        route: &Route,
+        bindings: Bindings,
+        from: Provenance,
+    ) -> Result<Admitted, Refusal> {
+        let mut request = self.label_request(route, bindings)?;
+        if route.browser == Browser::Unconfined {
+            return Ok(request);
+        }
+        if from.is_cross_site {
+            let is_labelled = request.label != Label::default()
+                || (route.domain()).is_some_and(|domain| !domain.secrecy.is_empty());
+            self.require(!from.has_side_effects, TurnedAway::CrossSitePost(route))?;
+            self.require(
+                !(from.is_embedded && is_labelled),
+                TurnedAway::CrossSiteEmbed(route),
+            )?;
+        }
+        self.require(!from.is_service_worker, TurnedAway::ServiceWorker(route))?;
+        let is_strict = route.browser == Browser::Strict;
+        request.audience = match is_strict {
+            _ if from.is_embedded && (from.is_cross_site || is_strict) => Audience::PartOfPage,
+            true if from.is_navigation => Audience::Navigation,
+            true => Audience::Browser,
+            false => Audience::Any,
+        };
+        Ok(request)
+    }
+
+    /// A page holds the data of the user that it was served to, so its requests run as no other.
+    /// `link` is the request's address, if it is only a link that was followed.
+    pub fn admit_from_other_login(
+        &self,
+        route: &Route,
+        link: Option<&Destination<'_>>,
+    ) -> Result<(), Refusal> {
+        let is_exact = link
+            .is_some_and(|link| matches!(link.place, Place::Route { is_exact, .. } if is_exact));
+        self.require(
+            !route.needs_login || is_exact,
+            TurnedAway::OtherLogin(route),
+        )
+    }
+
+    /// A page's script can send any token, and can leave the cookie out. So where a cookie logs
+    /// browsers in, a browser's token counts only if it names the same user.
+    pub fn admit_token_beside_cookie(
+        &self,
+        of_token: Option<&str>,
+        of_cookie: Option<&str>,
+        is_from_own_page: bool,
+    ) -> Result<(), Refusal> {
+        let agrees = of_token == of_cookie || (of_cookie.is_none() && !is_from_own_page);
+        self.require(agrees, TurnedAway::TokenFromPage)
+    }
+
+    /// Puts on disk that a user chose to follow a link out of a page that held `secrecy`.
+    pub fn release_link(&self, secrecy: &TagSet) -> Result<(), Refusal> {
+        let tags = secrecy.families();
+        let known = tags.iter().filter(|tag| self.policy.glossary.allows(tag));
+        let release = Release::Link(known.cloned().collect());
+        (self.recorder.commit(release)).map_err(|_| Refusal::Forbidden)
+    }
+}
+
+impl LabelTracker {
+    /// What a browser may do with a reply is settled with its head, so the reply's label must be too.
+    pub fn settle_reply(&self, acted_on: impl FnOnce() -> ActedOn) {
+        let Who::Client(audience @ (Audience::Browser | Audience::Navigation)) =
+            self.now().receiver.who
+        else {
+            return;
+        };
+        if let (ActedOn::Always, _) | (ActedOn::WhenOpened, Audience::Navigation) =
+            (acted_on(), audience)
+        {
+            let _never_denied = self.change(|subject| {
+                let accepts = (subject.reply_label()).within(subject.receiver.accepts.secrecy());
+                let receiver = Receiver::fixed(Who::Client(Audience::SentPage), accepts);
+                Ok(subject.changed(|state| state.receiver = receiver))
+            });
+        }
+    }
+}

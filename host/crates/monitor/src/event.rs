@@ -1,0 +1,156 @@
+//! What the monitor decided, as values. A [`Recorder`] puts them in words and keeps them.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use difc_label::{Label, Privileges, TagSet};
+use difc_policy::{
+    Auth, Bindings, Domain, Function, Grant, Mount, Network, Origin, Placeholder, ProxyLogin,
+    Route, Site, SocketUrl,
+};
+use http::{Method, Uri};
+
+use crate::object::Object;
+use crate::state::LabelState;
+
+/// The monitor's only way out. No answer of a recorder can allow what the rules refuse.
+pub trait Recorder: Send + Sync {
+    /// `is_erased` says that the guest may remember erased data, which must not come back.
+    fn record(&self, report: &Report, is_erased: bool);
+    fn turn_away(&self, why: TurnedAway<'_>);
+    /// Returns once the release is on disk, or else why it cannot be.
+    fn commit(&self, release: Release<'_>) -> Result<(), String>;
+}
+
+/// The monitor refused, and has recorded why.
+pub struct Denied(pub Report);
+
+/// What happened to a guest, and the guest's state at that moment.
+pub struct Report {
+    pub state: Box<LabelState>,
+    pub event: Box<Event>,
+    /// A path, a name or a message that the guest chose. It decides nothing.
+    pub text: String,
+}
+
+pub enum Event {
+    NoBucket,
+    NoDatabase,
+    NoMailbox(MailboxEnd),
+    NoCallee,
+    NoChildDomain,
+    NoNetwork(Option<Origin>),
+    NoSocket(SocketUrl),
+    NoListener(SocketUrl),
+    NoName,
+    /// A placeholder of this grant has no value.
+    Withheld(Site),
+    ReadOnly(Object<dyn Grant>),
+    /// The first label does not flow to the second, which is the object's.
+    WriteDown(Object<dyn Grant>, Label, Label),
+    SendDown(Object<dyn Grant>, Label),
+    AboveCeiling(Attempt, Label),
+    LabelTooLarge(Attempt),
+    ReplyKept(Label),
+    FixedLabel(Label),
+    Unprivileged(Attempt, Privileges),
+    TooManyPrivileges,
+    TooDeep(Attempt),
+    DuringInit(Attempt),
+    UnfitCallee(Arc<Domain>, Unfit),
+    /// The tags are those that the embedding program accepts.
+    UnfitForProgram(Unfit, TagSet),
+    /// The first label is the domain's own, and the second the one asked for.
+    BelowOwnLabel(Arc<Domain>, Label, Label),
+    FunctionRefuses(Arc<Function>, TagSet),
+    PeerRefuses(Object<Network>),
+    RequestNotListed(Arc<Network>, Method, Uri),
+    ForbiddenAddress(Arc<Network>, Forbidden),
+    NotACommand(Arc<Network>),
+    AcrossLabels(Object<Mount>, Object<Mount>),
+    LostLabel(Object<Mount>),
+    BelowMount(Object<Mount>, Label),
+    CutUpload(Object<Network>),
+    CutSocket(Object<Network>),
+    CutCall,
+    CutTransaction,
+    HiddenOutput,
+    /// A full mailbox, or with no table the queue of one-way requests, lost a message.
+    Dropped(Option<Site>),
+    LateCheckpoint,
+    RepeatedRandom(String),
+    Erased,
+    Unrecorded(String),
+    Failed(String),
+    Warned(String),
+}
+
+/// What a guest was trying to do. Each string is the caller's name for a handle or a place.
+#[derive(Clone)]
+pub enum Attempt {
+    Read(Site),
+    ChangeLabel,
+    Call,
+    StartChild,
+    LabelChild,
+    ReachStore,
+    OpenMailbox,
+    GainPrivileges,
+    ProvePrivileges,
+    PassPrivileges(&'static str),
+    PassToChild,
+    LabelHandle(&'static str),
+    Lower(&'static str),
+    LowerInstance,
+    LowerChild,
+    LowerMessage,
+}
+
+/// Why a domain cannot run for some sender and receiver.
+pub enum Unfit {
+    NoValue(Placeholder),
+    AboveSingleton(TagSet),
+    /// The receiver would have to take this label from the start.
+    Unanswerable(Label),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Forbidden {
+    OwnListener,
+    PrivateThroughName,
+}
+
+#[derive(Clone, Copy)]
+pub enum MailboxEnd {
+    Sending,
+    Receiving,
+}
+
+/// A use of privilege, which must be on disk before it takes effect (rule 7).
+pub enum Release<'a> {
+    /// The guest holds these tags, and its receiver does not.
+    ToReceiver(&'a LabelState, TagSet),
+    Asked(&'a LabelState, &'a Attempt, &'a Privileges),
+    /// The input comes from a grant, or with none from the guest's sender.
+    EndorsedInput(&'a LabelState, Option<&'a Site>, TagSet),
+    /// A user agreed to follow a link out of a page that held these tags.
+    Link(TagSet),
+}
+
+/// Why a client's request, or a page's redirect, was refused.
+pub enum TurnedAway<'a> {
+    NotAProxy(&'a Auth, &'a ProxyLogin, IpAddr),
+    NoLogin(&'a Route),
+    NotInRole(&'a Route, &'a Bindings),
+    MissingClaim(&'a Route),
+    NotVouched(&'a Route, TagSet, &'a Bindings),
+    NotAccepted(&'a Route, TagSet, &'a Bindings),
+    AboveSingleton(&'a Route, &'a Domain, TagSet),
+    CrossSitePost(&'a Route),
+    CrossSiteEmbed(&'a Route),
+    ServiceWorker(&'a Route),
+    OtherLogin(&'a Route),
+    TokenFromPage,
+    /// The page's route and label, the route that it leads to if any, and the address as written.
+    Redirect(&'a Route, &'a Label, Option<&'a Route>, &'a str),
+}

@@ -1,0 +1,178 @@
+//! A browser runs a guest's page outside the host, and makes the requests that the page chose.
+
+use difc_label::{Label, Member, Tag, TagSet};
+use difc_policy::{Bindings, Browser, Placeholder, Route};
+use http::StatusCode;
+
+use crate::event::TurnedAway;
+use crate::permit::{Permit, Reply};
+use crate::subject::Monitor;
+
+/// The host's own pages that a guest's page may lead to.
+const ACCOUNT_PAGES: [&str; 3] = ["/_difc/login", "/_difc/logout", "/_difc/signup"];
+
+/// A guest's reply, as the source of further requests.
+pub struct Page<'a> {
+    pub monitor: &'a Monitor,
+    pub route: &'a Route,
+    pub hostname: &'a str,
+    pub provenance: Provenance,
+    pub client: &'a Bindings,
+    pub reply: &'a Permit<Reply>,
+}
+
+/// What a browser says of a request. No page can forge it.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Provenance {
+    /// Whether the browser said what the request is for, as it does over HTTPS and to localhost.
+    pub is_told: bool,
+    pub is_cross_site: bool,
+    /// Whether the answer becomes part of a page that is already there.
+    pub is_embedded: bool,
+    /// Whether the browser opens the answer in a tab, or saves it.
+    pub is_navigation: bool,
+    pub has_side_effects: bool,
+    pub is_service_worker: bool,
+}
+
+/// Where an address leads.
+pub struct Destination<'a> {
+    /// The address as a browser spells it: from its path on, or whole if it is another site's.
+    pub address: String,
+    pub place: Place<'a>,
+}
+
+pub enum Place<'a> {
+    Route {
+        route: &'a Route,
+        /// The client's values, and those in the path.
+        bindings: Bindings,
+        /// Whether the address is the route's own path or a file of its `dir`, with nothing added.
+        is_exact: bool,
+    },
+    /// A path under `/_difc/`.
+    Host,
+    /// A path with no route, which a proxy or an embedding program may answer.
+    Unrouted,
+    OtherSite,
+}
+
+impl Page<'_> {
+    pub fn label(&self) -> &Label {
+        self.reply.view()
+    }
+
+    pub fn secrecy(&self) -> &TagSet {
+        self.label().secrecy()
+    }
+
+    /// Whether the page knows nothing secret, so that it may lead to any other site.
+    pub fn may_lead_anywhere(&self) -> bool {
+        self.secrecy().is_empty()
+    }
+
+    /// Rule 16. A request that a page makes is a flow from the page's label to its route's.
+    pub fn may_send_to(&self, route: &Route, bindings: &Bindings) -> bool {
+        let is_vouched = |needed: TagSet| needed.is_subset(self.label().integrity());
+        self.is_secret_enough(route, bindings)
+            && route.integrity.as_label(bindings).is_some_and(is_vouched)
+    }
+
+    /// A guest sees the request, and the page then acts on the answer, so data flows both ways.
+    /// That holds only if the guest cannot rise, for which the host must know what the request is for.
+    pub fn may_embed(&self, route: &Route, bindings: &Bindings) -> bool {
+        let start = |secrecy: TagSet, own: TagSet| {
+            Some(Label::new(
+                secrecy.union(&own),
+                route.integrity.as_label(bindings)?,
+            ))
+        };
+        (route.secrecy.as_label(bindings)).is_some_and(|secrecy| match route.domain() {
+            None => secrecy.is_subset(self.secrecy()),
+            Some(domain) => {
+                let start = (domain.secrecy.as_label(bindings)).and_then(|own| start(secrecy, own));
+                self.provenance.is_told && start.as_ref() == Some(self.label())
+            }
+        })
+    }
+
+    /// Whether a click may go there without a question. A lower address must be one that the
+    /// policy spells out, so that the page can tell it nothing but its reader's choice.
+    pub fn may_link_to(&self, to: &Destination<'_>) -> bool {
+        let user = self.client.get(&Placeholder::User).map(|user| &**user);
+        let is_named_by =
+            |route: &Route| (route.links.iter()).any(|link| link.matches(&to.address, user));
+        is_named_by(self.route)
+            || match &to.place {
+                Place::Route {
+                    route,
+                    bindings,
+                    is_exact,
+                } => *is_exact || self.is_secret_enough(route, bindings) || is_named_by(route),
+                _ => to.is_account_page(),
+            }
+    }
+
+    pub fn may_send_form_to(&self, to: &Destination<'_>) -> bool {
+        to.is_account_page()
+            || (to.route()).is_some_and(|(route, values)| self.may_send_to(route, values))
+    }
+
+    pub fn may_load(&self, to: &Destination<'_>) -> bool {
+        (to.route()).is_some_and(|(route, values)| self.may_embed(route, values))
+    }
+
+    /// `written` is the address as the guest wrote it.
+    pub fn may_redirect_to(&self, to: &Destination<'_>, status: StatusCode, written: &str) -> bool {
+        // On the host's own pages a query could name a page to go on to, and a repeated post could
+        // log out, which every label would notice.
+        let is_plain = !to.address.contains(['?', '#']) && !matches!(status.as_u16(), 307 | 308);
+        let is_allowed = match to.route() {
+            None => self.may_lead_anywhere() || (matches!(to.place, Place::Host) && is_plain),
+            Some(_) if self.route.browser != Browser::Strict => true,
+            Some((route, values)) if self.provenance.is_embedded => self.may_embed(route, values),
+            Some((route, values)) => self.may_send_to(route, values),
+        };
+        let target = to.route().map(|(route, _)| route);
+        let why = TurnedAway::Redirect(self.route, self.label(), target, written);
+        self.monitor.require(is_allowed, why).is_ok()
+    }
+
+    /// Whether the page holds more than its route's guest starts with. That guest must not see what
+    /// the browser does next, even a repeat of the request.
+    pub fn has_risen(&self) -> bool {
+        !self.is_secret_enough(self.route, self.client)
+    }
+
+    /// A guest can spell a secret in a member's name, so this has only the family of a member that
+    /// the host did not name itself.
+    pub fn secrecy_to_show(&self) -> TagSet {
+        let shown = |tag: &Tag| match tag.which_member() {
+            Member::One(value) if !self.client.holds(value) => tag.family(),
+            _ => Some(tag.clone()),
+        };
+        self.secrecy().iter().filter_map(shown).collect()
+    }
+
+    /// A tag whose placeholder has no value yet can only make the route's secrecy higher.
+    fn is_secret_enough(&self, route: &Route, bindings: &Bindings) -> bool {
+        let own = (route.domain()).map(|domain| domain.secrecy.as_allowance(bindings));
+        let start = route.secrecy.as_allowance(bindings);
+        (self.secrecy()).is_subset(&start.union(&own.unwrap_or_default()))
+    }
+}
+
+impl Destination<'_> {
+    fn route(&self) -> Option<(&Route, &Bindings)> {
+        match &self.place {
+            Place::Route {
+                route, bindings, ..
+            } => Some((route, bindings)),
+            _ => None,
+        }
+    }
+
+    fn is_account_page(&self) -> bool {
+        matches!(self.place, Place::Host) && ACCOUNT_PAGES.contains(&self.address.as_str())
+    }
+}

@@ -1,0 +1,97 @@
+//! Proof that a check ran, for one effect on one thing. Only the monitor can make a permit.
+
+use std::marker::PhantomData;
+
+use difc_label::Label;
+
+/// `T` is what the permit is for, such as an address. A guarded resource needs none, since the
+/// monitor hands its permit to nothing but that resource.
+#[must_use]
+pub struct Permit<E, T = ()> {
+    label: Label,
+    /// Set if the permit reaches all entries that flow to some label, not just those at `label`.
+    pub(crate) view: Option<Label>,
+    pub(crate) since: i64,
+    target: T,
+    effect: PhantomData<fn() -> E>,
+}
+
+/// A way to use an object.
+pub trait Effect {
+    const READS: bool;
+    const WRITES: bool;
+}
+
+/// Look at an object.
+pub type Read = Access<true, false>;
+/// Change an object, and learn how that went.
+pub type Write = Access<false, true>;
+/// Learn no more of an object than how a write to it would go.
+pub type Status = Access<false, false>;
+/// Read and write at once: take a message out of a mailbox, or run a statement.
+pub type Take = Access<true, true>;
+pub enum Access<const READS: bool, const WRITES: bool> {}
+/// Put a message into a mailbox.
+pub enum Post {}
+/// Call a function of the embedding program.
+pub enum CallFunction {}
+/// Send a request to a peer.
+pub enum Request {}
+/// Open a connection to one address.
+pub enum Connect {}
+/// Ask for a name's addresses.
+pub enum LookUp {}
+/// Take connections or datagrams from one of the host's listeners.
+pub enum Listen {}
+/// Show a guest's text on the terminal.
+pub enum Print {}
+/// Keep an instance, or a checkpoint of it, for later activations.
+pub enum Keep {}
+/// Answer the client.
+pub enum Reply {}
+
+impl<const READS: bool, const WRITES: bool> Effect for Access<READS, WRITES> {
+    const READS: bool = READS;
+    const WRITES: bool = WRITES;
+}
+
+impl<E, T> Permit<E, T> {
+    /// The label of the data that the effect moves.
+    pub fn label(&self) -> &Label {
+        &self.label
+    }
+
+    pub fn target(&self) -> &T {
+        &self.target
+    }
+
+    /// The number of the last admin request that the host had seen when the holder began.
+    pub fn since(&self) -> i64 {
+        self.since
+    }
+
+    /// The label that a shared store's entries must flow to, or that a reply's receiver gets.
+    pub fn view(&self) -> &Label {
+        self.view.as_ref().unwrap_or(&self.label)
+    }
+
+    /// Rule 12. Whether a stored entry with this label exists for the permit's holder.
+    pub fn sees(&self, entry: &Label) -> bool {
+        (self.view.as_ref()).map_or_else(|| *entry == self.label, |view| entry.flows_to(view))
+    }
+
+    pub(crate) fn new(label: &Label, target: T) -> Self {
+        Self {
+            label: label.clone(),
+            view: None,
+            since: 0,
+            target,
+            effect: PhantomData,
+        }
+    }
+
+    pub(crate) fn seeing(self, view: Label) -> Self {
+        let view = Some(view);
+        Self { view, ..self }
+    }
+}

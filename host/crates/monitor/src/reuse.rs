@@ -1,0 +1,46 @@
+//! When an instance, or a checkpoint of it, may serve another activation.
+
+use std::sync::Arc;
+
+use difc_policy::Reuse;
+use serde::Serialize;
+
+use crate::event::{Denied, Event};
+use crate::permit::{Keep, Permit};
+use crate::subject::Subject;
+
+/// What is kept for later activations. An instance names the client's connection, if there is one.
+#[derive(Clone, Copy, Serialize)]
+pub enum Kept {
+    Instance(Option<u64>),
+    Checkpoint,
+}
+
+impl Subject {
+    /// Rule 11. Two activations of one domain share what is `kept` only if their keys are equal, and
+    /// so their starting labels, privileges and grants. None if the domain keeps no such thing.
+    pub fn reuse_key(&self, kept: Kept) -> Option<impl Serialize> {
+        let kept = match (kept, self.domain.reuse) {
+            (Kept::Checkpoint, _) | (Kept::Instance(Some(_)), Reuse::Connection) => kept,
+            (_, Reuse::Label | Reuse::Singleton) => Kept::Instance(None),
+            (_, Reuse::Request | Reuse::Connection) => return None,
+        };
+        let bindings = self.bindings().only(&self.domain.placeholders);
+        Some((self.start.secrecy(), self.start.integrity(), kept, bindings))
+    }
+
+    /// An instance that has left its starting label is not kept.
+    pub fn keep(&self) -> Option<Permit<Keep>> {
+        (!self.has_changed && !self.is_erased()).then(|| self.permit(&self.label, ()))
+    }
+
+    /// As `keep`, for a guest that has asked, and so is owed an explanation.
+    pub fn checkpoint(&self) -> Result<Permit<Keep>, Denied> {
+        self.keep().ok_or_else(|| self.deny(Event::LateCheckpoint))
+    }
+
+    /// Whether a child may start from the checkpoint that was taken at this one's starting label.
+    pub fn may_share_checkpoint(&self, child: &Self) -> bool {
+        Arc::ptr_eq(&self.domain, &child.domain) && self.start.flows_to(&child.label)
+    }
+}

@@ -1,0 +1,102 @@
+//! A policy as `difc-host run` uses it: one command, and what that can reach.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use difc_error::Error;
+use difc_label::Tag;
+
+use crate::graph::Graph;
+use crate::place::Place;
+use crate::problem::closest;
+use crate::{Domain, Policy, bare};
+
+impl Policy {
+    /// For a program with no policy.
+    pub fn for_command(
+        path: &Path,
+        mounts: &[(String, String)],
+        variables: &[(String, String)],
+    ) -> Result<Self, Error> {
+        let mut policy = Self::from_source(bare::for_running(path, mounts, variables)?)?;
+        // The host runs what it finds in the cache, so it uses none that the guest can write.
+        policy.settings.compile_cache.take_if(|cache| {
+            let cache = Place::new(cache, 0..0);
+            let mut places = policy.mounts.iter().map(|mount| &mount.host);
+            places.any(|place| {
+                place.may_hold(&cache) || place.may_redirect(&cache) || cache.may_hold(place)
+            })
+        });
+        policy.runs = policy.domains.first().cloned();
+        Ok(policy)
+    }
+
+    /// `shown` are more tags for the terminal to accept, or `*`.
+    pub fn narrowed_to(mut self, name: &str, shown: &[String]) -> Result<Self, Error> {
+        self.hold_assertions()?;
+        let Some(command) = self
+            .domains
+            .iter()
+            .find(|domain| domain.name == name)
+            .cloned()
+        else {
+            let names = || self.domains.iter().map(|domain| domain.name.as_str());
+            let hint = match closest(name, names()) {
+                Some(meant) => format!("did you mean `{meant}`?"),
+                None => format!("it has `{}`", names().collect::<Vec<_>>().join("`, `")),
+            };
+            return Err(Error::invalid(format!(
+                "{} has no [domain.{name}]; {hint}",
+                self.name()
+            )));
+        };
+        for text in shown {
+            let tag = match text.parse::<Tag>() {
+                _ if text == "*" => None,
+                Ok(tag) if self.glossary.allows(&tag) => Some(tag),
+                _ => {
+                    return Err(Error::invalid(format!(
+                        "`--show`: the tag `{text}` is not declared in [tags]"
+                    )));
+                }
+            };
+            self.settings.terminal_accepts = self.settings.terminal_accepts.with(tag);
+        }
+        let all = std::mem::take(&mut self.domains);
+        let reached = Graph::of(&all).reach(&command);
+        let is_reached = |domain: &&Arc<Domain>| reached.iter().any(|own| own.name == domain.name);
+        self.domains = all.iter().filter(is_reached).cloned().collect();
+        keep_granted(
+            &mut self.mounts,
+            reached.iter().flat_map(|domain| &domain.mounts),
+        );
+        keep_granted(
+            &mut self.networks,
+            reached.iter().flat_map(|domain| &domain.networks),
+        );
+        self.routes.clear();
+        self.runs = Some(command.clone());
+        Ok(self)
+    }
+
+    /// The domains that run as commands.
+    pub fn commands(&self) -> impl Iterator<Item = &Arc<Domain>> {
+        let started = self
+            .domains
+            .iter()
+            .filter(|domain| domain.start && self.runs.is_none());
+        started.chain(&self.runs)
+    }
+
+    /// Whether it has nothing to keep apart, and so keeps no audit log.
+    pub fn is_bare_command(&self) -> bool {
+        self.source.is_bare_command
+    }
+}
+
+fn keep_granted<'a, T: 'a>(
+    tables: &mut Vec<Arc<T>>,
+    granted: impl Iterator<Item = &'a Arc<T>> + Clone,
+) {
+    tables.retain(|table| granted.clone().any(|grant| Arc::ptr_eq(grant, table)));
+}

@@ -1,0 +1,246 @@
+//! A running copy of a domain, in a Wasmtime store of its own.
+
+use std::sync::Arc;
+
+use difc_policy::Init;
+use difc_wasi::calls::Export;
+use difc_wasi::http::ReplyTo;
+use difc_wasi::{CheckpointWish, Guest};
+use http::header::HOST;
+use http::{HeaderValue, Request, Uri};
+use http_body_util::BodyExt;
+use tokio::sync::{Semaphore, oneshot};
+use wasmtime::component::{ComponentExportIndex, Func, Resource, TypedFunc, Val};
+use wasmtime::error::Context;
+use wasmtime::{Engine, Result, Store, UpdateDeadline, ensure};
+use wasmtime_wasi::I32Exit;
+use wasmtime_wasi_http::WasiBody;
+use wasmtime_wasi_http::p2::types::{HostIncomingRequest, HostResponseOutparam};
+
+use crate::component::{Linked, find_function};
+use crate::domain::Running;
+use crate::module;
+use crate::slots::Room;
+
+type Handler = TypedFunc<
+    (
+        Resource<HostIncomingRequest>,
+        Resource<HostResponseOutparam>,
+    ),
+    (),
+>;
+
+pub(crate) struct Instance {
+    pub(crate) store: Store<Guest>,
+    pub(crate) domain: Arc<Running>,
+    /// None until the component is instantiated.
+    pub(crate) inner: Option<wasmtime::component::Instance>,
+    /// Whether it has run its start functions and `init`, or was restored from one that had.
+    pub(crate) is_started: bool,
+    /// The size of the handle table that it was restored with.
+    pub(crate) restored_handles: u32,
+    handler: Option<Handler>,
+    /// The one that was last called.
+    export: Option<(ComponentExportIndex, Export)>,
+    /// After the store, so that the pool has the memory back before the room is free.
+    _room: Option<Room>,
+}
+
+pub(crate) fn new_store(engine: &Engine, guest: Guest) -> Store<Guest> {
+    // A capture fills the table's gaps, and adds one.
+    let handles = guest.subject().domain().limits.handles + 1;
+    let mut store = Store::new(engine, guest);
+    store.limiter(|guest| &mut guest.memory);
+    store.set_max_component_handles(store.max_component_handles().max(handles));
+    store.epoch_deadline_callback(|store| {
+        Ok(UpdateDeadline::YieldCustom(
+            1,
+            Box::pin(give_way(store.data().pace.clone())),
+        ))
+    });
+    store
+}
+
+/// Tokio's own yield lets timers and sockets have their turn too.
+async fn give_way(pace: Option<Arc<Semaphore>>) {
+    let _turn = match &pace {
+        Some(pace) => pace.acquire().await.ok(),
+        None => None,
+    };
+    tokio::task::yield_now().await;
+}
+
+impl Instance {
+    /// Only while the host starts is there no need for `room`.
+    pub(crate) fn new(domain: Arc<Running>, mut guest: Guest, room: Option<Room>) -> Box<Self> {
+        if domain.checkpoints.is_some() {
+            guest.checkpoint = CheckpointWish::NotAsked;
+        }
+        Box::new(Self {
+            store: new_store(domain.linked.engine(), guest),
+            domain,
+            inner: None,
+            is_started: false,
+            restored_handles: 0,
+            handler: None,
+            export: None,
+            _room: room,
+        })
+    }
+
+    pub(crate) fn domain(&self) -> &Running {
+        &self.domain
+    }
+
+    pub(crate) fn guest(&mut self) -> &mut Guest {
+        self.store.data_mut()
+    }
+
+    pub(crate) async fn start_once(&mut self) -> Result<()> {
+        if !self.is_started {
+            self.start().await?;
+        }
+        self.store.set_epoch_deadline(1);
+        Ok(())
+    }
+
+    pub(crate) fn function(&mut self, index: Option<ComponentExportIndex>) -> Result<Func> {
+        let function = (self.inner.zip(index))
+            .and_then(|(inner, index)| inner.get_func(&mut self.store, index));
+        function.context("the component lacks the export")
+    }
+
+    pub(crate) fn export(&mut self, index: ComponentExportIndex) -> Result<Export> {
+        if let Some((_, export)) = self.export.filter(|(last, _)| *last == index) {
+            return Ok(export);
+        }
+        let function = self.function(Some(index))?;
+        Ok(self
+            .export
+            .insert((index, Export::new(&self.store, function)?))
+            .1)
+    }
+
+    /// Runs the start functions, and then `init`.
+    pub(crate) async fn start(&mut self) -> Result<()> {
+        let domain = self.domain.clone();
+        match (&domain.checkpoints, &domain.linked) {
+            // Instantiating it is part of running it.
+            (_, Linked::Module(_)) => {}
+            (Some(checkpoints), _) => {
+                let inner = self.instantiate()?;
+                self.store.set_epoch_deadline(1);
+                checkpoints.program.start(&mut self.store, inner).await?;
+            }
+            (None, Linked::Component(linked)) => {
+                self.store.set_epoch_deadline(1);
+                self.inner = Some(linked.instantiate_async(&mut self.store).await?);
+            }
+        }
+        match &domain.policy.init {
+            // Boxed, or every request's future would carry room for these.
+            Some((Init::Request(path), _)) => Box::pin(self.init_by_request(path)).await?,
+            Some((Init::Export(name), _)) => Box::pin(self.init_by_export(name)).await?,
+            None => {}
+        }
+        self.is_started = true;
+        Ok(())
+    }
+
+    /// For an instrumented component, whose instantiation runs none of its code.
+    pub(crate) fn instantiate(&mut self) -> Result<wasmtime::component::Instance> {
+        if let (None, Some(checkpoints)) = (self.inner, &self.domain.checkpoints) {
+            self.inner = Some(checkpoints.program.instantiate(&mut self.store)?);
+        }
+        self.inner.context("the component cannot be captured")
+    }
+
+    pub(crate) async fn handle(
+        &mut self,
+        request: Box<Request<Option<WasiBody>>>,
+        reply_to: ReplyTo,
+    ) -> Result<()> {
+        let handler = match self.handler {
+            Some(handler) => handler,
+            None => {
+                let handler = self
+                    .function(self.domain.entries.handler)?
+                    .typed(&self.store)?;
+                *self.handler.insert(handler)
+            }
+        };
+        let arguments = self.guest().receive(*request, reply_to)?;
+        self.store.set_epoch_deadline(1);
+        handler.call_async(&mut self.store, arguments).await
+    }
+
+    /// Runs a command to its end, and returns its exit status.
+    pub(crate) async fn run_command(&mut self) -> Result<i32> {
+        let ran = async {
+            if let Linked::Module(linked) = &self.domain.linked {
+                self.store.data_mut().open_descriptors()?;
+                let module = linked.instantiate_async(&mut self.store).await?;
+                let start = module.get_typed_func::<(), ()>(&mut self.store, module::START)?;
+                return start.call_async(&mut self.store, ()).await.map(|()| 0);
+            }
+            let run = self.function(self.domain.entries.command)?;
+            let run = run
+                .typed::<(), (Result<(), ()>,)>(&self.store)
+                .context("`run` is not WASI's")?;
+            let (ended,) = run.call_async(&mut self.store, ()).await?;
+            Ok(i32::from(ended.is_err()))
+        };
+        ran.await
+            .or_else(|error| error.downcast().map(|I32Exit(status)| status))
+    }
+
+    /// Makes a request of the host's own, and returns the status and first chunk of its reply.
+    pub(crate) async fn ask(&mut self, path: &Uri) -> Result<(http::StatusCode, bytes::Bytes)> {
+        let mut request = Request::new(None);
+        *request.uri_mut() = path.clone();
+        request
+            .headers_mut()
+            .insert(HOST, HeaderValue::from_static("localhost"));
+        let (reply_to, head) = oneshot::channel();
+        let call = async {
+            let called = self.handle(Box::new(request), reply_to).await;
+            self.guest().part_from_client();
+            called
+        };
+        let read = async {
+            let (_, response) = head.await.ok()??;
+            let (head, mut body) = response.into_parts();
+            let mut start = None;
+            while let Some(frame) = body.frame().await {
+                start = start.or(frame.ok()?.into_data().ok());
+            }
+            Some((head.status, start.unwrap_or_default()))
+        };
+        let (called, reply) = tokio::join!(call, read);
+        called.and(reply.context("it gave no whole response"))
+    }
+
+    async fn init_by_request(&mut self, path: &Uri) -> Result<()> {
+        let (status, _) = self.ask(path).await?;
+        ensure!(status.is_success(), "`init` answered {status}");
+        Ok(())
+    }
+
+    async fn init_by_export(&mut self, name: &str) -> Result<()> {
+        let function = self.function(
+            self.domain
+                .linked
+                .component()
+                .and_then(|component| find_function(component, name, 0)),
+        )?;
+        let mut results = vec![Val::Bool(false); function.ty(&self.store).results().len()];
+        function
+            .call_async(&mut self.store, &[], &mut results)
+            .await?;
+        ensure!(
+            !matches!(results.first(), Some(Val::Result(Err(_)))),
+            "`init` returned {results:?}"
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,84 @@
+//! Loading a core module, which is a WASI 0.1 command.
+
+use std::sync::Arc;
+
+use difc_policy::{Domain, Problem, Reuse};
+use difc_wasi::imports::classify;
+use difc_wasi::preview1;
+use wasmtime::{ExternType, Module};
+
+use crate::component::{Capture, Entries, Linked, Loaded, invalid, room_for};
+use crate::engine::Engine;
+use crate::wiring::blame;
+
+pub(crate) const START: &str = "_start";
+
+pub(crate) fn load(engine: &Engine, domain: &Arc<Domain>, bytes: &[u8]) -> Result<Loaded, Problem> {
+    let module = engine.compile(domain, |engine| Module::from_binary(engine, bytes));
+    let module = module.map_err(|cause| invalid(domain, &cause))?;
+    if let Some(import) = module
+        .imports()
+        .find(|import| import.module() != preview1::MODULE)
+    {
+        let (from, name) = (import.module(), import.name());
+        return Err(blame(
+            domain,
+            &format!(
+                "is a core module that imports `{name}` from `{from}`, and a module gets only `{}`",
+                preview1::MODULE
+            ),
+        )
+        .help(match from {
+            _ if from.contains(':') => {
+                "it was built against WIT; make it a component with `wasm-tools component new`"
+            }
+            "wasi" => "build it without threads",
+            _ => "build it for WASI, such as the target `wasm32-wasip1` or `GOOS=wasip1`",
+        }));
+    }
+    let is_start = |ty: ExternType| {
+        ty.func()
+            .is_some_and(|ty| ty.params().len() + ty.results().len() == 0)
+    };
+    if !module.get_export(START).is_some_and(is_start) {
+        return Err(blame(
+            domain,
+            "is a core module with no `_start`, so it is no WASI 0.1 command",
+        )
+        .help("give it a `main`; or build a component, such as with Rust's `wasm32-wasip2`"));
+    }
+    if domain.init.is_some() || domain.reuse != Reuse::Request {
+        return Err(runs_once(domain));
+    }
+    let linked =
+        preview1::linker(&engine.wasmtime).and_then(|linker| linker.instantiate_pre(&module));
+    let linked = linked.map_err(|cause| {
+        blame(
+            domain,
+            &format!("has an import that WASI 0.1 does not: {cause:#}"),
+        )
+    })?;
+    let uses_files = module
+        .imports()
+        .any(|import| import.name().starts_with("path_"));
+    Ok(Loaded {
+        domain: domain.clone(),
+        imports: classify("wasi:filesystem/preopens@0.2.0")
+            .into_iter()
+            .filter(|_| uses_files)
+            .collect(),
+        linked: Linked::Module(linked),
+        foreign: Vec::new(),
+        entries: Entries::default(),
+        slots: room_for(domain, &module.resources_required())?,
+        capture: Capture::NotNeeded,
+    })
+}
+
+pub(crate) fn runs_once(domain: &Domain) -> Problem {
+    blame(
+        domain,
+        "is a command, which runs once from its start, so it has no `init` or `reuse`",
+    )
+    .help(format!("remove them from {}", domain.site))
+}

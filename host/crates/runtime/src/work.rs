@@ -1,0 +1,145 @@
+//! What an activation can be for, and the export that it enters for that.
+
+use difc_resources::Parcel;
+use difc_value::Datum;
+use difc_wasi::http::ReplyTo;
+use difc_wasi::{Guest, Offspring, WireParcel};
+use http::Request;
+use wasmtime::Result;
+use wasmtime::component::ComponentExportIndex;
+use wasmtime::error::Context;
+use wasmtime_wasi_http::WasiBody;
+
+use crate::failure::{self, Failure};
+use crate::instance::Instance;
+
+pub(crate) trait Work: Send {
+    type Output: Send;
+
+    /// Whether an instance that has done this can do nothing else.
+    const SPENDS_INSTANCE: bool = false;
+
+    /// Before the instance's start functions.
+    fn prepare(&mut self, _: &mut Guest) -> impl Future<Output = Result<()>> + Send {
+        async { Ok(()) }
+    }
+
+    /// The instance has been started.
+    fn perform(self, instance: &mut Instance) -> impl Future<Output = Result<Self::Output>> + Send;
+
+    /// `output` is None if the guest called `exit` with success instead of returning.
+    fn finish(guest: &Guest, output: Option<Self::Output>) -> Result<Self::Output, Failure> {
+        let subject = guest.subject();
+        let output = output.ok_or_else(|| failure::broken(&subject, "exited without a result"))?;
+        let _allowed = subject.reply()?;
+        Ok(output)
+    }
+}
+
+pub(crate) struct Http {
+    /// Boxed, or each future that it passes through would carry room for it.
+    pub(crate) request: Box<Request<Option<WasiBody>>>,
+    pub(crate) reply_to: ReplyTo,
+}
+
+pub(crate) struct Typed {
+    pub(crate) export: ComponentExportIndex,
+    pub(crate) arguments: Vec<Datum>,
+}
+
+pub(crate) struct Region<'a> {
+    pub(crate) name: String,
+    pub(crate) argument: Parcel,
+    pub(crate) offspring: &'a Offspring,
+}
+
+/// A request for a command. It is taken when the guest is given it.
+pub(crate) struct Cgi(pub(crate) Option<Http>);
+
+pub(crate) struct Command {
+    /// With these, it also gets the host's own standard streams.
+    pub(crate) arguments: Option<Vec<String>>,
+}
+
+impl Work for Http {
+    type Output = ();
+
+    async fn perform(self, instance: &mut Instance) -> Result<()> {
+        instance.handle(self.request, self.reply_to).await
+    }
+
+    fn finish(guest: &Guest, _: Option<()>) -> Result<(), Failure> {
+        guest.unfinished_reply().map_or(Ok(()), |missing| {
+            Err(failure::broken(&guest.subject(), missing))
+        })
+    }
+}
+
+impl Work for Typed {
+    type Output = Option<Datum>;
+
+    async fn perform(self, instance: &mut Instance) -> Result<Option<Datum>> {
+        instance
+            .export(self.export)?
+            .call(&mut instance.store, self.arguments)
+            .await
+    }
+}
+
+impl Work for Region<'_> {
+    type Output = Result<Vec<u8>, String>;
+    const SPENDS_INSTANCE: bool = true;
+
+    async fn perform(self, instance: &mut Instance) -> Result<Self::Output> {
+        let run = instance.function(instance.domain.entries.region)?;
+        let run = run.typed::<(String, WireParcel), (Self::Output,)>(&instance.store)?;
+        let argument = instance.guest().unpack_argument(self.argument)?;
+        let ended = run
+            .call_async(&mut instance.store, (self.name, argument))
+            .await;
+        instance.guest().leave_offspring(self.offspring);
+        Ok(ended?.0)
+    }
+}
+
+impl Work for Cgi {
+    type Output = ();
+    const SPENDS_INSTANCE: bool = true;
+
+    async fn prepare(&mut self, guest: &mut Guest) -> Result<()> {
+        let Http { request, reply_to } = self.0.take().context("the request is gone")?;
+        guest.receive_as_command(*request, reply_to).await
+    }
+
+    /// Its exit status says nothing that its reply has not.
+    async fn perform(self, instance: &mut Instance) -> Result<()> {
+        instance.run_command().await.map(drop)
+    }
+
+    fn finish(guest: &Guest, _: Option<()>) -> Result<(), Failure> {
+        guest
+            .finish_as_command()
+            .map_err(|missing| failure::broken(&guest.subject(), missing))
+    }
+}
+
+impl Work for Command {
+    /// Its exit status.
+    type Output = i32;
+    const SPENDS_INSTANCE: bool = true;
+
+    async fn prepare(&mut self, guest: &mut Guest) -> Result<()> {
+        if let Some(arguments) = self.arguments.take() {
+            guest.attach_to_terminal(arguments);
+        }
+        Ok(())
+    }
+
+    async fn perform(self, instance: &mut Instance) -> Result<i32> {
+        instance.run_command().await
+    }
+
+    fn finish(_: &Guest, status: Option<i32>) -> Result<i32, Failure> {
+        Ok(status.unwrap_or_default())
+    }
+}

@@ -1,0 +1,23 @@
+//! Waking those who wait for a mailbox.
+
+use tokio::sync::Notify;
+
+/// Mailboxes share them. A waiter that is woken for another looks, and waits again.
+const BELLS: usize = 256;
+
+pub(crate) struct Bells([Notify; BELLS]);
+
+impl Bells {
+    pub(crate) fn new() -> Self {
+        Self(std::array::from_fn(|_| Notify::new()))
+    }
+
+    pub(crate) fn bell(&self, digest: i64) -> &Notify {
+        let [first, ..] = &self.0;
+        self.0.get(digest as usize % BELLS).unwrap_or(first)
+    }
+
+    pub(crate) fn ring_all(&self) {
+        self.0.iter().for_each(Notify::notify_waiters);
+    }
+}

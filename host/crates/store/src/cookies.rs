@@ -1,0 +1,89 @@
+//! Guests' cookies. In the browser, one label's could replace or push out another's, so the host
+//! keeps them, per label (rule 12).
+
+use std::sync::Arc;
+
+use difc_monitor::{Permit, Read, Reply};
+
+use crate::entries::View;
+use crate::expiry::{self, COOKIES};
+use crate::ledger::Scope;
+use crate::{Share, Store, StoreError, errands};
+
+const MAX_PER_JAR: usize = 64;
+
+pub struct Cookie {
+    pub name: String,
+    pub path: String,
+    /// None once it has been deleted.
+    pub value: Option<String>,
+    /// In seconds since 1970.
+    pub until: i64,
+}
+
+impl Store {
+    pub async fn cookies(
+        self: &Arc<Self>,
+        permit: Permit<Read>,
+        jar: String,
+    ) -> Result<Vec<Cookie>, StoreError> {
+        self.read(move |ledger| {
+            let (view, mut cookies) = (View::new(ledger, COOKIES, &permit)?, Vec::new());
+            for (key, entry) in view.scan(Some(&jar), MAX_PER_JAR)? {
+                let Some((name, path)) =
+                    key.strip_prefix(&jar).and_then(|rest| rest.split_once(';'))
+                else {
+                    break;
+                };
+                let stored = view.value(&key, Some(&entry))?.unwrap_or_default();
+                let value = expiry::unless_past(&stored).and_then(|value| value.strip_prefix(b"="));
+                let value = value.map(|value| String::from_utf8_lossy(value).into_owned());
+                cookies.push(Cookie {
+                    name: name.to_owned(),
+                    path: path.to_owned(),
+                    value,
+                    until: 0,
+                });
+            }
+            Ok(cookies)
+        })
+        .await
+    }
+
+    /// They get the reply's label.
+    pub async fn set_cookies(
+        self: &Arc<Self>,
+        reply: &Permit<Reply>,
+        jar: String,
+        cookies: Vec<Cookie>,
+        quota: u64,
+    ) -> Result<(), StoreError> {
+        let (label, since) = (reply.label().clone(), reply.since());
+        self.write(Scope::of(COOKIES, &label), move |ledger| {
+            errands::require_unerased(ledger, since, &label)?;
+            let mut share = Share::find_or_make(ledger, COOKIES, &label)?;
+            let before = share.bytes;
+            for Cookie {
+                name,
+                path,
+                value,
+                until,
+            } in cookies
+            {
+                let value = value.map(|value| format!("={value}")).unwrap_or_default();
+                share.put(
+                    ledger,
+                    format!("{jar}{name};{path}").as_bytes(),
+                    Some(&expiry::stamped(until, value.as_bytes())),
+                )?;
+            }
+            match share.bytes > before && share.bytes.unsigned_abs() > quota {
+                true => Err(StoreError::Refused(format!(
+                    "this label may keep {quota} bytes of cookies (`limits.storage`)"
+                ))),
+                false => share.save(ledger),
+            }
+        })
+        .await
+    }
+}

@@ -1,0 +1,224 @@
+//! Per-label persistence, on SQLite or PostgreSQL. A write is on disk before it is acknowledged.
+
+#![allow(missing_docs, reason = "only difc-host has a public interface")]
+
+mod bells;
+mod buckets;
+mod cookies;
+mod entries;
+mod errands;
+mod expiry;
+mod ledger;
+mod liveness;
+mod mail;
+mod overflow;
+mod owned;
+mod postgres;
+mod records;
+mod schema;
+mod shares;
+pub mod sql;
+mod sqlite;
+#[cfg(test)]
+mod tests;
+mod transfer;
+mod visibility;
+mod writer;
+
+use std::fmt;
+use std::fs::File;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rusqlite::ErrorCode;
+use tokio::sync::Semaphore;
+
+pub use buckets::{Change, KeyPage, Version, check_key};
+pub use cookies::Cookie;
+pub use errands::{Errand, ErrandKind};
+pub use expiry::now;
+pub use mail::{Pigeonhole, Reach};
+pub use overflow::Overflow;
+pub use owned::Owned;
+pub use records::Records;
+pub use shares::Share;
+pub use transfer::{Reader, StoredEntry};
+
+use difc_error::Error;
+use difc_policy::{Policy, StoreAt};
+
+use bells::Bells;
+use ledger::{Ledger, Scope};
+use postgres::Postgres;
+use sqlite::SqliteFile;
+
+/// Each holds a connection. PostgreSQL's usual limit is 100 for all hosts together.
+const MAX_WORKERS: usize = 12;
+const WORKER_WAIT: Duration = Duration::from_secs(10);
+
+pub struct Store {
+    backend: Backend,
+    workers: Arc<Semaphore>,
+    bells: Arc<Bells>,
+    host: i64,
+    /// Guests that rise wait outside `workers`, so with PostgreSQL they share one connection.
+    moving: Mutex<()>,
+    /// With SQLite, the file whose lock shows that this host lives.
+    lock_file: Mutex<Option<File>>,
+}
+
+enum Backend {
+    Sqlite(SqliteFile),
+    Postgres(Box<Postgres>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum StoreError {
+    /// The guest asked for too much, or for nonsense. It may be told the whole text.
+    Refused(String),
+    /// The store itself is in trouble. The text is for the operator.
+    Unavailable(String),
+}
+
+impl Store {
+    /// Blocks.
+    pub fn open(policy: &Policy) -> Result<Arc<Self>, Error> {
+        let failed = |name: &dyn fmt::Display, cause| {
+            Error::failed(format!("cannot open the store {name}: {cause}"))
+        };
+        Ok(Self::on(match &policy.settings.store {
+            StoreAt::Sqlite(path) => Backend::Sqlite(
+                ledger::open_sqlite(path).map_err(|cause| failed(&path.display(), cause))?,
+            ),
+            StoreAt::Postgres(url) => {
+                let address = url.address().map_err(|problem| policy.refusal(&problem))?;
+                Backend::Postgres(
+                    Postgres::open(&address)
+                        .map_err(|cause| failed(&address, cause))?
+                        .into(),
+                )
+            }
+        }))
+    }
+
+    /// Whether other machines may use it too.
+    pub fn is_shared(&self) -> bool {
+        matches!(self.backend, Backend::Postgres(_))
+    }
+
+    pub async fn is_reachable(self: &Arc<Self>) -> bool {
+        self.read(|ledger| ledger.run("SELECT id FROM hosts LIMIT 1", &[]))
+            .await
+            .is_ok()
+    }
+
+    fn on(backend: Backend) -> Arc<Self> {
+        Arc::new(Self {
+            backend,
+            workers: Arc::new(Semaphore::new(MAX_WORKERS)),
+            bells: Arc::new(Bells::new()),
+            host: rand::random_range(0..i64::MAX),
+            moving: Mutex::default(),
+            lock_file: Mutex::default(),
+        })
+    }
+
+    /// Runs `query` against one snapshot, off the request threads.
+    async fn read<T: Send + 'static>(
+        self: &Arc<Self>,
+        query: impl FnOnce(&dyn Ledger) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        self.on_worker(|store| store.read_now(query)).await
+    }
+
+    /// Runs `work` atomically, and returns once its changes are durable.
+    async fn write<T: Send + 'static>(
+        self: &Arc<Self>,
+        scope: Scope,
+        work: impl FnOnce(&dyn Ledger) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        match &self.backend {
+            Backend::Sqlite(file) => file.write(|batch| work(batch)).await,
+            Backend::Postgres(_) => {
+                self.on_worker(move |store| store.write_now(scope, work))
+                    .await
+            }
+        }
+    }
+
+    fn read_now<T, E: From<StoreError>>(
+        &self,
+        query: impl FnOnce(&dyn Ledger) -> Result<T, E>,
+    ) -> Result<T, E> {
+        match &self.backend {
+            Backend::Sqlite(file) => file.read_now(|connection| query(connection)),
+            Backend::Postgres(server) => server.read(query),
+        }
+    }
+
+    fn write_now<T: Send + 'static>(
+        &self,
+        scope: Scope,
+        work: impl FnOnce(&dyn Ledger) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        match &self.backend {
+            Backend::Sqlite(file) => file.write_now(|batch| work(batch)),
+            Backend::Postgres(server) => server.write(scope, work),
+        }
+    }
+
+    /// Runs work that blocks, off the request threads.
+    pub async fn on_worker<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let turn = tokio::time::timeout(WORKER_WAIT, self.workers.clone().acquire_owned()).await;
+        let turn = turn.map_err(|_| {
+            StoreError::Unavailable("all of its connections stayed busy".to_owned())
+        })?;
+        let store = self.clone();
+        let done = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            work(&store)
+        });
+        done.await.map_err(|_| StoreError::stopped())?
+    }
+}
+
+impl StoreError {
+    fn stopped() -> Self {
+        Self::Unavailable("the store has stopped".to_owned())
+    }
+
+    fn erased() -> Self {
+        Self::Refused("this label's data was erased meanwhile".to_owned())
+    }
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Unavailable(match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
+                "another program has it locked".to_owned()
+            }
+            Some(ErrorCode::DiskFull) => "the disk is full".to_owned(),
+            Some(ErrorCode::SystemIoFailure) => "the disk is full or failing".to_owned(),
+            Some(ErrorCode::NotADatabase) => "it is not a difc-host store".to_owned(),
+            _ => error.to_string(),
+        })
+    }
+}
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        Self::failed(format!("cannot use the store: {error}"))
+    }
+}
+
+impl fmt::Display for StoreError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Refused(text) | Self::Unavailable(text)) = self;
+        f.write_str(text)
+    }
+}

@@ -1,0 +1,89 @@
+//! Which hosts are alive. Each holds a lock that ends with its process. All of it blocks.
+
+use std::collections::HashSet;
+use std::fs::{File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use difc_system::private_file;
+
+use crate::sqlite::SqliteFile;
+use crate::{Backend, Store, StoreError};
+
+impl Store {
+    /// The id of the host that opened it.
+    pub fn host(&self) -> i64 {
+        self.host
+    }
+
+    /// Call it again and again, since a connection to PostgreSQL can be lost with its lock.
+    pub fn hold_host_lock(&self) -> Result<(), StoreError> {
+        match &self.backend {
+            Backend::Postgres(server) => server.hold_host_lock(self.host),
+            Backend::Sqlite(file) => {
+                let mut own = self.lock_file.lock();
+                if own.is_none() {
+                    *own = Some(lock(&folder(file), self.host).map_err(unavailable(file))?);
+                }
+                Ok(())
+            }
+        }
+    }
+
+    /// From now on, other hosts take over what this one has left.
+    pub fn release_host_lock(&self) {
+        match &self.backend {
+            Backend::Postgres(server) => server.release_host_lock(),
+            Backend::Sqlite(file) => {
+                let _ = std::fs::remove_file(folder(file).join(self.host.to_string()));
+                self.lock_file.lock().take();
+            }
+        }
+    }
+
+    pub fn live_hosts(&self) -> Result<HashSet<i64>, StoreError> {
+        match &self.backend {
+            Backend::Postgres(server) => server.locked_hosts(),
+            Backend::Sqlite(file) => locked(&folder(file)).map_err(unavailable(file)),
+        }
+    }
+}
+
+/// It has a file for each host, named by its id.
+fn folder(store: &SqliteFile) -> PathBuf {
+    store.path().with_extension("hosts")
+}
+
+/// The file is locked before it has its name, or another host could take it for a dead one's.
+fn lock(folder: &Path, host: i64) -> io::Result<File> {
+    private_file::create_folder(folder)?;
+    let file = tempfile::NamedTempFile::new_in(folder)?;
+    file.as_file().lock()?;
+    Ok(file.persist(folder.join(host.to_string()))?)
+}
+
+/// Removes the files of the others.
+fn locked(folder: &Path) -> io::Result<HashSet<i64>> {
+    let mut live = HashSet::new();
+    let entries = match folder.read_dir() {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(live),
+        entries => entries?,
+    };
+    for entry in entries {
+        let entry = entry?;
+        let Some(host) = entry.file_name().to_str().and_then(|id| id.parse().ok()) else {
+            continue;
+        };
+        match File::open(entry.path()).map(|file| file.try_lock_shared()) {
+            Ok(Err(TryLockError::WouldBlock)) => drop(live.insert(host)),
+            Ok(Ok(())) => drop(std::fs::remove_file(entry.path())),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => {}
+            Ok(Err(TryLockError::Error(cause))) | Err(cause) => return Err(cause),
+        }
+    }
+    Ok(live)
+}
+
+fn unavailable(store: &SqliteFile) -> impl Fn(io::Error) -> StoreError {
+    |cause| StoreError::Unavailable(format!("cannot use {}: {cause}", folder(store).display()))
+}

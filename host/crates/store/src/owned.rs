@@ -1,0 +1,163 @@
+//! Entries that one running host answers for: one-way requests, and the places of messages that
+//! wait in its memory. Each key names that host, so the others can tell what a dead one has left.
+
+use std::sync::Arc;
+
+use difc_label::Label;
+use difc_monitor::{Permit, Post};
+
+use crate::ledger::{Ledger, Scope, digest};
+use crate::{Share, Store, StoreError, StoredEntry, errands, visibility};
+
+pub(crate) const REQUESTS: &str = "\trequests";
+
+/// Where such an entry is. Its key is `PLACE.RERUNS@HOST`.
+#[derive(Clone)]
+pub struct Owned {
+    bucket: String,
+    /// Orders it among the others.
+    place: String,
+    pub label: Label,
+    /// How often a request has begun after its first host ended.
+    pub reruns: u32,
+    pub host: i64,
+}
+
+impl Owned {
+    pub fn is_request(&self) -> bool {
+        self.bucket.ends_with(REQUESTS)
+    }
+
+    /// The name of its domain, or of its mailbox.
+    pub fn name(&self) -> &str {
+        self.bucket.split('\t').next().unwrap_or_default()
+    }
+
+    /// What follows the place in the key of a host's new entry.
+    pub(crate) fn ending(host: i64) -> String {
+        format!(".0@{host}")
+    }
+
+    fn parse(bucket: String, label: Label, key: &[u8]) -> Option<Self> {
+        let (place, rest) = str::from_utf8(key).ok()?.split_once('.')?;
+        let (reruns, host) = rest.split_once('@')?;
+        Some(Self {
+            bucket,
+            place: place.to_owned(),
+            label,
+            reruns: reruns.parse().ok()?,
+            host: host.parse().ok()?,
+        })
+    }
+
+    fn key(&self) -> Vec<u8> {
+        format!("{}.{}@{}", self.place, self.reruns, self.host).into()
+    }
+
+    fn value(&self, ledger: &dyn Ledger) -> Result<Option<Vec<u8>>, StoreError> {
+        let share = Share::find(ledger, &self.bucket, &self.label)?;
+        let value = share.map_or(Ok(None), |share| share.value(ledger, &self.key()))?;
+        Ok(value.flatten())
+    }
+
+    fn exists(&self, ledger: &dyn Ledger) -> Result<bool, StoreError> {
+        let share = Share::find(ledger, &self.bucket, &self.label)?.map_or(-1, |share| share.id);
+        let select = "SELECT 1 FROM entries WHERE share = ?1 AND key = ?2";
+        Ok(!ledger.run(select, &[&share, &self.key()])?.is_empty())
+    }
+
+    fn put(&self, ledger: &dyn Ledger, value: &[u8]) -> Result<(), StoreError> {
+        let mut share = Share::find_or_make(ledger, &self.bucket, &self.label)?;
+        share.put(ledger, &self.key(), Some(value))?;
+        share.save(ledger)
+    }
+
+    fn remove(&self, ledger: &dyn Ledger) -> Result<bool, StoreError> {
+        Share::find(ledger, &self.bucket, &self.label)?
+            .map_or(Ok(false), |mut share| share.remove(ledger, &self.key()))
+    }
+}
+
+impl Store {
+    /// Keeps a one-way request to `domain`, at the permit's label.
+    pub async fn add_request(
+        self: &Arc<Self>,
+        permit: Permit<Post>,
+        domain: &str,
+        request: Vec<u8>,
+    ) -> Result<Owned, StoreError> {
+        let (bucket, host) = (format!("{domain}{REQUESTS}"), self.host);
+        self.write(Scope::of(&bucket, permit.label()), move |ledger| {
+            errands::require_unerased(ledger, permit.since(), permit.label())?;
+            // An archive can bring in another store's sequences.
+            let unique: u32 = rand::random();
+            let entry = Owned {
+                bucket,
+                place: format!("{:020}{unique:08x}", ledger.next_sequence()?),
+                label: permit.label().clone(),
+                reruns: 0,
+                host,
+            };
+            entry.put(ledger, &request).map(|()| entry)
+        })
+        .await
+    }
+
+    /// Every host's, oldest first.
+    pub async fn owned_entries(self: &Arc<Self>) -> Result<Vec<Owned>, StoreError> {
+        let select = "SELECT bucket, secrecy, integrity, key FROM shares CROSS JOIN entries
+            WHERE share = id AND (bucket LIKE '%\trequests' OR bucket LIKE '%\tmessages') AND length(key) > 20
+            ORDER BY key";
+        let rows: Vec<(String, String, String, Vec<u8>)> =
+            self.read(move |ledger| ledger.all(select, &[])).await?;
+        let mut entries = Vec::new();
+        for (bucket, secrecy, integrity, key) in rows {
+            let label = visibility::parse_label(&secrecy, &integrity)?;
+            entries.extend(Owned::parse(bucket, label, &key));
+        }
+        Ok(entries)
+    }
+
+    pub async fn owned_value(
+        self: &Arc<Self>,
+        entry: Owned,
+    ) -> Result<Option<Vec<u8>>, StoreError> {
+        self.read(move |ledger| entry.value(ledger)).await
+    }
+
+    pub async fn has_owned(self: &Arc<Self>, entry: Owned) -> Result<bool, StoreError> {
+        self.read(move |ledger| entry.exists(ledger)).await
+    }
+
+    /// Returns whether it was there.
+    pub async fn remove_owned(self: &Arc<Self>, entry: Owned) -> Result<bool, StoreError> {
+        let scope = Scope::of(&entry.bucket, &entry.label);
+        self.write(scope, move |ledger| entry.remove(ledger)).await
+    }
+
+    /// Blocks. Gives an entry another label, host or count, and returns whether it now has those.
+    /// If either label has been erased since the errand `since`, the entry goes too.
+    pub fn move_owned(&self, from: Owned, to: Owned, since: i64) -> Result<bool, StoreError> {
+        let [one, other] = [&from, &to].map(|entry| digest(&entry.bucket, &entry.label));
+        let _one_at_a_time = self.is_shared().then(|| self.moving.lock());
+        self.write_now(Scope::Levels(one, other), move |ledger| {
+            // An earlier try may have been committed, though it ended in an error.
+            let Some(value) = from.value(ledger)? else {
+                return to.exists(ledger);
+            };
+            from.remove(ledger)?;
+            let unerased = |entry: &Owned| errands::require_unerased(ledger, since, &entry.label);
+            match unerased(&from).and_then(|()| unerased(&to)) {
+                Err(StoreError::Refused(_)) => Ok(false),
+                allowed => allowed.and_then(|()| to.put(ledger, &value)).map(|()| true),
+            }
+        })
+    }
+}
+
+impl StoredEntry {
+    /// Whether it only marks the place of a message that is in a host's memory.
+    pub fn is_placeholder(&self) -> bool {
+        self.bucket.ends_with(super::mail::MESSAGES) && self.key.contains(&b'@')
+    }
+}

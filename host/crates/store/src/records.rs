@@ -1,0 +1,106 @@
+//! The host's own records: accounts and logins. They are public entries of buckets that no policy
+//! can name, so an archive carries them too.
+
+use std::sync::Arc;
+
+use difc_label::Label;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::expiry::{self, LOGINS};
+use crate::ledger::{Ledger, Scope};
+use crate::{Share, Store, StoreError};
+
+const ACCOUNTS: &str = "\taccounts";
+
+/// One transaction on them.
+pub struct Records<'a>(&'a dyn Ledger);
+
+impl Store {
+    pub async fn consult<T: Send + 'static>(
+        self: &Arc<Self>,
+        look: impl FnOnce(&Records<'_>) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        self.read(|ledger| look(&Records(ledger))).await
+    }
+
+    /// Blocks.
+    pub fn consult_now<T>(
+        &self,
+        look: impl FnOnce(&Records<'_>) -> Result<T, StoreError>,
+    ) -> Result<T, StoreError> {
+        self.read_now(|ledger| look(&Records(ledger)))
+    }
+
+    pub async fn amend<T: Send + 'static>(
+        self: &Arc<Self>,
+        change: impl FnOnce(&Records<'_>) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        self.write(Scope::of(ACCOUNTS, &Label::default()), |ledger| {
+            change(&Records(ledger))
+        })
+        .await
+    }
+}
+
+impl Records<'_> {
+    pub fn account<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, StoreError> {
+        self.get(ACCOUNTS, key)?.as_deref().map(parse).transpose()
+    }
+
+    pub fn accounts<T: DeserializeOwned>(&self) -> Result<Vec<T>, StoreError> {
+        let share = Share::find(self.0, ACCOUNTS, &Label::default())?.map_or(-1, |share| share.id);
+        let all: Vec<(Vec<u8>,)> = self.0.all(
+            "SELECT value FROM entries WHERE share = ?1 ORDER BY key",
+            &[&share],
+        )?;
+        all.iter().map(|(value,)| parse(value)).collect()
+    }
+
+    pub fn set_account(&self, key: &str, account: &impl Serialize) -> Result<(), StoreError> {
+        self.put(ACCOUNTS, key, &spell(account)?)
+    }
+
+    pub fn login<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, StoreError> {
+        self.get(LOGINS, key)?
+            .as_deref()
+            .and_then(expiry::unless_past)
+            .map(parse)
+            .transpose()
+    }
+
+    /// `until` is in seconds since 1970.
+    pub fn set_login(
+        &self,
+        key: &str,
+        login: &impl Serialize,
+        until: i64,
+    ) -> Result<(), StoreError> {
+        self.put(LOGINS, key, &expiry::stamped(until, &spell(login)?))
+    }
+
+    fn get(&self, bucket: &str, key: &str) -> Result<Option<Vec<u8>>, StoreError> {
+        let share = Share::find(self.0, bucket, &Label::default())?;
+        Ok(share
+            .map_or(Ok(None), |share| share.value(self.0, key.as_bytes()))?
+            .flatten())
+    }
+
+    fn put(&self, bucket: &str, key: &str, value: &[u8]) -> Result<(), StoreError> {
+        let mut share = Share::find_or_make(self.0, bucket, &Label::default())?;
+        share.put(self.0, key.as_bytes(), Some(value))?;
+        share.save(self.0)
+    }
+}
+
+fn parse<T: DeserializeOwned>(stored: &[u8]) -> Result<T, StoreError> {
+    serde_json::from_slice(stored).map_err(|_| {
+        StoreError::Unavailable(
+            "an account or a login is damaged, or from a newer difc-host".to_owned(),
+        )
+    })
+}
+
+fn spell(record: &impl Serialize) -> Result<Vec<u8>, StoreError> {
+    serde_json::to_vec(record).map_err(|cause| StoreError::Refused(cause.to_string()))
+}

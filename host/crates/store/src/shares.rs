@@ -1,0 +1,204 @@
+//! One label's part of one bucket, and writing to it.
+
+use difc_label::{Label, TagSet};
+
+use crate::ledger::{Ledger, Parameter};
+use crate::{StoreError, visibility};
+
+/// What an entry is charged beyond its key and value, so that empty ones are not free.
+const ENTRY_OVERHEAD: i64 = 64;
+
+#[derive(Clone)]
+pub struct Share {
+    pub(crate) id: i64,
+    pub bucket: String,
+    pub label: Label,
+    pub entries: i64,
+    pub bytes: i64,
+}
+
+type Columns = (i64, String, String, String, i64, i64);
+
+impl Share {
+    pub(crate) fn all(ledger: &dyn Ledger) -> Result<Vec<Self>, StoreError> {
+        parse(ledger.all(
+            "SELECT id, bucket, secrecy, integrity, entries, bytes FROM shares ORDER BY id",
+            &[],
+        )?)
+    }
+
+    /// At least those whose secrecy is within `held`.
+    pub(crate) fn within(
+        ledger: &dyn Ledger,
+        bucket: &str,
+        held: &TagSet,
+    ) -> Result<Vec<Self>, StoreError> {
+        let Some(levels) = visibility::few_subsets(held) else {
+            return parse(ledger.all("SELECT id, bucket, secrecy, integrity, entries, bytes FROM shares WHERE bucket = ?1", &[&bucket])?);
+        };
+        let mut shares = Vec::new();
+        for level in &levels {
+            shares.append(&mut Self::at_level(ledger, bucket, level)?);
+        }
+        Ok(shares)
+    }
+
+    pub(crate) fn find(
+        ledger: &dyn Ledger,
+        bucket: &str,
+        label: &Label,
+    ) -> Result<Option<Self>, StoreError> {
+        Ok(Self::at_level(ledger, bucket, label.secrecy())?
+            .into_iter()
+            .find(|share| share.label == *label))
+    }
+
+    pub(crate) fn find_or_make(
+        ledger: &dyn Ledger,
+        bucket: &str,
+        label: &Label,
+    ) -> Result<Self, StoreError> {
+        if let Some(share) = Self::find(ledger, bucket, label)? {
+            return Ok(share);
+        }
+        let texts: &[&dyn Parameter] = &[
+            &bucket,
+            &label.secrecy().to_string(),
+            &label.integrity().to_string(),
+        ];
+        let made = ledger.first(
+            "INSERT INTO shares (bucket, secrecy, integrity) VALUES (?1, ?2, ?3) RETURNING id",
+            texts,
+        )?;
+        let (id,) = made.ok_or_else(StoreError::stopped)?;
+        Ok(Self {
+            id,
+            bucket: bucket.to_owned(),
+            label: label.clone(),
+            entries: 0,
+            bytes: 0,
+        })
+    }
+
+    /// None if there is no entry, and `Some(None)` for a deletion.
+    pub(crate) fn value(
+        &self,
+        ledger: &dyn Ledger,
+        key: &[u8],
+    ) -> Result<Option<Option<Vec<u8>>>, StoreError> {
+        let found = ledger.first(
+            "SELECT value FROM entries WHERE share = ?1 AND key = ?2",
+            &[&self.id, &key],
+        )?;
+        Ok(found.map(|(value,)| value))
+    }
+
+    /// No value is a deletion. Call `save` after the last.
+    pub(crate) fn put(
+        &mut self,
+        ledger: &dyn Ledger,
+        key: &[u8],
+        value: Option<&[u8]>,
+    ) -> Result<(), StoreError> {
+        let old = ledger.first::<(i64,)>(
+            "SELECT coalesce(length(value), 0) FROM entries WHERE share = ?1 AND key = ?2",
+            &[&self.id, &key],
+        )?;
+        ledger.run(
+            "INSERT INTO entries VALUES (?1, ?2, ?3, ?4)
+             ON CONFLICT (share, key) DO UPDATE SET sequence = excluded.sequence, value = excluded.value",
+            &[&self.id, &key, &ledger.next_sequence()?, &value],
+        )?;
+        self.entries += i64::from(old.is_none());
+        self.bytes += cost(key, value.map_or(0, <[u8]>::len) as i64)
+            - old.map_or(0, |(length,)| cost(key, length));
+        Ok(())
+    }
+
+    /// Leaves no deletion. Returns whether there was such an entry.
+    pub(crate) fn remove(&mut self, ledger: &dyn Ledger, key: &[u8]) -> Result<bool, StoreError> {
+        let removed = ledger.all(
+            "DELETE FROM entries WHERE share = ?1 AND key = ?2 RETURNING key, coalesce(length(value), 0)",
+            &[&self.id, &key],
+        )?;
+        self.refund(ledger, &removed).map(|count| count > 0)
+    }
+
+    /// Removes the first `most` entries and leaves no deletion. Returns how many there were.
+    pub(crate) fn remove_first(
+        &mut self,
+        ledger: &dyn Ledger,
+        most: i64,
+    ) -> Result<i64, StoreError> {
+        let removed: Vec<(Vec<u8>, i64)> = ledger.all(
+            "DELETE FROM entries WHERE share = ?1 AND key IN (SELECT key FROM entries WHERE share = ?1 ORDER BY key LIMIT ?2)
+             RETURNING key, coalesce(length(value), 0)",
+            &[&self.id, &most],
+        )?;
+        self.refund(ledger, &removed)
+    }
+
+    /// Removes the entries whose values sort before `bound`.
+    pub(crate) fn remove_below(
+        &mut self,
+        ledger: &dyn Ledger,
+        bound: &[u8],
+    ) -> Result<(), StoreError> {
+        let removed = ledger.all(
+            "DELETE FROM entries WHERE share = ?1 AND value < ?2 RETURNING key, length(value)",
+            &[&self.id, &bound],
+        )?;
+        self.refund(ledger, &removed).map(drop)
+    }
+
+    fn refund(
+        &mut self,
+        ledger: &dyn Ledger,
+        removed: &[(Vec<u8>, i64)],
+    ) -> Result<i64, StoreError> {
+        self.entries -= removed.len() as i64;
+        self.bytes -= removed
+            .iter()
+            .map(|(key, length)| cost(key, *length))
+            .sum::<i64>();
+        self.save(ledger).map(|()| removed.len() as i64)
+    }
+
+    /// A share with no entry goes, and its label's name with it.
+    pub(crate) fn save(&self, ledger: &dyn Ledger) -> Result<(), StoreError> {
+        match self.entries {
+            0 => ledger.run("DELETE FROM shares WHERE id = ?1", &[&self.id]),
+            _ => ledger.run(
+                "UPDATE shares SET entries = ?2, bytes = ?3 WHERE id = ?1",
+                &[&self.id, &self.entries, &self.bytes],
+            ),
+        }
+        .map(drop)
+    }
+
+    fn at_level(
+        ledger: &dyn Ledger,
+        bucket: &str,
+        secrecy: &TagSet,
+    ) -> Result<Vec<Self>, StoreError> {
+        let select = "SELECT id, bucket, secrecy, integrity, entries, bytes FROM shares WHERE bucket = ?1 AND secrecy = ?2";
+        parse(ledger.all(select, &[&bucket, &secrecy.to_string()])?)
+    }
+}
+
+fn cost(key: &[u8], length: i64) -> i64 {
+    ENTRY_OVERHEAD + key.len() as i64 + length
+}
+
+fn parse(rows: Vec<Columns>) -> Result<Vec<Share>, StoreError> {
+    let share = |(id, bucket, secrecy, integrity, entries, bytes): Columns| {
+        Ok(Share {
+            id,
+            bucket,
+            label: visibility::parse_label(&secrecy, &integrity)?,
+            entries,
+            bytes,
+        })
+    };
+    rows.into_iter().map(share).collect()
+}

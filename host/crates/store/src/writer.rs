@@ -1,0 +1,163 @@
+//! The one connection that writes a SQLite file. Writes that arrive during a commit share the next one.
+
+use std::cell::Cell;
+use std::sync::{Arc, mpsc};
+
+use parking_lot::Mutex;
+use rusqlite::Connection;
+use tokio::sync::oneshot;
+
+use crate::StoreError;
+
+const MAX_WRITES_PER_COMMIT: usize = 512;
+
+pub(crate) struct Writer {
+    queue: mpsc::Sender<Box<dyn Job>>,
+    connection: Arc<Mutex<Connection>>,
+}
+
+/// A transaction in progress.
+pub(crate) struct Batch<'a> {
+    pub(crate) connection: &'a Connection,
+    sequence: Cell<i64>,
+}
+
+/// Why one write failed.
+pub(crate) trait Refusal: From<StoreError> + Send + 'static {
+    /// None if the fault is that write's alone, so that the others may commit.
+    fn trouble(&self) -> Option<StoreError>;
+}
+
+trait Job: Send {
+    /// Returns whether its changes are to be kept.
+    fn run(&mut self, batch: &Batch<'_>) -> Result<bool, StoreError>;
+    fn finish(self: Box<Self>, commit: Result<(), StoreError>);
+}
+
+struct Pending<F, T, E> {
+    work: Option<F>,
+    outcome: Result<T, E>,
+    done: oneshot::Sender<Result<T, E>>,
+}
+
+impl Writer {
+    pub(crate) fn start(connection: Connection) -> Result<Self, StoreError> {
+        let (queue, receiver) = mpsc::channel::<Box<dyn Job>>();
+        let connection = Arc::new(Mutex::new(connection));
+        let shared = connection.clone();
+        let started = difc_system::threads::spawn("store", move || {
+            while let Ok(first) = receiver.recv() {
+                let connection = shared.lock();
+                let more = receiver.try_iter().take(MAX_WRITES_PER_COMMIT - 1);
+                carry_out(&connection, [first].into_iter().chain(more).collect());
+            }
+        });
+        started
+            .map(|()| Self { queue, connection })
+            .map_err(|_| StoreError::Unavailable("cannot start a thread".to_owned()))
+    }
+
+    /// Writes are carried out in the order in which they were submitted.
+    pub(crate) fn submit<T: Send + 'static, E: Refusal>(
+        &self,
+        work: impl FnOnce(&Batch<'_>) -> Result<T, E> + Send + 'static,
+    ) -> oneshot::Receiver<Result<T, E>> {
+        let (job, outcome) = job(work);
+        let _ = self.queue.send(job);
+        outcome
+    }
+
+    /// As `submit`, but if nothing is being written it blocks and saves two hops between threads.
+    pub(crate) fn submit_or_write<T: Send + 'static, E: Refusal>(
+        &self,
+        work: impl FnOnce(&Batch<'_>) -> Result<T, E> + Send + 'static,
+    ) -> oneshot::Receiver<Result<T, E>> {
+        let Some(connection) = self.connection.try_lock() else {
+            return self.submit(work);
+        };
+        let (job, outcome) = job(work);
+        carry_out(&connection, vec![job]);
+        outcome
+    }
+}
+
+impl Batch<'_> {
+    /// The next write's sequence.
+    pub(crate) fn tick(&self) -> i64 {
+        self.sequence.update(|last| last + 1);
+        self.sequence.get()
+    }
+}
+
+fn job<T: Send + 'static, E: Refusal>(
+    work: impl FnOnce(&Batch<'_>) -> Result<T, E> + Send + 'static,
+) -> (Box<dyn Job>, oneshot::Receiver<Result<T, E>>) {
+    let (done, outcome) = oneshot::channel();
+    let job = Pending {
+        work: Some(work),
+        outcome: Err(StoreError::stopped().into()),
+        done,
+    };
+    (Box::new(job), outcome)
+}
+
+fn carry_out(connection: &Connection, mut jobs: Vec<Box<dyn Job>>) {
+    let outcome = commit(connection, &mut jobs);
+    if !connection.is_autocommit() {
+        let _ = connection.execute_batch("ROLLBACK");
+    }
+    jobs.into_iter().for_each(|job| job.finish(outcome.clone()));
+}
+
+fn commit(connection: &Connection, jobs: &mut [Box<dyn Job>]) -> Result<(), StoreError> {
+    let run = |sql| connection.prepare_cached(sql)?.execute([]);
+    run("BEGIN IMMEDIATE")?;
+    let mut clock = connection.prepare_cached("SELECT sequence FROM clock")?;
+    let batch = Batch {
+        connection,
+        sequence: Cell::new(clock.query_row([], |row| row.get(0))?),
+    };
+    if let [alone] = jobs {
+        if !alone.run(&batch)? {
+            return Ok(run("ROLLBACK").map(drop)?);
+        }
+    } else {
+        for job in jobs {
+            // One label's refusal must not show in another label's write.
+            run("SAVEPOINT job")?;
+            if !job.run(&batch)? {
+                run("ROLLBACK TO job")?;
+            }
+            run("RELEASE job")?;
+        }
+    }
+    (connection.prepare_cached("UPDATE clock SET sequence = ?")?)
+        .execute([batch.sequence.get()])?;
+    run("COMMIT")?;
+    Ok(())
+}
+
+impl<F, T: Send, E: Refusal> Job for Pending<F, T, E>
+where
+    F: FnOnce(&Batch<'_>) -> Result<T, E> + Send,
+{
+    fn run(&mut self, batch: &Batch<'_>) -> Result<bool, StoreError> {
+        if let Some(work) = self.work.take() {
+            self.outcome = work(batch);
+        }
+        match &self.outcome {
+            Ok(_) => Ok(true),
+            Err(refusal) => refusal.trouble().map_or(Ok(false), Err),
+        }
+    }
+
+    fn finish(self: Box<Self>, commit: Result<(), StoreError>) {
+        let _ = self.done.send(commit.map_err(E::from).and(self.outcome));
+    }
+}
+
+impl Refusal for StoreError {
+    fn trouble(&self) -> Option<Self> {
+        matches!(self, Self::Unavailable(_)).then(|| self.clone())
+    }
+}

@@ -1,0 +1,221 @@
+//! Fitting what serde can serialize to a WIT type.
+//!
+//! The values may be secret, so an error names types and fields, and quotes no value.
+
+use serde::Serialize;
+use serde_value::Value as Loose;
+
+use crate::{Datum, Form, MAX_MESSAGE_BYTES, Signature, is_same_name};
+
+/// What is left of the bytes that one message may weigh.
+struct Fitter(usize);
+
+/// `arguments` is a tuple or a list, with an item for each parameter.
+pub fn fit_arguments(
+    arguments: &impl Serialize,
+    signature: &Signature,
+) -> Result<Vec<Datum>, String> {
+    let items = match loosen(arguments)? {
+        Loose::Unit => Vec::new(),
+        Loose::Seq(items) => items,
+        _ => return Err("the arguments must be a tuple, such as `(name,)`".to_owned()),
+    };
+    let (given, wanted) = (items.len(), signature.parameters.len());
+    if given != wanted {
+        return Err(format!(
+            "it takes {wanted} argument(s), and {given} were given"
+        ));
+    }
+    let mut fitter = Fitter(MAX_MESSAGE_BYTES);
+    let fit_one = |(item, (name, form)): (Loose, &(String, Form))| {
+        fitter.fit(item, form).map_err(within(name))
+    };
+    items
+        .into_iter()
+        .zip(&signature.parameters)
+        .map(fit_one)
+        .collect()
+}
+
+/// `form` is None where there must be no value.
+pub fn fit(value: Loose, form: Option<&Form>) -> Result<Option<Datum>, String> {
+    Fitter(MAX_MESSAGE_BYTES).fit_optional(value, form)
+}
+
+fn loosen(value: &impl Serialize) -> Result<Loose, String> {
+    serde_value::to_value(value).map_err(|cause| cause.to_string())
+}
+
+impl Fitter {
+    fn fit(&mut self, value: Loose, form: &Form) -> Result<Datum, String> {
+        self.spend(size_of::<Datum>())?;
+        let misfit = || format!("expected {form}");
+        Ok(match (value, form) {
+            (Loose::Newtype(inner), _) => self.fit(*inner, form)?,
+            (Loose::Unit | Loose::Option(None), Form::Option(_)) => Datum::Case(0, None),
+            (Loose::Option(Some(inner)), Form::Option(form)) => self.case(1, *inner, Some(form))?,
+            (value, Form::Option(form)) => self.case(1, value, Some(form))?,
+            (Loose::String(text), Form::String) => {
+                self.spend(text.len()).map(|()| Datum::Text(text))?
+            }
+            (Loose::Bytes(bytes), Form::List(item)) if **item == Form::U8 => {
+                self.spend(bytes.len()).map(|()| Datum::Bytes(bytes))?
+            }
+            (Loose::Seq(items), Form::List(item)) if **item == Form::U8 => {
+                self.spend(items.len())?;
+                let bytes = items.iter().map(|byte| u8::try_from(integer(byte)?).ok());
+                Datum::Bytes(bytes.collect::<Option<_>>().ok_or_else(misfit)?)
+            }
+            (Loose::Seq(items), Form::List(item)) => {
+                self.items(items, std::iter::repeat(&**item))?
+            }
+            (Loose::Seq(items), Form::Tuple(forms)) if items.len() == forms.len() => {
+                self.items(items, forms)?
+            }
+            (Loose::Map(entries), Form::Record(fields)) => {
+                self.record(entries.into_iter().collect(), fields)?
+            }
+            (Loose::Seq(set), Form::Flags(names)) => {
+                let bit = |name: &Loose| Some(1_u64 << position(name, names.iter())?);
+                let bits = set.iter().try_fold(0, |bits, name| Some(bits | bit(name)?));
+                Datum::Bits(bits.ok_or_else(misfit)?)
+            }
+            (value, Form::Enum(_) | Form::Variant(_) | Form::Result(..)) => {
+                let (name, payload) = match value {
+                    Loose::Map(mut entry) if entry.len() == 1 => {
+                        entry.pop_first().ok_or_else(misfit)?
+                    }
+                    name => (name, Loose::Unit),
+                };
+                let (index, form) = find_case(&name, form).ok_or_else(misfit)?;
+                self.case(index, payload, form)?
+            }
+            (value, _) => Datum::Bits(bits(&value, form).ok_or_else(misfit)?),
+        })
+    }
+
+    fn fit_optional(&mut self, value: Loose, form: Option<&Form>) -> Result<Option<Datum>, String> {
+        match (value, form) {
+            (value, Some(form)) => self.fit(value, form).map(Some),
+            (Loose::Unit, None) => Ok(None),
+            (_, None) => Err("expected no value".to_owned()),
+        }
+    }
+
+    fn case(&mut self, index: usize, payload: Loose, form: Option<&Form>) -> Result<Datum, String> {
+        Ok(Datum::Case(
+            index as u32,
+            self.fit_optional(payload, form)?.map(Box::new),
+        ))
+    }
+
+    fn items<'a>(
+        &mut self,
+        items: Vec<Loose>,
+        forms: impl IntoIterator<Item = &'a Form>,
+    ) -> Result<Datum, String> {
+        let fitted = items
+            .into_iter()
+            .zip(forms)
+            .map(|(item, form)| self.fit(item, form));
+        fitted.collect::<Result<_, _>>().map(Datum::Items)
+    }
+
+    fn record(
+        &mut self,
+        mut entries: Vec<(Loose, Loose)>,
+        fields: &[(String, Form)],
+    ) -> Result<Datum, String> {
+        let mut data = Vec::with_capacity(fields.len());
+        for (name, form) in fields {
+            let at = entries
+                .iter()
+                .position(|(key, _)| position(key, [name].into_iter()).is_some());
+            let value = match at {
+                Some(at) => entries.swap_remove(at).1,
+                None if matches!(form, Form::Option(_)) => Loose::Unit,
+                None => return Err(format!("the field `{name}` is missing")),
+            };
+            data.push(self.fit(value, form).map_err(within(name))?);
+        }
+        match entries.first() {
+            Some((Loose::String(name), _)) => Err(format!("there is no field `{name}`")),
+            Some(_) => Err("a record's fields have names".to_owned()),
+            None => Ok(Datum::Items(data)),
+        }
+    }
+
+    fn spend(&mut self, bytes: usize) -> Result<(), String> {
+        let too_large = || format!("it is larger than the limit of {MAX_MESSAGE_BYTES} bytes");
+        self.0 = self.0.checked_sub(bytes).ok_or_else(too_large)?;
+        Ok(())
+    }
+}
+
+fn find_case<'a>(name: &Loose, form: &'a Form) -> Option<(usize, Option<&'a Form>)> {
+    match form {
+        Form::Enum(names) => Some((position(name, names.iter())?, None)),
+        Form::Variant(cases) => {
+            let index = position(name, cases.iter().map(|(name, _)| name))?;
+            Some((index, cases.get(index)?.1.as_ref()))
+        }
+        Form::Result(ok, err) => match position(name, ["ok", "err"].into_iter())? {
+            0 => Some((0, ok.as_deref())),
+            _ => Some((1, err.as_deref())),
+        },
+        _ => None,
+    }
+}
+
+fn position(wanted: &Loose, names: impl Iterator<Item = impl AsRef<str>> + Clone) -> Option<usize> {
+    let Loose::String(wanted) = wanted else {
+        return None;
+    };
+    (names.clone().position(|name| name.as_ref() == wanted)).or_else(|| {
+        names
+            .clone()
+            .position(|name| is_same_name(name.as_ref(), wanted))
+    })
+}
+
+fn bits(value: &Loose, form: &Form) -> Option<u64> {
+    let float = || match *value {
+        Loose::F32(number) => Some(number.into()),
+        Loose::F64(number) => Some(number),
+        _ => integer(value).map(|number| number as f64),
+    };
+    Some(match (value, form) {
+        (Loose::Bool(flag), Form::Bool) => (*flag).into(),
+        (Loose::Char(letter), Form::Char) => (*letter).into(),
+        (Loose::String(letter), Form::Char) => letter.parse::<char>().ok()?.into(),
+        (_, Form::F32) => (float()? as f32).to_bits().into(),
+        (_, Form::F64) => float()?.to_bits(),
+        (_, Form::U8) => u8::try_from(integer(value)?).ok()?.into(),
+        (_, Form::U16) => u16::try_from(integer(value)?).ok()?.into(),
+        (_, Form::U32) => u32::try_from(integer(value)?).ok()?.into(),
+        (_, Form::U64) => u64::try_from(integer(value)?).ok()?,
+        (_, Form::S8) => i8::try_from(integer(value)?).ok()?.cast_unsigned().into(),
+        (_, Form::S16) => i16::try_from(integer(value)?).ok()?.cast_unsigned().into(),
+        (_, Form::S32) => i32::try_from(integer(value)?).ok()?.cast_unsigned().into(),
+        (_, Form::S64) => i64::try_from(integer(value)?).ok()?.cast_unsigned(),
+        _ => return None,
+    })
+}
+
+fn integer(value: &Loose) -> Option<i128> {
+    Some(match *value {
+        Loose::U8(number) => number.into(),
+        Loose::U16(number) => number.into(),
+        Loose::U32(number) => number.into(),
+        Loose::U64(number) => number.into(),
+        Loose::I8(number) => number.into(),
+        Loose::I16(number) => number.into(),
+        Loose::I32(number) => number.into(),
+        Loose::I64(number) => number.into(),
+        _ => return None,
+    })
+}
+
+fn within(name: &str) -> impl Fn(String) -> String {
+    move |fault| format!("in `{name}`: {fault}")
+}

@@ -1,0 +1,252 @@
+//! The host's side of a guest's handles, while the instance that held them is gone.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use difc_audit::terminal::Stream;
+use difc_checkpoint::Mover;
+use difc_monitor::{LabelTracker, Object};
+use difc_policy::Bucket;
+use difc_store::sql::{Memo, Session};
+use serde::{Deserialize, Serialize};
+use wasmtime::Result;
+use wasmtime::component::{Resource, ResourceTable};
+use wasmtime::error::Context;
+use wasmtime_wasi::filesystem::Descriptor;
+use wasmtime_wasi::p2::bindings::cli::stdin::Host as _;
+use wasmtime_wasi::p2::bindings::sockets::ip_name_lookup::ResolveAddressStream;
+use wasmtime_wasi::p2::bindings::sockets::udp::{IncomingDatagramStream, OutgoingDatagramStream};
+use wasmtime_wasi::p2::{
+    DynInputStream, DynOutputStream, DynPollable, Network, ReaddirIterator, TcpSocket, UdpSocket,
+    subscribe,
+};
+use wasmtime_wasi_http::p2::{body, types};
+use wasmtime_wasi_http::{FieldMap, RequestOptions};
+
+use crate::Guest;
+use crate::console::Console;
+use crate::difc::{CellHandle, ReceiverHandle, SealedHandle, SenderHandle};
+use crate::http::{FutureResponse, HttpState, OutgoingBody};
+use crate::io::{Leads, Streams};
+use crate::keyvalue::drafts::Cas;
+use crate::sql::SqlConnection;
+
+/// Every type of handle that a guest can get.
+pub static MOVERS: [Mover<Guest>; 30] = [
+    Mover::of::<wasmtime::Error>(),
+    Mover::of::<DynPollable>(),
+    Mover::of::<DynInputStream>(),
+    Mover::of::<DynOutputStream>(),
+    Mover::of::<Descriptor>(),
+    Mover::of::<ReaddirIterator>(),
+    Mover::of::<Network>(),
+    Mover::of::<TcpSocket>(),
+    Mover::of::<UdpSocket>(),
+    Mover::of::<IncomingDatagramStream>(),
+    Mover::of::<OutgoingDatagramStream>(),
+    Mover::of::<ResolveAddressStream>(),
+    Mover::of::<FieldMap>(),
+    Mover::of::<RequestOptions>(),
+    Mover::of::<types::HostIncomingRequest>(),
+    Mover::of::<types::HostOutgoingRequest>(),
+    Mover::of::<types::HostResponseOutparam>(),
+    Mover::of::<types::HostIncomingResponse>(),
+    Mover::of::<types::HostOutgoingResponse>(),
+    Mover::of::<body::HostIncomingBody>(),
+    Mover::of::<body::HostFutureTrailers>(),
+    Mover::of::<OutgoingBody>(),
+    Mover::of::<FutureResponse>(),
+    Mover::of::<Object<Bucket>>(),
+    Mover::of::<Cas>(),
+    Mover::of::<SqlConnection>(),
+    Mover::of::<CellHandle>(),
+    Mover::of::<SealedHandle>(),
+    Mover::of::<SenderHandle>(),
+    Mover::of::<ReceiverHandle>(),
+];
+
+/// A handle that has no state of its own, so that any number of instances can be given its like.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Held {
+    Stdin,
+    Console(Stream),
+    /// By its place among the domain's grants.
+    Mount(usize),
+    Bucket(usize),
+    Database(usize, Memo),
+    /// A pollable of the standard stream that has this place in the same list.
+    Readiness(usize),
+}
+
+/// Handles that cannot be made again, such as open files. They wait in memory for their owner.
+pub struct Belongings {
+    /// Its handles follow this one's label.
+    tracker: LabelTracker,
+    held_bytes: Option<Arc<AtomicUsize>>,
+    table: ResourceTable,
+    streams: Streams,
+    console: Option<Arc<Console>>,
+    http: HttpState,
+    sessions: Vec<std::sync::Weak<Session>>,
+    listed_bytes: usize,
+}
+
+impl Guest {
+    /// The most handles that this store has held at once.
+    pub fn most_handles(&mut self) -> u32 {
+        // With no room to grow, the table takes only as many as it has free places.
+        let limit = self.table.max_capacity();
+        self.table.set_max_capacity(0);
+        let fillers: Vec<_> = std::iter::from_fn(|| self.table.push(()).ok()).collect();
+        let size = self.table.iter_mut().count();
+        fillers
+            .into_iter()
+            .for_each(|filler| drop(self.table.delete(filler)));
+        self.table.set_max_capacity(limit);
+        size as u32
+    }
+
+    /// Describes each of `handles`, or else gives the place of one that has state of its own.
+    pub fn describe(&self, handles: &[u32]) -> Result<Vec<Held>, usize> {
+        let describe = |(place, index): (usize, &u32)| {
+            match self.streams.get(*index) {
+                Some(Leads::FromStdin) => Some(Held::Stdin),
+                Some(Leads::ToConsole(stream)) => Some(Held::Console(*stream)),
+                None => (self.root_at(*index).map(Held::Mount))
+                    .or_else(|| self.bucket_at(*index).map(Held::Bucket))
+                    .or_else(|| self.database_at(*index))
+                    .or_else(|| self.polled_by(*index, handles).map(Held::Readiness)),
+            }
+            .ok_or(place)
+        };
+        handles.iter().enumerate().map(describe).collect()
+    }
+
+    /// Makes the handles anew, under this activation's own grants.
+    pub fn remake(&mut self, held: &[Held]) -> Result<Vec<u32>> {
+        let mut made = Vec::with_capacity(held.len());
+        for held in held {
+            made.push(match *held {
+                Held::Stdin => self.get_stdin()?.rep(),
+                Held::Console(stream) => self.console_stream(stream)?.rep(),
+                Held::Mount(place) => {
+                    let mount = self
+                        .subject()
+                        .mounts()
+                        .nth(place)
+                        .context("a mount is gone")?;
+                    self.hand_out_root(mount)?.rep()
+                }
+                Held::Bucket(place) => {
+                    let bucket = self
+                        .subject()
+                        .buckets()
+                        .nth(place)
+                        .context("a bucket is gone")?;
+                    self.table.push(bucket)?.rep()
+                }
+                Held::Database(place, memo) => {
+                    let database = self
+                        .subject()
+                        .databases()
+                        .nth(place)
+                        .context("a database is gone")?;
+                    self.connect_to(database, memo)?
+                        .context("a database is gone")?
+                        .rep()
+                }
+                // Its stream may come later in the list.
+                Held::Readiness(_) => 0,
+            });
+        }
+        let complete = |(own, index): (&Held, &u32)| {
+            let Held::Readiness(place) = *own else {
+                return Ok(*index);
+            };
+            let pollable = match held
+                .get(place)
+                .zip(made.get(place))
+                .context("a stream is gone")?
+            {
+                (Held::Stdin, stream) => subscribe(
+                    &mut self.table,
+                    Resource::<DynInputStream>::new_borrow(*stream),
+                ),
+                (_, stream) => subscribe(
+                    &mut self.table,
+                    Resource::<DynOutputStream>::new_borrow(*stream),
+                ),
+            };
+            Ok(pollable?.rep())
+        };
+        held.iter().zip(&made).map(complete).collect()
+    }
+
+    pub fn take_belongings(&mut self) -> Box<Belongings> {
+        let for_the_spent = LabelTracker::new(self.subject(), None);
+        Box::new(Belongings {
+            tracker: std::mem::replace(&mut self.tracker, for_the_spent),
+            held_bytes: self.memory.held.take(),
+            table: std::mem::take(&mut self.table),
+            streams: std::mem::take(&mut self.streams),
+            console: self.console.take(),
+            http: std::mem::take(&mut self.http),
+            sessions: std::mem::take(&mut self.sessions),
+            listed_bytes: self.listed_bytes,
+        })
+    }
+
+    pub fn put_belongings(&mut self, belongings: Belongings) {
+        belongings.tracker.begin(self.subject(), self.tracker.end());
+        Belongings {
+            tracker: self.tracker,
+            held_bytes: self.memory.held,
+            table: self.table,
+            streams: self.streams,
+            console: self.console,
+            http: self.http,
+            sessions: self.sessions,
+            listed_bytes: self.listed_bytes,
+        } = belongings;
+    }
+
+    fn bucket_at(&self, index: u32) -> Option<usize> {
+        let held = self
+            .table
+            .get(&Resource::<Object<Bucket>>::new_borrow(index))
+            .ok()?;
+        (self.subject().domain().buckets.iter())
+            .position(|bucket| Arc::ptr_eq(bucket, held.grant()))
+    }
+
+    fn database_at(&self, index: u32) -> Option<Held> {
+        let held = self
+            .table
+            .get(&Resource::<SqlConnection>::new_borrow(index))
+            .ok()?;
+        let place = self
+            .subject()
+            .domain()
+            .databases
+            .iter()
+            .position(|database| Arc::ptr_eq(database, held.database.grant()))?;
+        Some(Held::Database(place, held.session.memo()))
+    }
+
+    /// The place among `handles` of the standard stream that the pollable at `index` waits for.
+    fn polled_by(&self, index: u32, handles: &[u32]) -> Option<usize> {
+        let pollable = self
+            .table
+            .get(&Resource::<DynPollable>::new_borrow(index))
+            .ok()?;
+        handles.iter().position(|stream| {
+            let children = self
+                .table
+                .iter_children(&Resource::<()>::new_borrow(*stream));
+            matches!(
+                self.streams.get(*stream),
+                Some(Leads::FromStdin | Leads::ToConsole(_))
+            ) && children.is_ok_and(|mut all| all.any(|child| std::ptr::addr_eq(child, pollable)))
+        })
+    }
+}

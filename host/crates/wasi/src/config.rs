@@ -1,0 +1,66 @@
+//! `wasi:config/store` and Spin's `variables`: the domain's `config`.
+
+use wasmtime::component::{ComponentType, Linker, Lower};
+use wasmtime::{Result, StoreContextMut};
+
+use crate::Guest;
+
+#[derive(ComponentType, Lower)]
+#[component(variant)]
+#[expect(
+    dead_code,
+    reason = "the interface has these errors, but a policy's table cannot fail"
+)]
+enum ConfigError {
+    #[component(name = "upstream")]
+    Upstream(String),
+    #[component(name = "io")]
+    Io(String),
+}
+
+#[derive(ComponentType, Lower)]
+#[component(variant)]
+#[expect(
+    dead_code,
+    reason = "any name can be looked up, and a policy's table cannot fail"
+)]
+enum VariableError {
+    #[component(name = "invalid-name")]
+    InvalidName(String),
+    #[component(name = "undefined")]
+    Undefined(String),
+    #[component(name = "provider")]
+    Provider(String),
+    #[component(name = "other")]
+    Other(String),
+}
+
+pub(crate) fn link_variables(linker: &mut Linker<Guest>, name: &str) -> Result<()> {
+    linker.instance(name)?.func_wrap(
+        "get",
+        |guest: StoreContextMut<'_, Guest>, (key,): (String,)| {
+            Ok((value_of(guest.data(), &key).ok_or(VariableError::Undefined(key)),))
+        },
+    )
+}
+
+pub(crate) fn link(linker: &mut Linker<Guest>, name: &str) -> Result<()> {
+    let mut store = linker.instance(name)?;
+    store.func_wrap(
+        "get",
+        |guest: StoreContextMut<'_, Guest>, (key,): (String,)| {
+            Ok((Ok::<_, ConfigError>(value_of(guest.data(), &key)),))
+        },
+    )?;
+    store.func_wrap("get-all", |guest: StoreContextMut<'_, Guest>, (): ()| {
+        Ok((Ok::<_, ConfigError>(
+            guest.data().subject().domain().config.clone(),
+        ),))
+    })
+}
+
+fn value_of(guest: &Guest, key: &str) -> Option<String> {
+    let subject = guest.subject();
+    let found = subject.domain().config.iter().find(|(name, _)| name == key);
+    found.map(|(_, value)| value.clone())
+}

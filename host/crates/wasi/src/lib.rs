@@ -1,0 +1,240 @@
+//! What guests import. Each import asks the monitor, acts, and returns.
+
+#![allow(missing_docs, reason = "only difc-host has a public interface")]
+
+mod belongings;
+pub mod calls;
+mod cli;
+mod clocks;
+mod config;
+mod console;
+mod difc;
+mod filesystem;
+pub mod http;
+pub mod imports;
+mod inflow;
+mod io;
+mod keyvalue;
+mod link;
+mod memory;
+mod neighbours;
+mod pipe;
+pub mod preview1;
+mod process;
+mod random;
+mod sockets;
+mod sql;
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::{Duration, Instant};
+
+use parking_lot::RwLock;
+use tokio::sync::Semaphore;
+use tokio_util::task::TaskTracker;
+use wasmtime::component::ResourceTable;
+use wasmtime_wasi::cli::WasiCliCtx;
+use wasmtime_wasi::clocks::WasiClocksCtx;
+
+pub use belongings::{Belongings, Held, MOVERS};
+pub use difc::{CheckpointWish, Offspring, WireParcel};
+pub use filesystem::marks;
+pub use memory::MemoryBudget;
+pub use neighbours::{Child, Neighbours, Pending};
+pub use pipe::PipeReader;
+pub use sockets::OwnAddresses;
+
+use difc_audit::terminal::Terminal;
+use difc_error::Error;
+use difc_monitor::{LabelTracker, Object, Subject, Turn};
+use difc_policy::{Mailbox, Policy};
+use difc_resources::{Inbox, PostOffice, Resolved};
+use difc_store::Store;
+use difc_store::sql::{Database, Session};
+
+use console::Console;
+use difc::Family;
+use filesystem::Files;
+use http::{HttpState, Peers};
+use io::Streams;
+use process::Process;
+use sockets::Listeners;
+
+const MAX_LOOKUPS: usize = 8;
+
+/// The host's side of one instance.
+pub struct Guest {
+    tracker: LabelTracker,
+    services: Arc<Services>,
+    deadline: Instant,
+    clock_step: Duration,
+    /// None between activations, and during `init`.
+    neighbours: Option<Arc<dyn Neighbours>>,
+    family: Family,
+    table: ResourceTable,
+    streams: Streams,
+    console: Option<Arc<Console>>,
+    /// None unless it runs as a program, with arguments and standard streams.
+    process: Option<Box<Process>>,
+    /// None unless it is a core module.
+    descriptors: Option<Box<preview1::Descriptors>>,
+    http: HttpState,
+    sessions: Vec<Weak<Session>>,
+    listed_bytes: usize,
+    inert: Option<Box<Inert>>,
+    /// Whose turn it must be before it computes on.
+    pub pace: Option<Arc<Semaphore>>,
+    pub resolved: Resolved,
+    pub memory: MemoryBudget,
+    pub checkpoint: CheckpointWish,
+    /// A generator that it seeded would repeat itself in every copy of a checkpoint.
+    pub drew_entropy: bool,
+}
+
+/// What all instances of a host share.
+pub struct Services {
+    terminal: Terminal,
+    /// Empty for a command with no policy.
+    pub store: OnceLock<Arc<Store>>,
+    pub databases: RwLock<HashMap<String, Arc<Database>>>,
+    pub post_office: PostOffice,
+    /// Work that has left the task of whoever asked for it.
+    pub tasks: TaskTracker,
+    pub own_addresses: OwnAddresses,
+    peers: Peers,
+    listeners: Listeners,
+    /// A lookup cannot be cancelled, and takes a thread that files and the store need too.
+    lookups: Arc<Semaphore>,
+    /// One origin for every monotonic clock, so that time never goes back for a guest.
+    started: Instant,
+    files: Files,
+}
+
+/// What the runtime fixes for one activation.
+pub struct Activation {
+    pub subject: Arc<Subject>,
+    pub deadline: Instant,
+    pub turn: Option<Turn>,
+    pub neighbours: Option<Arc<dyn Neighbours>>,
+    /// How many children it may have at a time.
+    pub children: u32,
+}
+
+/// Wasmtime's own contexts with nothing granted, for the calls that need no more.
+#[derive(Default)]
+struct Inert {
+    cli: WasiCliCtx,
+    clocks: WasiClocksCtx,
+}
+
+impl Activation {
+    /// For an instance that runs for nobody, and reaches no other.
+    pub fn alone(subject: Arc<Subject>, deadline: Instant) -> Self {
+        Self {
+            subject,
+            deadline,
+            turn: None,
+            neighbours: None,
+            children: 0,
+        }
+    }
+}
+
+impl Services {
+    pub fn new(policy: &Policy, terminal: Terminal) -> Self {
+        Self {
+            terminal,
+            store: OnceLock::new(),
+            databases: RwLock::default(),
+            post_office: PostOffice::default(),
+            tasks: TaskTracker::new(),
+            peers: Peers::default(),
+            listeners: Listeners::default(),
+            lookups: Arc::new(Semaphore::new(MAX_LOOKUPS)),
+            own_addresses: OwnAddresses::default(),
+            started: Instant::now(),
+            files: Files::new(policy),
+        }
+    }
+
+    /// Reads the credentials of the policy's networks.
+    pub fn meet_peers(&self, policy: &Policy) -> Result<(), Error> {
+        self.peers.add(policy, &self.own_addresses)
+    }
+
+    pub fn listen_only_for(&self, policy: &Policy) {
+        self.listeners.close_all_but(policy);
+    }
+
+    fn inbox(&self, mailbox: &Object<Mailbox>) -> Arc<Inbox> {
+        self.post_office.inbox(mailbox, self.store.get())
+    }
+
+    /// Opens those of the commands' listeners that are not open yet.
+    pub fn listen(&self, policy: &Policy) -> Result<(), Error> {
+        self.listeners.open(policy, &self.own_addresses)
+    }
+}
+
+impl Guest {
+    pub fn new(services: Arc<Services>, activation: Activation) -> Self {
+        let limits = activation.subject.domain().limits;
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(limits.handles);
+        Self {
+            tracker: LabelTracker::new(activation.subject, activation.turn),
+            services,
+            deadline: activation.deadline,
+            clock_step: limits.clock.unwrap_or(Duration::from_nanos(1)),
+            neighbours: activation.neighbours,
+            family: Family::new(activation.children),
+            table,
+            streams: Streams::default(),
+            console: None,
+            process: None,
+            descriptors: None,
+            pace: None,
+            resolved: Resolved::default(),
+            http: HttpState::default(),
+            sessions: Vec::new(),
+            listed_bytes: 0,
+            checkpoint: CheckpointWish::Impossible,
+            drew_entropy: false,
+            inert: None,
+            memory: MemoryBudget::new(limits.memory),
+        }
+    }
+
+    /// Starts another activation of the same label, privileges and grants (rule 11).
+    pub fn begin(&mut self, activation: Activation) {
+        self.tracker.begin(activation.subject, activation.turn);
+        self.deadline = activation.deadline;
+        self.neighbours = activation.neighbours;
+        self.family = Family::new(activation.children);
+    }
+
+    /// Parts the guest from this activation's client and callees, and returns its place if it
+    /// still has it.
+    pub fn end(&mut self) -> Option<Turn> {
+        self.part_from_client();
+        self.http.part_from_callees();
+        self.roll_back_transactions();
+        if let Some(console) = &self.console {
+            console.flush();
+        }
+        self.neighbours = None;
+        self.tracker.end()
+    }
+
+    pub fn subject(&self) -> Arc<Subject> {
+        self.tracker.now()
+    }
+
+    pub fn tracker(&self) -> &LabelTracker {
+        &self.tracker
+    }
+
+    fn inert(&mut self) -> (&mut Inert, &mut ResourceTable) {
+        (self.inert.get_or_insert_default(), &mut self.table)
+    }
+}
