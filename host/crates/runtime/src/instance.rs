@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use difc_policy::Init;
 use difc_wasi::calls::Export;
-use difc_wasi::http::ReplyTo;
+use difc_wasi::p2::http::ReplyTo;
 use difc_wasi::{CheckpointWish, Guest};
 use http::header::HOST;
 use http::{HeaderValue, Request, Uri};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use difc_policy::{Domain, Problem, Reuse};
 use difc_wasi::imports::classify;
-use difc_wasi::preview1;
+use difc_wasi::p1;
 use wasmtime::{ExternType, Module};
 
 use crate::component::{Capture, Entries, Linked, Loaded, invalid, room_for};
@@ -18,14 +18,14 @@ pub(crate) fn load(engine: &Engine, domain: &Arc<Domain>, bytes: &[u8]) -> Resul
     let module = module.map_err(|cause| invalid(domain, &cause))?;
     if let Some(import) = module
         .imports()
-        .find(|import| import.module() != preview1::MODULE)
+        .find(|import| import.module() != p1::MODULE)
     {
         let (from, name) = (import.module(), import.name());
         return Err(blame(
             domain,
             &format!(
                 "is a core module that imports `{name}` from `{from}`, and a module gets only `{}`",
-                preview1::MODULE
+                p1::MODULE
             ),
         )
         .help(match from {
@@ -50,8 +50,7 @@ pub(crate) fn load(engine: &Engine, domain: &Arc<Domain>, bytes: &[u8]) -> Resul
     if domain.init.is_some() || domain.reuse != Reuse::Request {
         return Err(runs_once(domain));
     }
-    let linked =
-        preview1::linker(&engine.wasmtime).and_then(|linker| linker.instantiate_pre(&module));
+    let linked = p1::linker(&engine.wasmtime).and_then(|linker| linker.instantiate_pre(&module));
     let linked = linked.map_err(|cause| {
         blame(
             domain,

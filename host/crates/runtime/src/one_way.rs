@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use difc_monitor::{Admitted, Event};
 use difc_policy::{Domain, Route};
-use difc_wasi::http::Head;
+use difc_wasi::p2::http::Head;
 use http::Request;
 use http_body_util::{BodyExt, Full};
 use tokio::sync::oneshot;

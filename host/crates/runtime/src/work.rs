@@ -2,7 +2,7 @@
 
 use difc_resources::Parcel;
 use difc_value::Datum;
-use difc_wasi::http::ReplyTo;
+use difc_wasi::p2::http::ReplyTo;
 use difc_wasi::{Guest, Offspring, WireParcel};
 use http::Request;
 use wasmtime::Result;

@@ -26,10 +26,10 @@ use wasmtime_wasi_http::{FieldMap, RequestOptions};
 use crate::Guest;
 use crate::console::Console;
 use crate::difc::{CellHandle, ReceiverHandle, SealedHandle, SenderHandle};
-use crate::http::{FutureResponse, HttpState, OutgoingBody};
-use crate::io::{Leads, Streams};
 use crate::keyvalue::drafts::Cas;
-use crate::sql::SqlConnection;
+use crate::p2::http::{FutureResponse, HttpState, OutgoingBody};
+use crate::p2::io::{Leads, Streams};
+use crate::spin::sqlite::SqlConnection;
 
 /// Every type of handle that a guest can get.
 pub static MOVERS: [Mover<Guest>; 30] = [

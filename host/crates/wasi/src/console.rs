@@ -123,7 +123,7 @@ impl Pollable for ConsoleStream {
 
 impl OutputStream for ConsoleStream {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        super::io::within_permit(&bytes, MAX_WRITE_BYTES)?;
+        crate::p2::io::within_permit(&bytes, MAX_WRITE_BYTES)?;
         self.0.write(self.1, &bytes);
         Ok(())
     }

@@ -6,8 +6,10 @@ use wasmtime::{Engine, Result};
 use wasmtime_wasi::cli::WasiCli;
 use wasmtime_wasi::p2::bindings as wasi;
 
-use crate::keyvalue::{drafts, spin};
-use crate::{Guest, cli, config, difc, http, io, sql};
+use crate::keyvalue::drafts;
+use crate::p2::{cli, http, io};
+use crate::spin::{key_value, sqlite};
+use crate::{Guest, config, difc};
 use Class::{Checked, Unchecked};
 
 /// The version under which Wasmtime links WASI. It answers for every other 0.2.x.
@@ -45,10 +47,10 @@ pub const INTERFACES: &[Interface] = &[
     row("difc:host/mailboxes", DIFC, Checked, difc::mailboxes::link),
     row("difc:host/pickles", DIFC, Checked, difc::pickles::link),
     row("difc:host/seals", DIFC, Checked, difc::seals::link),
-    row("fermyon:spin/key-value", "2.0.0", Checked, spin::link),
-    row("fermyon:spin/sqlite", "2.0.0", Checked, sql::link_2),
+    row("fermyon:spin/key-value", "2.0.0", Checked, key_value::link),
+    row("fermyon:spin/sqlite", "2.0.0", Checked, sqlite::link_2),
     row("fermyon:spin/variables", "2.0.0", Unchecked, config::link_variables),
-    row("spin:sqlite/sqlite", "3.0.0", Checked, sql::link_3),
+    row("spin:sqlite/sqlite", "3.0.0", Checked, sqlite::link_3),
     row("wasi:cli/environment", WASI, Unchecked, |l, _| wasi::cli::environment::add_to_linker::<_, Own>(l, own)),
     row("wasi:cli/exit", WASI, Unchecked, |l, _| wasi::cli::exit::add_to_linker::<_, WasiCli>(l, cli::inert)),
     row("wasi:cli/stdin", WASI, Checked, |l, _| wasi::cli::stdin::add_to_linker::<_, Own>(l, own)),

@@ -4,26 +4,20 @@
 
 mod belongings;
 pub mod calls;
-mod cli;
-mod clocks;
 mod config;
 mod console;
 mod difc;
-mod filesystem;
-pub mod http;
 pub mod imports;
 mod inflow;
-mod io;
 mod keyvalue;
 mod link;
 mod memory;
 mod neighbours;
+pub mod p1;
+pub mod p2;
 mod pipe;
-pub mod preview1;
 mod process;
-mod random;
-mod sockets;
-mod sql;
+mod spin;
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock, Weak};
@@ -38,11 +32,11 @@ use wasmtime_wasi::clocks::WasiClocksCtx;
 
 pub use belongings::{Belongings, Held, MOVERS};
 pub use difc::{CheckpointWish, Offspring, WireParcel};
-pub use filesystem::marks;
 pub use memory::MemoryBudget;
 pub use neighbours::{Child, Neighbours, Pending};
+pub use p2::filesystem::marks;
+pub use p2::sockets::OwnAddresses;
 pub use pipe::PipeReader;
-pub use sockets::OwnAddresses;
 
 use difc_audit::terminal::Terminal;
 use difc_error::Error;
@@ -54,11 +48,11 @@ use difc_store::sql::{Database, Session};
 
 use console::Console;
 use difc::Family;
-use filesystem::Files;
-use http::{HttpState, Peers};
-use io::Streams;
+use p2::filesystem::Files;
+use p2::http::{HttpState, Peers};
+use p2::io::Streams;
+use p2::sockets::Listeners;
 use process::Process;
-use sockets::Listeners;
 
 const MAX_LOOKUPS: usize = 8;
 
@@ -77,7 +71,7 @@ pub struct Guest {
     /// None unless it runs as a program, with arguments and standard streams.
     process: Option<Box<Process>>,
     /// None unless it is a core module.
-    descriptors: Option<Box<preview1::Descriptors>>,
+    descriptors: Option<Box<p1::Descriptors>>,
     http: HttpState,
     sessions: Vec<Weak<Session>>,
     listed_bytes: usize,

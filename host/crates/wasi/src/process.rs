@@ -14,9 +14,9 @@ use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable, StreamError, Stream
 use wasmtime_wasi_http::{Error as HttpError, WasiBody};
 
 use crate::Guest;
-use crate::http::CgiReply;
 use crate::inflow::Inflow;
-use crate::io::within_permit;
+use crate::p2::http::CgiReply;
+use crate::p2::io::within_permit;
 use crate::pipe::{Pipe, Rejected, WINDOW_BYTES};
 
 const CHUNK_BYTES: usize = 64 << 10;

@@ -234,7 +234,7 @@ fn common_batch<'a>(
 }
 
 impl Guest {
-    pub(super) fn held(&self, bucket: &Handle) -> Result<Object<Bucket>> {
+    pub(crate) fn held(&self, bucket: &Handle) -> Result<Object<Bucket>> {
         Ok(self.table.get(bucket)?.clone())
     }
 

@@ -2,7 +2,6 @@
 //! `spin` give the published interfaces their shapes.
 
 pub(crate) mod drafts;
-pub(crate) mod spin;
 
 use std::sync::Arc;
 
@@ -13,11 +12,11 @@ use wasmtime::component::{ComponentType, Lower};
 
 use super::Guest;
 
-type Outcome<T> = Result<T, BucketError>;
+pub(crate) type Outcome<T> = Result<T, BucketError>;
 
 #[derive(ComponentType, Lower)]
 #[component(variant)]
-enum BucketError {
+pub(crate) enum BucketError {
     #[component(name = "no-such-store")]
     NoSuchStore,
     #[component(name = "access-denied")]
@@ -33,13 +32,13 @@ impl From<Denied> for BucketError {
 }
 
 impl Guest {
-    async fn open_bucket(&mut self, name: &str) -> Outcome<Object<Bucket>> {
+    pub(crate) async fn open_bucket(&mut self, name: &str) -> Outcome<Object<Bucket>> {
         let bucket = self.subject().bucket(name)?;
         let _opened = self.tracker.access::<Read>(&bucket, "")?;
         Ok(bucket)
     }
 
-    async fn get_many(
+    pub(crate) async fn get_many(
         &mut self,
         bucket: &Object<Bucket>,
         keys: Vec<String>,
@@ -54,7 +53,7 @@ impl Guest {
         self.told(found)
     }
 
-    async fn get(
+    pub(crate) async fn get(
         &mut self,
         bucket: &Object<Bucket>,
         key: String,
@@ -63,7 +62,7 @@ impl Guest {
         found.pop().ok_or(BucketError::NoSuchStore)
     }
 
-    async fn list(
+    pub(crate) async fn list(
         &mut self,
         bucket: &Object<Bucket>,
         after: Option<String>,
@@ -77,7 +76,7 @@ impl Guest {
         self.told(page)
     }
 
-    async fn set_many(
+    pub(crate) async fn set_many(
         &mut self,
         bucket: &Object<Bucket>,
         changes: Vec<(String, Option<Vec<u8>>)>,

@@ -29,8 +29,8 @@ pub use peers::Peers;
 
 use difc_monitor::Endpoint;
 
-use super::Guest;
-use super::pipe::{Pipe, PipeReader};
+use crate::Guest;
+use crate::pipe::{Pipe, PipeReader};
 use client::Client;
 use exchange::{Exchange, Party};
 

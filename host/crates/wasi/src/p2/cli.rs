@@ -15,7 +15,7 @@ use wasmtime_wasi::p2::{DynInputStream, DynOutputStream};
 
 use crate::Guest;
 use crate::console::{Console, ConsoleStream};
-use crate::io::Leads;
+use crate::p2::io::Leads;
 use crate::process::Direct;
 
 /// Serves `exit`, and drops the handles that stand for a terminal.

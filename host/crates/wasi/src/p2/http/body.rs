@@ -15,8 +15,8 @@ use wasmtime_wasi_http::p2::types::{HostOutgoingRequest, HostOutgoingResponse};
 use wasmtime_wasi_http::{Error as HttpError, FieldMap, WasiBody};
 
 use crate::Guest;
-use crate::io::within_permit;
 use crate::link::resource;
+use crate::p2::io::within_permit;
 use crate::pipe::{Pipe, PipeReader, Rejected, WINDOW_BYTES};
 
 const MAX_WRITE_BYTES: usize = 64 << 10;

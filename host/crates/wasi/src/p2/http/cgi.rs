@@ -18,7 +18,7 @@ use wasmtime_wasi_http::{DEFAULT_FORBIDDEN_HEADERS, Error as HttpError, WasiBody
 use super::body::declared_length;
 use super::client::{ReplyTo, ResponseBody, allow};
 use crate::Guest;
-use crate::io::within_permit;
+use crate::p2::io::within_permit;
 use crate::pipe::{Pipe, Rejected, WINDOW_BYTES};
 use crate::process::{Process, Stdin};
 

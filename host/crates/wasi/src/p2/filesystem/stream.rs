@@ -8,7 +8,7 @@ use wasmtime_wasi::p2::{
 };
 
 use crate::inflow::failure;
-use crate::io::within_permit;
+use crate::p2::io::within_permit;
 
 /// A write waits in the host's memory until it lands.
 const MAX_WRITE_BYTES: usize = 64 << 10;

@@ -5,8 +5,8 @@ use difc_policy::Bucket;
 use wasmtime::Result;
 use wasmtime::component::{ComponentType, Linker, Lower, Resource};
 
-use super::{BucketError, Outcome};
 use crate::Guest;
+use crate::keyvalue::{BucketError, Outcome};
 use crate::link::{import, resource};
 
 type Handle = Resource<Object<Bucket>>;

@@ -25,8 +25,8 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 use wasmtime_wasi::p2::{FsError, FsResult};
 use wasmtime_wasi::runtime::spawn_blocking;
 
-use super::Guest;
-use super::link::retyped;
+use crate::Guest;
+use crate::link::retyped;
 
 /// How one host uses the file system.
 pub(crate) struct Files {

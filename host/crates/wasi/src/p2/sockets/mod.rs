@@ -25,8 +25,8 @@ use difc_monitor::{Activity, Connect, Denied, Object, Permit};
 use difc_policy::Transport;
 use difc_resources::is_among;
 
-use super::Guest;
-use super::link::retyped;
+use crate::Guest;
+use crate::link::retyped;
 
 /// Where the host listens, which no guest may reach.
 pub type OwnAddresses = Arc<RwLock<Vec<SocketAddr>>>;

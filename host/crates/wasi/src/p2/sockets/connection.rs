@@ -29,7 +29,7 @@ use wasmtime_wasi_http::Error as HttpError;
 
 use crate::Guest;
 use crate::inflow::{Inflow, failure};
-use crate::io::within_permit;
+use crate::p2::io::within_permit;
 use crate::pipe::{Pipe, PipeReader};
 
 const CHUNK_BYTES: usize = 64 << 10;

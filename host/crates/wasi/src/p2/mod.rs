@@ -1,0 +1,9 @@
+//! WASI 0.2: one module for each package.
+
+pub(crate) mod cli;
+mod clocks;
+pub(crate) mod filesystem;
+pub mod http;
+pub(crate) mod io;
+mod random;
+pub(crate) mod sockets;
