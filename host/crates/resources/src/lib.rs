@@ -6,11 +6,13 @@
 mod addresses;
 mod cell;
 mod mailbox;
+pub mod memory;
 mod post_office;
 mod progress;
 mod reply_kind;
 mod sealed;
 mod stored_mail;
+pub mod streams;
 
 use std::sync::Arc;
 

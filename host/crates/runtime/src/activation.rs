@@ -281,7 +281,7 @@ impl Job {
             subject: self.subject.clone(),
             deadline: self.deadline.map_or(own, |deadline| deadline.min(own)),
             turn,
-            neighbours: Some(self.generation.clone()),
+            dispatcher: Some(self.generation.clone()),
             children: match self.role {
                 Role::Child { children, .. } => children.min(limits.children),
                 _ => limits.children,

@@ -8,7 +8,7 @@ use difc_monitor::{Denied, Endpoint, LabelTracker, Subject};
 use difc_policy::{Domain, Reuse};
 use difc_resources::Changes;
 use difc_value::Datum;
-use difc_wasi::{Child, Neighbours, Pending};
+use difc_wasi::{Child, Dispatcher, Pending};
 use http::{Request, Response};
 use http_body_util::BodyExt;
 use wasmtime::error::Context as _;
@@ -22,7 +22,7 @@ use crate::wiring::Wire;
 use crate::work::{Region, Typed};
 use crate::{Failure, Generation, failure};
 
-impl Neighbours for Generation {
+impl Dispatcher for Generation {
     fn domain(&self, name: &str) -> Option<&Arc<Domain>> {
         Some(&self.find(name)?.running.policy)
     }

@@ -10,7 +10,7 @@ use difc_error::Error;
 use difc_login::Accounts;
 use difc_monitor::{Erasures, Monitor};
 use difc_policy::{Domain, Policy};
-use difc_wasi::{Guest, Services, imports};
+use difc_wasi::{Guest, HostResources, imports};
 use hashlink::DefaultHashBuilder;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore};
@@ -34,7 +34,7 @@ use crate::{folders, stores};
 pub(crate) struct Core {
     pub(crate) engine: Engine,
     pub(crate) linker: Linker<Guest>,
-    pub(crate) services: Arc<Services>,
+    pub(crate) services: Arc<HostResources>,
     pub(crate) functions: Functions,
     pub(crate) slots: Slots,
     pub(crate) grounds: Arc<Grounds>,
@@ -88,7 +88,7 @@ impl Generation {
         terminal: Terminal,
     ) -> Result<Arc<Self>, Error> {
         policy.hold_assertions()?;
-        let services = Arc::new(Services::new(&policy, terminal.clone()));
+        let services = Arc::new(HostResources::new(&policy, terminal.clone()));
         services.meet_peers(&policy)?;
         let credentials = Credentials::read(&policy, None)?;
         functions.check(&policy)?;
@@ -147,7 +147,7 @@ impl Generation {
     }
 
     /// Blocks. It keeps each domain that `is_same` says is the same as the one that is running,
-    /// unless that now depends on other placeholders through its neighbours.
+    /// unless that now depends on other placeholders through its dispatcher.
     pub(crate) fn next(
         &self,
         policy: Arc<Policy>,

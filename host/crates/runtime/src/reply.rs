@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 use bytes::Bytes;
 use difc_monitor::{Admitted, Permit};
 use difc_policy::{Domain, Route};
-use difc_wasi::PipeReader;
+use difc_resources::streams::PipeReader;
 use http::{Request, Response};
 use http_body::{Body, Frame, SizeHint};
 use tokio::sync::oneshot;

@@ -10,7 +10,7 @@ use difc_monitor::Erasures;
 use difc_policy::{Policy, Problem};
 use difc_store::Store;
 use difc_store::sql::{self, Database, MigrationLimits, Migrations, SqlError};
-use difc_wasi::Services;
+use difc_wasi::HostResources;
 
 const SAY_EVERY: Duration = Duration::from_secs(2);
 /// A guest that must answer at once still has a schema to make.
@@ -54,7 +54,7 @@ pub(crate) fn check(policy: &Policy) -> Result<(), Error> {
 
 pub(crate) fn open(
     policy: &Policy,
-    services: &Services,
+    services: &HostResources,
     audit: &Audit,
     erasures: &Arc<Erasures>,
 ) -> Result<(), Error> {

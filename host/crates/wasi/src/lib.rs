@@ -7,15 +7,12 @@ pub mod calls;
 mod config;
 mod console;
 mod difc;
+mod dispatcher;
 pub mod imports;
-mod inflow;
 mod keyvalue;
 mod link;
-mod memory;
-mod neighbours;
 pub mod p1;
 pub mod p2;
-mod pipe;
 mod process;
 mod spin;
 
@@ -32,11 +29,10 @@ use wasmtime_wasi::clocks::WasiClocksCtx;
 
 pub use belongings::{Belongings, Held, MOVERS};
 pub use difc::{CheckpointWish, Offspring, WireParcel};
-pub use memory::MemoryBudget;
-pub use neighbours::{Child, Neighbours, Pending};
+use difc_resources::memory::MemoryBudget;
+pub use dispatcher::{Child, Dispatcher, Pending};
 pub use p2::filesystem::marks;
 pub use p2::sockets::OwnAddresses;
-pub use pipe::PipeReader;
 
 use difc_audit::terminal::Terminal;
 use difc_error::Error;
@@ -59,11 +55,11 @@ const MAX_LOOKUPS: usize = 8;
 /// The host's side of one instance.
 pub struct Guest {
     tracker: LabelTracker,
-    services: Arc<Services>,
+    host: Arc<HostResources>,
     deadline: Instant,
     clock_step: Duration,
     /// None between activations, and during `init`.
-    neighbours: Option<Arc<dyn Neighbours>>,
+    dispatcher: Option<Arc<dyn Dispatcher>>,
     family: Family,
     table: ResourceTable,
     streams: Streams,
@@ -86,7 +82,7 @@ pub struct Guest {
 }
 
 /// What all instances of a host share.
-pub struct Services {
+pub struct HostResources {
     terminal: Terminal,
     /// Empty for a command with no policy.
     pub store: OnceLock<Arc<Store>>,
@@ -109,7 +105,7 @@ pub struct Activation {
     pub subject: Arc<Subject>,
     pub deadline: Instant,
     pub turn: Option<Turn>,
-    pub neighbours: Option<Arc<dyn Neighbours>>,
+    pub dispatcher: Option<Arc<dyn Dispatcher>>,
     /// How many children it may have at a time.
     pub children: u32,
 }
@@ -128,13 +124,13 @@ impl Activation {
             subject,
             deadline,
             turn: None,
-            neighbours: None,
+            dispatcher: None,
             children: 0,
         }
     }
 }
 
-impl Services {
+impl HostResources {
     pub fn new(policy: &Policy, terminal: Terminal) -> Self {
         Self {
             terminal,
@@ -171,16 +167,16 @@ impl Services {
 }
 
 impl Guest {
-    pub fn new(services: Arc<Services>, activation: Activation) -> Self {
+    pub fn new(host: Arc<HostResources>, activation: Activation) -> Self {
         let limits = activation.subject.domain().limits;
         let mut table = ResourceTable::new();
         table.set_max_capacity(limits.handles);
         Self {
             tracker: LabelTracker::new(activation.subject, activation.turn),
-            services,
+            host,
             deadline: activation.deadline,
             clock_step: limits.clock.unwrap_or(Duration::from_nanos(1)),
-            neighbours: activation.neighbours,
+            dispatcher: activation.dispatcher,
             family: Family::new(activation.children),
             table,
             streams: Streams::default(),
@@ -203,7 +199,7 @@ impl Guest {
     pub fn begin(&mut self, activation: Activation) {
         self.tracker.begin(activation.subject, activation.turn);
         self.deadline = activation.deadline;
-        self.neighbours = activation.neighbours;
+        self.dispatcher = activation.dispatcher;
         self.family = Family::new(activation.children);
     }
 
@@ -216,7 +212,7 @@ impl Guest {
         if let Some(console) = &self.console {
             console.flush();
         }
-        self.neighbours = None;
+        self.dispatcher = None;
         self.tracker.end()
     }
 

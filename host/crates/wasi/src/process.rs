@@ -14,10 +14,10 @@ use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable, StreamError, Stream
 use wasmtime_wasi_http::{Error as HttpError, WasiBody};
 
 use crate::Guest;
-use crate::inflow::Inflow;
 use crate::p2::http::CgiReply;
-use crate::p2::io::within_permit;
-use crate::pipe::{Pipe, Rejected, WINDOW_BYTES};
+use crate::p2::io::{stream_error, within_permit};
+use difc_resources::streams::BodyReader;
+use difc_resources::streams::{Pipe, Rejected, WINDOW_BYTES};
 
 const CHUNK_BYTES: usize = 64 << 10;
 
@@ -34,7 +34,7 @@ pub(crate) struct Process {
 pub(crate) struct Stdin(Arc<Input>);
 
 struct Input {
-    inflow: Mutex<Inflow>,
+    inflow: Mutex<BodyReader>,
     feed: Option<Arc<Feed>>,
 }
 
@@ -92,7 +92,7 @@ impl Stdin {
 
     fn tethered(body: Option<WasiBody>, feed: Option<Feed>, tracker: &LabelTracker) -> Self {
         let input = Arc::new(Input {
-            inflow: Mutex::new(Inflow::new(body)),
+            inflow: Mutex::new(BodyReader::new(body)),
             feed: feed.map(Arc::new),
         });
         tracker.register(Arc::clone(&input), &tracker.now());
@@ -104,7 +104,7 @@ impl CutOnRelabel for Input {
     fn on_relabel(&self, subject: &Arc<Subject>) {
         if let Some(feed) = self.feed.as_ref().filter(|_| !subject.may_pace_stdin()) {
             let _ = feed.cut.set(subject.clone());
-            feed.pipe.blind(subject.domain().limits.drain);
+            feed.pipe.hide_reader(subject.domain().limits.drain);
             feed.start();
         }
         if !subject.may_hear_sender() {
@@ -160,7 +160,7 @@ impl Pollable for Stdin {
 impl InputStream for Stdin {
     fn read(&mut self, size: usize) -> StreamResult<Bytes> {
         self.0.feed.iter().for_each(Feed::start);
-        self.0.inflow.lock().read(size)
+        self.0.inflow.lock().read(size).map_err(stream_error)
     }
 }
 

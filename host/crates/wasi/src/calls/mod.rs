@@ -68,7 +68,7 @@ fn find_interface(component: &Component, name: &str) -> Option<ComponentExportIn
     })
 }
 
-/// Each calls [`Neighbours::call`](super::Neighbours::call) with its place in `imports`.
+/// Each calls [`Dispatcher::call`](super::Dispatcher::call) with its place in `imports`.
 pub fn link_foreign(linker: &mut Linker<Guest>, imports: &[Foreign]) -> Result<()> {
     let numbered: Vec<_> = imports.iter().enumerate().collect();
     for interface in numbered.chunk_by(|(_, a), (_, b)| a.interface == b.interface) {
@@ -128,8 +128,8 @@ impl Guest {
         number: usize,
         arguments: Vec<Datum>,
     ) -> Result<Pending<Result<Option<Datum>>>> {
-        match self.neighbours.clone() {
-            Some(neighbours) => neighbours.call(&self.tracker, number, arguments, self.deadline),
+        match self.dispatcher.clone() {
+            Some(dispatcher) => dispatcher.call(&self.tracker, number, arguments, self.deadline),
             None => bail!(
                 "{}",
                 self.subject()

@@ -66,17 +66,17 @@ impl Guest {
         let (argument, parent) = (self.pack(argument)?, self.subject());
         let (label, privileges) = (wire.label.parse(&parent)?, wire.privileges.parse(&parent)?);
         at_most(name.len(), MAX_NAME_BYTES, "a region's name", "bytes")?;
-        let neighbours = self
-            .neighbours
+        let dispatcher = self
+            .dispatcher
             .clone()
             .ok_or_else(|| parent.deny(Event::DuringInit(Attempt::StartChild)))?;
         let domain = match &wire.domain {
             Some(name) => parent
                 .require_spawnable(name)
-                .map(|()| neighbours.domain(name))?,
+                .map(|()| dispatcher.domain(name))?,
             None => Some(parent.domain()),
         };
-        let domain = domain.filter(|domain| neighbours.can_be_child(&domain.name));
+        let domain = domain.filter(|domain| dispatcher.can_be_child(&domain.name));
         let domain =
             domain.ok_or_else(|| invalid("the component does not export `difc:host/region`"))?;
         let (size, left) = (
@@ -104,7 +104,7 @@ impl Guest {
         let original = parent
             .may_share_checkpoint(&subject)
             .then(|| parent.clone());
-        neighbours.spawn(Child {
+        dispatcher.spawn(Child {
             subject,
             original,
             name,

@@ -98,7 +98,7 @@ impl Guest {
         let subject = self.subject().supposing();
         let call = |name: &str| -> Outcome<Action> {
             let name = subject.callee_named(name)?;
-            let domain = self.neighbours.as_ref().and_then(|all| all.domain(name));
+            let domain = self.dispatcher.as_ref().and_then(|all| all.domain(name));
             Ok(Action::Call(
                 domain
                     .ok_or_else(|| subject.deny(Event::DuringInit(Attempt::Call)))?

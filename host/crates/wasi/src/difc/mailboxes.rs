@@ -52,7 +52,7 @@ fn link_sender(mailboxes: &mut LinkerInstance<'_, Guest>) -> wasmtime::Result<()
     resource::<SenderHandle>(mailboxes, "sender")?;
     fallible!(mailboxes, "[static]sender.open", |guest, name: String| {
         let mailbox = guest.subject().mailbox(&name, MailboxEnd::Sending)?;
-        let queue = guest.services.inbox(&mailbox).queue().clone();
+        let queue = guest.host.inbox(&mailbox).queue().clone();
         guest.hold_as(queue, (&mailbox).into())
     })?;
     infallible!(
@@ -89,7 +89,7 @@ fn link_receiver(mailboxes: &mut LinkerInstance<'_, Guest>) -> wasmtime::Result<
     resource::<ReceiverHandle>(mailboxes, "receiver")?;
     fallible!(mailboxes, "[static]receiver.open", |guest, name: String| {
         let mailbox = guest.subject().mailbox(&name, MailboxEnd::Receiving)?;
-        guest.hold_as(guest.services.inbox(&mailbox), (&mailbox).into())
+        guest.hold_as(guest.host.inbox(&mailbox), (&mailbox).into())
     })?;
     fallible!(
         mailboxes,

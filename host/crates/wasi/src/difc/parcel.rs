@@ -10,7 +10,7 @@ use wasmtime::component::{ComponentType, Lift, Lower, Resource};
 use super::wire::{Fault, Outcome, WireLabel, at_most, limit};
 use super::{CellHandle, ReceiverHandle, SealedHandle, SenderHandle};
 use crate::Guest;
-use crate::memory::Charge;
+use difc_resources::memory::Charge;
 
 /// One instance's hold on a shared object.
 pub struct Handle<T> {

@@ -70,7 +70,7 @@ pub(crate) fn link(linker: &mut Linker<Guest>, name: &str) -> wasmtime::Result<(
 
 impl Guest {
     pub(super) fn open_store(&self) -> Outcome<Arc<Store>> {
-        self.services
+        self.host
             .store
             .get()
             .cloned()
@@ -140,7 +140,7 @@ impl Guest {
                     "an activation",
                     "unopened results stored",
                 )?;
-                self.services.tasks.spawn(write);
+                self.host.tasks.spawn(write);
             }
         }
         Ok(())

@@ -123,7 +123,7 @@ impl Guest {
     }
 
     fn store(&self) -> Outcome<Arc<Store>> {
-        self.services
+        self.host
             .store
             .get()
             .cloned()

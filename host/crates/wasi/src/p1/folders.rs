@@ -8,7 +8,7 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 use super::Call;
 use super::abi::{NOMEM, Outcome, filetype};
 use super::descriptors::Kind;
-use crate::memory::Charge;
+use difc_resources::memory::Charge;
 
 pub(super) struct Listing {
     entries: Vec<DirectoryEntry>,

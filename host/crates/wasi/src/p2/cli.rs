@@ -96,9 +96,9 @@ impl Guest {
         let reply = self.process.as_ref().map(|process| &process.reply);
         let output: DynOutputStream = match (reply, stream) {
             (Some(None), _) => Box::new(Direct::new(self.tracker.clone(), stream)),
-            (Some(Some(reply)), Stream::Stdout) => Box::new(reply.clone()),
+            (Some(Some(reply)), Stream::Stdout) => super::io::output(reply.clone()),
             _ => {
-                let open = || Console::open(self.services.terminal.clone(), &self.tracker);
+                let open = || Console::open(self.host.terminal.clone(), &self.tracker);
                 Box::new(ConsoleStream(
                     self.console.get_or_insert_with(open).clone(),
                     stream,

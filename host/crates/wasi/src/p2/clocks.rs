@@ -15,7 +15,7 @@ impl Guest {
     pub(crate) fn delay(&self, wanted: Duration) -> Duration {
         match wanted.is_zero() {
             true => wanted,
-            false => self.delay_until(self.services.started.elapsed().saturating_add(wanted)),
+            false => self.delay_until(self.host.started.elapsed().saturating_add(wanted)),
         }
     }
 
@@ -23,7 +23,7 @@ impl Guest {
     fn delay_until(&self, time: Duration) -> Duration {
         let last_moment = self.clock_step - Duration::from_nanos(1);
         self.shown(time.saturating_add(last_moment))
-            .saturating_sub(self.services.started.elapsed())
+            .saturating_sub(self.host.started.elapsed())
     }
 
     fn shown(&self, time: Duration) -> Duration {
@@ -45,7 +45,7 @@ impl Guest {
 
 impl monotonic_clock::Host for Guest {
     fn now(&mut self) -> Result<u64> {
-        let time = self.shown(self.services.started.elapsed());
+        let time = self.shown(self.host.started.elapsed());
         Ok(time.as_nanos().try_into()?)
     }
 

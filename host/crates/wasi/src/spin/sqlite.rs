@@ -117,7 +117,7 @@ impl Guest {
         memo: Memo,
     ) -> Result<Option<This>> {
         let Some(opened) = self
-            .services
+            .host
             .databases
             .read()
             .get(&database.grant().name)

@@ -119,7 +119,7 @@ impl HostDescriptor for Guest {
             return Ok(stat);
         }
         let (mut checked, fd) = self.check::<Read>(&fd, "").await?;
-        Ok(self.services.files.shown(checked.wasi().stat(fd).await?))
+        Ok(self.host.files.shown(checked.wasi().stat(fd).await?))
     }
 
     async fn stat_at(
@@ -134,7 +134,7 @@ impl HostDescriptor for Guest {
             let (mut checked, file) = self.check_labelled::<Read>(&fd, flags, path).await?;
             stat = checked.wasi().stat(file).await?;
         }
-        Ok(self.services.files.shown(stat))
+        Ok(self.host.files.shown(stat))
     }
 
     async fn readlink_at(&mut self, fd: Fd, path: String) -> FsResult<String> {
@@ -144,7 +144,7 @@ impl HostDescriptor for Guest {
 
     async fn metadata_hash(&mut self, fd: Fd) -> FsResult<MetadataHashValue> {
         let (permit, descriptor) = self.look(&fd, "").await?;
-        metadata::identity(permit, &self.services.files, descriptor, None).await
+        metadata::identity(permit, &self.host.files, descriptor, None).await
     }
 
     async fn metadata_hash_at(
@@ -154,7 +154,7 @@ impl HostDescriptor for Guest {
         path: String,
     ) -> FsResult<MetadataHashValue> {
         let (permit, folder) = self.look(&fd, &path).await?;
-        metadata::identity(permit, &self.services.files, folder, Some((flags, path))).await
+        metadata::identity(permit, &self.host.files, folder, Some((flags, path))).await
     }
 
     async fn is_same_object(&mut self, a: Fd, b: Fd) -> wasmtime::Result<bool> {
@@ -266,7 +266,7 @@ impl Guest {
             true => self.check::<Write>(folder, path).await?,
             false => self.check::<Read>(folder, path).await?,
         };
-        self.services
+        self.host
             .files
             .wait_for(move || checked.open_plain(&fd, opening))
             .await

@@ -57,7 +57,7 @@ impl Guest {
                 .access::<Write>(&file, path)
                 .map_err(super::denied)?;
             if truncates {
-                let mut checked = self.services.files.checked();
+                let mut checked = self.host.files.checked();
                 let fd = checked.admit(permit, opened.clone())?;
                 checked.wasi().set_size(fd, 0).await?;
             }
@@ -81,7 +81,7 @@ impl Guest {
         };
         let path = path.to_owned();
         let found = self
-            .services
+            .host
             .files
             .wait_for(move || metadata::stat(&folder.dir, flags, &path));
         Ok(found.await.is_ok_and(|found| found.is_file()))
@@ -97,7 +97,7 @@ impl Guest {
         let (file, opened) = self
             .find::<Status>(folder, Opening::to_read(flags, &path))
             .await?;
-        let mut checked = self.services.files.checked();
+        let mut checked = self.host.files.checked();
         let fd = checked.admit(
             self.tracker
                 .access::<E>(&file, &path)
@@ -116,7 +116,7 @@ impl Guest {
     ) -> Result<std::io::Result<()>, Denied> {
         self.subject().require_above(&mount, &label)?;
         let permit = self.tracker.access::<Write>(&mount, &path)?;
-        let files = &self.services.files;
+        let files = &self.host.files;
         Ok(
             match super::root::open(&permit, &mount, &self.subject(), files).await {
                 Ok(Descriptor::Dir(root)) => {
@@ -164,7 +164,7 @@ impl Guest {
             };
             Ok::<_, FsError>((marks, opened))
         };
-        let (marks, opened) = self.services.files.wait_for(open).await?;
+        let (marks, opened) = self.host.files.wait_for(open).await?;
         Ok((
             self.subject()
                 .file(&mount, marks, &path)

@@ -164,7 +164,7 @@ impl Guest {
     /// Checks one use of `fd`, which may raise the guest.
     async fn check<E: Effect>(&mut self, fd: &Fd, path: &str) -> FsResult<(Checked, Fd)> {
         let (permit, descriptor) = self.look::<E>(fd, path).await?;
-        let mut checked = self.services.files.checked();
+        let mut checked = self.host.files.checked();
         let fd = checked.admit(permit, descriptor)?;
         Ok((checked, fd))
     }
@@ -180,7 +180,7 @@ impl Guest {
         let permit = self.tracker.access(mount, path).map_err(denied)?;
         Ok(opened
             .as_ref()
-            .filter(|_| !self.services.files.may_block)
+            .filter(|_| !self.host.files.may_block)
             .and_then(|descriptor| quickly(&permit, descriptor)))
     }
 
@@ -203,7 +203,7 @@ impl Guest {
             return Err(ErrorCode::IsDirectory.into());
         };
         let permit = self.tracker.access::<E>(&mount, "").map_err(denied)?;
-        let mut checked = self.services.files.checked();
+        let mut checked = self.host.files.checked();
         let fd = checked.admit(permit, file)?;
         Ok((checked, fd))
     }
@@ -214,7 +214,7 @@ impl Guest {
         if let Some(descriptor) = opened {
             return Ok((permit, descriptor));
         }
-        let root = root::open(&permit, &mount, &self.subject(), &self.services.files).await?;
+        let root = root::open(&permit, &mount, &self.subject(), &self.host.files).await?;
         self.table.get_mut(&retyped::<Handle>(fd))?.opened = Some(root.clone());
         Ok((permit, root))
     }

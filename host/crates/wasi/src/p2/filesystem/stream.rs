@@ -7,7 +7,7 @@ use wasmtime_wasi::p2::{
     DynInputStream, DynOutputStream, InputStream, OutputStream, Pollable, StreamError, StreamResult,
 };
 
-use crate::inflow::failure;
+use crate::p2::io::failure;
 use crate::p2::io::within_permit;
 
 /// A write waits in the host's memory until it lands.

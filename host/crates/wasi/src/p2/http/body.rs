@@ -17,7 +17,7 @@ use wasmtime_wasi_http::{Error as HttpError, FieldMap, WasiBody};
 use crate::Guest;
 use crate::link::resource;
 use crate::p2::io::within_permit;
-use crate::pipe::{Pipe, PipeReader, Rejected, WINDOW_BYTES};
+use difc_resources::streams::{Pipe, PipeReader, Rejected, WINDOW_BYTES};
 
 const MAX_WRITE_BYTES: usize = 64 << 10;
 /// Some guests write a body before they send its message, as far as Wasmtime's own buffer lets

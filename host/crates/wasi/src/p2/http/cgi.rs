@@ -1,6 +1,7 @@
 //! A request for a command, as RFC 3875 has it: variables and stdin in, a head and a body on stdout.
 
 use std::sync::Arc;
+use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use difc_monitor::LabelTracker;
@@ -12,26 +13,21 @@ use http_body_util::{BodyExt, Full, Limited};
 use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 use wasmtime::{Result, format_err};
-use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 use wasmtime_wasi_http::{DEFAULT_FORBIDDEN_HEADERS, Error as HttpError, WasiBody};
 
 use super::body::declared_length;
 use super::client::{ReplyTo, ResponseBody, allow};
 use crate::Guest;
-use crate::p2::io::within_permit;
-use crate::pipe::{Pipe, Rejected, WINDOW_BYTES};
 use crate::process::{Process, Stdin};
+use difc_resources::streams::{Pipe, Rejected, Sink, StreamError, WINDOW_BYTES};
 
 const MAX_HEAD_BYTES: usize = 128 << 10;
 const MAX_HEADERS: usize = 256;
-const MAX_WRITE_BYTES: usize = 64 << 10;
 
 /// A command's stdout.
 #[derive(Clone)]
 pub(crate) struct CgiReply {
     shared: Arc<Shared>,
-    /// What is left of the last permit that `check-write` gave.
-    permitted: usize,
 }
 
 struct Shared {
@@ -79,7 +75,6 @@ impl Guest {
             stdin: Stdin::of_request(body, &self.tracker),
             reply: Some(CgiReply {
                 shared: Arc::new(reply),
-                permitted: 0,
             }),
         }));
         Ok(())
@@ -224,7 +219,7 @@ fn parse_head(text: &[u8]) -> Result<Option<(Response<()>, usize)>, &'static str
 }
 
 impl CgiReply {
-    fn pipe(&self) -> StreamResult<Option<Pipe>> {
+    fn pipe(&self) -> Result<Option<Pipe>, StreamError> {
         match &*self.shared.progress.lock() {
             Progress::Head(..) => Ok(None),
             Progress::Body(body) => Ok(Some(body.0.clone())),
@@ -272,20 +267,16 @@ impl CgiReply {
     }
 }
 
-#[async_trait::async_trait]
-impl Pollable for CgiReply {
-    async fn ready(&mut self) {
-        if let Some(pipe) = self.pipe().ok().flatten() {
-            pipe.room().await;
-        }
+impl Sink for CgiReply {
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<()> {
+        (self.pipe().ok().flatten()).map_or(Poll::Ready(()), |pipe| pipe.poll_room(context))
     }
-}
 
-impl OutputStream for CgiReply {
-    fn write(&mut self, mut bytes: Bytes) -> StreamResult<()> {
-        self.check_write()?;
-        within_permit(&bytes, self.permitted)?;
-        self.permitted -= bytes.len();
+    fn has_room(&mut self) -> Result<bool, StreamError> {
+        (self.pipe()?.map_or(Ok(true), |pipe| pipe.has_room())).map_err(|_| StreamError::Closed)
+    }
+
+    fn write(&mut self, mut bytes: Bytes) -> Result<(), StreamError> {
         if self.pipe()?.is_none() {
             bytes = self.continue_head(&bytes);
         }
@@ -297,21 +288,6 @@ impl OutputStream for CgiReply {
                 .failed("wrote a body longer than its Content-Length", "");
         }
         written.map_err(|_| StreamError::Closed)
-    }
-
-    fn flush(&mut self) -> StreamResult<()> {
-        self.check_write().map(drop)
-    }
-
-    fn check_write(&mut self) -> StreamResult<usize> {
-        match self.pipe()?.map_or(Ok(true), |pipe| pipe.has_room()) {
-            Ok(true) => {
-                self.permitted = MAX_WRITE_BYTES;
-                Ok(MAX_WRITE_BYTES)
-            }
-            Ok(false) => Ok(0),
-            Err(_) => Err(StreamError::Closed),
-        }
     }
 }
 

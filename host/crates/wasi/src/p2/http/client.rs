@@ -20,7 +20,7 @@ use wasmtime_wasi_http::{Error as HttpError, WasiBody};
 
 use super::body;
 use crate::Guest;
-use crate::pipe::{Pipe, PipeReader};
+use difc_resources::streams::{Pipe, PipeReader};
 
 /// The start of a reply that the monitor has allowed. None if the guest gave no usable one.
 pub type Head = Option<(Permit<Reply>, Response<PipeReader>)>;

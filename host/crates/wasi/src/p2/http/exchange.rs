@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use wasmtime_wasi_http::p2::bindings::http::types::ErrorCode;
 use wasmtime_wasi_http::{Error as HttpError, RequestOptions};
 
-use crate::pipe::{Pipe, PipeReader, WINDOW_BYTES};
+use difc_resources::streams::{Pipe, PipeReader, WINDOW_BYTES};
 
 pub(super) type Answer = Result<http::response::Parts, ErrorCode>;
 
@@ -57,7 +57,7 @@ impl Exchange {
     ) -> (Arc<Self>, Download) {
         // How fast a peer reads, and whether it hangs up, is part of its answer (rule 8).
         if matches!(&party, Party::Peer(answer) if !subject.may_observe(answer)) {
-            upload.blind(subject.domain().limits.drain);
+            upload.hide_reader(subject.domain().limits.drain);
         }
         let (download, body) = Pipe::new(None, WINDOW_BYTES);
         let exchange = Arc::new(Self {
@@ -111,7 +111,7 @@ impl Exchange {
         if self.is_detached.swap(true, SeqCst) {
             return;
         }
-        self.download.blind(subject.domain().limits.drain);
+        self.download.hide_reader(subject.domain().limits.drain);
         match (self.upload.abort(HttpError::HttpRequestDenied), &self.party) {
             (true, Party::Peer(answer)) => drop(subject.deny(Event::CutUpload(answer.clone()))),
             (true, Party::Callee(_)) => drop(subject.deny(Event::CutCall)),
@@ -159,9 +159,9 @@ impl CutOnRelabel for Exchange {
         }
         // Only the guest itself can lower its label.
         match may_hear {
-            true => self.upload.unblind(),
+            true => self.upload.show_reader(),
             false if self.was_looked_at.load(SeqCst) => self.sever(),
-            false => self.upload.blind(subject.domain().limits.drain),
+            false => self.upload.hide_reader(subject.domain().limits.drain),
         }
     }
 }

@@ -11,8 +11,8 @@ use http_body_util::BodyExt;
 use wasmtime_wasi_http::WasiBody;
 use wasmtime_wasi_http::p2::bindings::http::types::ErrorCode;
 
-use crate::pipe::PipeReader;
 use crate::{Guest, Pending};
+use difc_resources::streams::PipeReader;
 
 const SUFFIX: &str = ".difc.internal";
 const DIFC_USER: HeaderName = HeaderName::from_static("difc-user");
@@ -38,11 +38,11 @@ impl Guest {
         let name = caller
             .callee_named(name)
             .map_err(|_| ErrorCode::HttpRequestDenied)?;
-        let neighbours = self.neighbours.clone().ok_or_else(|| {
+        let dispatcher = self.dispatcher.clone().ok_or_else(|| {
             caller.deny(Event::DuringInit(Attempt::Call));
             ErrorCode::HttpRequestDenied
         })?;
-        let domain = neighbours
+        let domain = dispatcher
             .domain(name)
             .ok_or(ErrorCode::DestinationNotFound)?;
         let (callee, link) = self
@@ -51,7 +51,7 @@ impl Guest {
             .map_err(|_| ErrorCode::HttpRequestDenied)?;
         let mut request = request.map(|body| (!body.is_end_stream()).then(|| body.boxed_unsync()));
         introduce(&caller, &mut request);
-        Ok((link, neighbours.request(callee, request, self.deadline)))
+        Ok((link, dispatcher.request(callee, request, self.deadline)))
     }
 }
 

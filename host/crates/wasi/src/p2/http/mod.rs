@@ -30,8 +30,8 @@ pub use peers::Peers;
 use difc_monitor::Endpoint;
 
 use crate::Guest;
-use crate::pipe::{Pipe, PipeReader};
 use client::Client;
+use difc_resources::streams::{Pipe, PipeReader};
 use exchange::{Exchange, Party};
 
 #[derive(Default)]

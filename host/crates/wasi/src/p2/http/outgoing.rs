@@ -22,7 +22,7 @@ use super::exchange::{self, Answer, Download, Exchange, Party};
 use super::{body, internal};
 use crate::Guest;
 use crate::link::{import, resource};
-use crate::pipe::{Pipe, PipeReader};
+use difc_resources::streams::{Pipe, PipeReader};
 
 /// Requests that one instance may have in flight.
 const MAX_EXCHANGES: usize = 64;
@@ -185,7 +185,7 @@ impl Guest {
             None => {
                 let (permit, answer) = (subject.request(message.method(), &uri, endpoint))
                     .map_err(|_| ErrorCode::HttpRequestDenied)?;
-                let sending = (self.services.peers).send(
+                let sending = (self.host.peers).send(
                     permit,
                     answer.grant(),
                     message,

@@ -22,7 +22,7 @@ use wasmtime_wasi_http::p2::bindings::http::types::{DnsErrorPayload, ErrorCode};
 
 use super::dial::{CONNECT_TIMEOUT, DialError, Dialer};
 use crate::OwnAddresses;
-use crate::pipe::PipeReader;
+use difc_resources::streams::PipeReader;
 
 const MAX_IDLE_CONNECTIONS: usize = 64;
 const IDLE_CONNECTION_LIFE: Duration = Duration::from_secs(30);

@@ -28,9 +28,10 @@ use wasmtime_wasi::p2::{
 use wasmtime_wasi_http::Error as HttpError;
 
 use crate::Guest;
-use crate::inflow::{Inflow, failure};
 use crate::p2::io::within_permit;
-use crate::pipe::{Pipe, PipeReader};
+use crate::p2::io::{failure, stream_error};
+use difc_resources::streams::BodyReader;
+use difc_resources::streams::{Pipe, PipeReader};
 
 const CHUNK_BYTES: usize = 64 << 10;
 /// A window and a chunk in each direction.
@@ -51,7 +52,7 @@ pub(super) struct Sending {
 struct Held {
     wire: Arc<Wire>,
     tracker: LabelTracker,
-    inflow: Mutex<Inflow>,
+    inflow: Mutex<BodyReader>,
 }
 
 /// What the guest and the task share.
@@ -117,7 +118,7 @@ impl Guest {
             reset: CancellationToken::new(),
             closed: CancellationToken::new(),
             abandoned: CancellationToken::new(),
-            lingering: Mutex::new(Some((self.services.tasks.clone(), None))),
+            lingering: Mutex::new(Some((self.host.tasks.clone(), None))),
         });
         self.tracker.register(Arc::clone(&wire), &subject);
         // A callee may have raised the guest since its permit.
@@ -131,7 +132,7 @@ impl Guest {
         Ok(Connection(Arc::new(Held {
             wire,
             tracker: self.tracker.clone(),
-            inflow: Mutex::new(Inflow::new(Some(received.boxed_unsync()))),
+            inflow: Mutex::new(BodyReader::new(Some(received.boxed_unsync()))),
         })))
     }
 }
@@ -226,7 +227,7 @@ impl CutOnRelabel for Wire {
         if subject.may_reach(&self.peer) || self.is_cut.swap(true, SeqCst) {
             return;
         }
-        self.download.blind(subject.domain().limits.drain);
+        self.download.hide_reader(subject.domain().limits.drain);
         self.abandon();
         if !self.upload.is_ended() {
             self.reset.cancel();
@@ -264,7 +265,7 @@ impl Connection {
 
     pub(super) fn stop_receiving(&self) {
         let _dropped_after_the_lock =
-            std::mem::replace(&mut *self.0.inflow.lock(), Inflow::new(None));
+            std::mem::replace(&mut *self.0.inflow.lock(), BodyReader::new(None));
     }
 
     /// A look at the peer, which may raise the guest.
@@ -295,7 +296,7 @@ impl Pollable for Connection {
 impl InputStream for Connection {
     fn read(&mut self, size: usize) -> StreamResult<Bytes> {
         match self.may::<Read>() {
-            true => self.0.inflow.lock().read(size),
+            true => self.0.inflow.lock().read(size).map_err(stream_error),
             false => Err(failure(Errno::ACCESS)),
         }
     }

@@ -83,7 +83,7 @@ impl Guest {
         address: SocketAddr,
     ) -> SocketResult<(Permit<Connect, SocketAddr>, Object<difc_policy::Network>)> {
         let resolves_to = |name: &str, ip| self.resolved.has(name, ip);
-        let is_own = |address| is_among(&self.services.own_addresses.read(), address);
+        let is_own = |address| is_among(&self.host.own_addresses.read(), address);
         let reached = (self.subject())
             .reach(transport, address, resolves_to, is_own)
             .map_err(denied)?;

@@ -13,7 +13,7 @@ use wasmtime_wasi::p2::{DynPollable, Network, Pollable, SocketResult, subscribe}
 
 use crate::Guest;
 use crate::link::retyped;
-use crate::memory::Charge;
+use difc_resources::memory::Charge;
 
 const MAX_NAME_BYTES: usize = 1024;
 /// What a lookup is charged until it ends, so that they cannot pile up.
@@ -125,10 +125,10 @@ impl Guest {
         name: String,
         charge: Charge,
     ) -> JoinHandle<Vec<IpAddr>> {
-        let (services, deadline) = (self.services.clone(), self.deadline);
+        let (host, deadline) = (self.host.clone(), self.deadline);
         tokio::spawn(async move {
             let turn =
-                tokio::time::timeout_at(deadline.into(), services.lookups.clone().acquire_owned());
+                tokio::time::timeout_at(deadline.into(), host.lookups.clone().acquire_owned());
             let Ok(turn) = turn.await else {
                 return Vec::new();
             };

@@ -120,7 +120,7 @@ impl tcp::HostTcpSocket for Guest {
         self.tracker.register(Arc::clone(&next), &subject);
         let listening = Listening {
             listener: self
-                .services
+                .host
                 .listeners
                 .tcp(permit)
                 .ok_or(ErrorCode::AddressNotBindable)?,

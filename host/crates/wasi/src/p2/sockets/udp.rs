@@ -76,7 +76,7 @@ impl udp::HostUdpSocket for Guest {
                     .map_err(super::denied)?;
                 let address = *permit.target();
                 let listener = self
-                    .services
+                    .host
                     .listeners
                     .udp(permit)
                     .ok_or(ErrorCode::AddressNotBindable)?;

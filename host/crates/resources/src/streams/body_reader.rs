@@ -1,4 +1,4 @@
-//! A body, as the bytes that an `input-stream` gives.
+//! Reads an HTTP body, or a pipe, as plain bytes.
 
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
@@ -6,10 +6,11 @@ use std::task::{Context, Poll, Waker, ready};
 use bytes::Bytes;
 use http_body::Body;
 use rustix::io::Errno;
-use wasmtime_wasi::p2::{StreamError, StreamResult};
 use wasmtime_wasi_http::{Error as HttpError, WasiBody};
 
-pub(crate) struct Inflow {
+use super::StreamError;
+
+pub struct BodyReader {
     chunk: Bytes,
     rest: Rest,
 }
@@ -20,8 +21,8 @@ enum Rest {
     Ended,
 }
 
-impl Inflow {
-    pub(crate) fn new(body: Option<WasiBody>) -> Self {
+impl BodyReader {
+    pub fn new(body: Option<WasiBody>) -> Self {
         Self {
             chunk: Bytes::new(),
             rest: body.map_or(Rest::Ended, Rest::Open),
@@ -29,12 +30,12 @@ impl Inflow {
     }
 
     /// Gives nothing more, and no clean end.
-    pub(crate) fn cut(&mut self) {
+    pub fn cut(&mut self) {
         self.chunk.clear();
         self.rest = Rest::Failed(Errno::ACCESS);
     }
 
-    pub(crate) fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<()> {
+    pub fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<()> {
         while let (true, Rest::Open(body)) = (self.chunk.is_empty(), &mut self.rest) {
             match ready!(Pin::new(body).poll_frame(context)) {
                 Some(Ok(frame)) => self.chunk = frame.into_data().unwrap_or_default(),
@@ -46,16 +47,12 @@ impl Inflow {
         Poll::Ready(())
     }
 
-    pub(crate) fn read(&mut self, size: usize) -> StreamResult<Bytes> {
+    pub fn read(&mut self, size: usize) -> Result<Bytes, StreamError> {
         let _ = self.poll_ready(&mut Context::from_waker(Waker::noop()));
         match self.rest {
             Rest::Ended if self.chunk.is_empty() => Err(StreamError::Closed),
-            Rest::Failed(cause) if self.chunk.is_empty() => Err(failure(cause)),
+            Rest::Failed(cause) if self.chunk.is_empty() => Err(cause.into()),
             _ => Ok(self.chunk.split_to(size.min(self.chunk.len()))),
         }
     }
-}
-
-pub(crate) fn failure(cause: Errno) -> StreamError {
-    StreamError::LastOperationFailed(std::io::Error::from(cause).into())
 }

@@ -16,7 +16,7 @@ use crate::Offspring;
 
 pub type Pending<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
-pub trait Neighbours: Send + Sync {
+pub trait Dispatcher: Send + Sync {
     fn domain(&self, name: &str) -> Option<&Arc<Domain>>;
 
     /// Whether the domain exports `difc:host/region`.

@@ -5,19 +5,20 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use wasmtime::ResourceLimiter;
 
+#[derive(Default)]
 pub struct MemoryBudget {
     /// What its memories and tables have left of the limit.
     left: usize,
     /// What its handles keep in use on the host. None until there is any.
-    pub(crate) held: Option<Arc<AtomicUsize>>,
+    pub held: Option<Arc<AtomicUsize>>,
     was_exceeded: bool,
 }
 
 /// Bytes that count against an instance until this is dropped.
-pub(crate) struct Charge(Arc<AtomicUsize>, usize);
+pub struct Charge(Arc<AtomicUsize>, usize);
 
 impl MemoryBudget {
-    pub(crate) fn new(bytes: usize) -> Self {
+    pub fn new(bytes: usize) -> Self {
         Self {
             left: bytes,
             held: None,
@@ -30,16 +31,16 @@ impl MemoryBudget {
         self.was_exceeded
     }
 
-    pub(crate) fn free(&self) -> usize {
+    pub fn free(&self) -> usize {
         let held = self.held.as_ref().map_or(0, |held| held.load(Relaxed));
         self.left.saturating_sub(held)
     }
 
-    pub(crate) fn has_room_for(&self, bytes: usize) -> bool {
+    pub fn has_room_for(&self, bytes: usize) -> bool {
         bytes <= self.free()
     }
 
-    pub(crate) fn charge(&mut self, bytes: usize) -> Option<Charge> {
+    pub fn charge(&mut self, bytes: usize) -> Option<Charge> {
         self.has_room_for(bytes).then(|| {
             let held = self.held.get_or_insert_default();
             held.fetch_add(bytes, Relaxed);

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use wasmtime_wasi_http::Error as HttpError;
 
 /// How far a writer may run ahead of its reader.
-pub(crate) const WINDOW_BYTES: usize = 256 << 10;
+pub const WINDOW_BYTES: usize = 256 << 10;
 /// What a chunk is charged beyond its bytes, so that tiny ones cannot pile up.
 const CHUNK_OVERHEAD: usize = 64;
 /// A spliced chunk may be a sliver of a large buffer, all of which it would keep alive. One that has
@@ -25,20 +25,20 @@ const COPIED_BELOW: usize = 16 << 10;
 
 /// The writing and controlling end.
 #[derive(Clone)]
-pub(crate) struct Pipe(Arc<Mutex<State>>);
+pub struct Pipe(Arc<Mutex<State>>);
 
 pub struct PipeReader(Pipe);
 
 /// Why a write was not taken.
 #[derive(Debug, PartialEq)]
-pub(crate) enum Rejected {
+pub enum Rejected {
     Closed,
     /// The body is not of its declared length.
     Length {
         declared: u64,
         written: u64,
     },
-    /// The writer was blind, and has used up its allowance.
+    /// The reader is hidden, and the writer has used up its allowance.
     Overflow,
 }
 
@@ -50,7 +50,7 @@ struct State {
     written: u64,
     declared: Option<u64>,
     /// While set, the writer never waits and never learns of the reader, for this many bytes.
-    blind_for: Option<usize>,
+    reader_hidden_for: Option<usize>,
     is_ended: bool,
     /// What follows the last chunk, until the reader takes it.
     last_frame: Option<Result<HeaderMap, HttpError>>,
@@ -62,7 +62,7 @@ struct State {
 }
 
 impl Pipe {
-    pub(crate) fn new(declared: Option<u64>, window: usize) -> (Self, PipeReader) {
+    pub fn new(declared: Option<u64>, window: usize) -> (Self, PipeReader) {
         let pipe = Self(Arc::new(Mutex::new(State {
             declared,
             window,
@@ -72,24 +72,25 @@ impl Pipe {
     }
 
     /// Whether a write may be made now.
-    pub(crate) fn has_room(&self) -> Result<bool, Rejected> {
+    pub fn has_room(&self) -> Result<bool, Rejected> {
         self.0.lock().has_room()
     }
 
-    /// Waits until a write may be made, or would be rejected.
-    pub(crate) async fn room(&self) {
-        poll_fn(|context| {
-            let mut state = self.0.lock();
-            if state.has_room() != Ok(false) {
-                return Poll::Ready(());
-            }
-            state.writer = Some(context.waker().clone());
-            Poll::Pending
-        })
-        .await;
+    /// Ready once a write may be made, or would be rejected.
+    pub fn poll_room(&self, context: &mut Context<'_>) -> Poll<()> {
+        let mut state = self.0.lock();
+        if state.has_room() != Ok(false) {
+            return Poll::Ready(());
+        }
+        state.writer = Some(context.waker().clone());
+        Poll::Pending
     }
 
-    pub(crate) fn write(&self, chunk: Bytes) -> Result<(), Rejected> {
+    pub async fn room(&self) {
+        poll_fn(|context| self.poll_room(context)).await;
+    }
+
+    pub fn write(&self, chunk: Bytes) -> Result<(), Rejected> {
         let mut state = self.0.lock();
         state.has_room()?;
         let written = state.written + chunk.len() as u64;
@@ -99,12 +100,12 @@ impl Pipe {
             state.end(Some(Err(HttpError::HttpProtocolError)));
             return Err(Rejected::Length { declared, written });
         }
-        if let Some(left) = state.blind_for {
+        if let Some(left) = state.reader_hidden_for {
             let Some(left) = left.checked_sub(chunk.len().max(CHUNK_OVERHEAD)) else {
                 state.end(Some(Err(HttpError::HttpResponseBodySize(Some(written)))));
                 return Err(Rejected::Overflow);
             };
-            state.blind_for = Some(left);
+            state.reader_hidden_for = Some(left);
         }
         state.written = written;
         if state.reader_left {
@@ -121,7 +122,7 @@ impl Pipe {
         Ok(())
     }
 
-    pub(crate) fn finish(&self, trailers: Option<HeaderMap>) -> Result<(), Rejected> {
+    pub fn finish(&self, trailers: Option<HeaderMap>) -> Result<(), Rejected> {
         let mut state = self.0.lock();
         if state.is_ended {
             return Err(Rejected::Closed);
@@ -136,7 +137,7 @@ impl Pipe {
     }
 
     /// Ends the body in an error, unless it has ended. Returns whether it did so.
-    pub(crate) fn abort(&self, error: HttpError) -> bool {
+    pub fn abort(&self, error: HttpError) -> bool {
         let mut state = self.0.lock();
         let was_open = !state.is_ended;
         if was_open {
@@ -146,38 +147,38 @@ impl Pipe {
     }
 
     /// Hides the reader from the writer for that many more bytes, unless it is already hidden.
-    pub(crate) fn blind(&self, allowance: usize) {
+    pub fn hide_reader(&self, allowance: usize) {
         let mut state = self.0.lock();
-        state.blind_for.get_or_insert(allowance);
+        state.reader_hidden_for.get_or_insert(allowance);
         state.wake();
     }
 
     /// Lets the writer go on for that many bytes after its reader has left.
-    pub(crate) fn outlast_reader(&self, bytes: usize) {
+    pub fn outlast_reader(&self, bytes: usize) {
         self.0.lock().spare = bytes;
     }
 
-    pub(crate) fn unblind(&self) {
-        self.0.lock().blind_for = None;
+    pub fn show_reader(&self) {
+        self.0.lock().reader_hidden_for = None;
     }
 
     /// For a response that has no body on the wire: whatever is written goes nowhere.
-    pub(crate) fn become_sink(&self) {
+    pub fn become_sink(&self) {
         let mut state = self.0.lock();
         state.discard();
         state.declared = None;
-        state.blind_for = Some(usize::MAX);
+        state.reader_hidden_for = Some(usize::MAX);
         state.reader_left = true;
     }
 
-    pub(crate) fn is_ended(&self) -> bool {
+    pub fn is_ended(&self) -> bool {
         self.0.lock().is_ended
     }
 }
 
 impl State {
     fn has_room(&self) -> Result<bool, Rejected> {
-        match self.blind_for {
+        match self.reader_hidden_for {
             _ if self.is_ended => Err(Rejected::Closed),
             Some(_) => Ok(true),
             None if self.reader_left && self.spare == 0 && !self.is_written() => {
