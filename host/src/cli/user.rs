@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use difc_audit::terminal::say_now;
-use difc_login::{Accounts, Change, LoginError};
+use difc_login::{AccountChange, Accounts, LoginError};
 use difc_policy::AuthKind;
 use difc_store::Store;
 
@@ -111,10 +111,10 @@ pub(super) fn run(command: &Command) -> Result<(), Error> {
                     .await
                     .map(|secret| secret + "\n");
             }
-            Passwd(user) => (user, Change::Password(password)),
-            Groups { user, groups } => (user, Change::Groups(groups.clone())),
-            Revoke { user, token } => (user, Change::RevokeToken(token.clone())),
-            Remove(user) => (user, Change::Remove),
+            Passwd(user) => (user, AccountChange::Password(password)),
+            Groups { user, groups } => (user, AccountChange::Groups(groups.clone())),
+            Revoke { user, token } => (user, AccountChange::RevokeToken(token.clone())),
+            Remove(user) => (user, AccountChange::Remove),
         };
         accounts
             .change(&user.name, change)

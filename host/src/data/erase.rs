@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use cap_primitives::fs as beneath;
 use difc_audit::log as audit;
 use difc_error::Error;
-use difc_store::ErrandKind;
+use difc_store::AdminRequestKind;
 
 use super::draft::Staging;
 use super::mounts::{self, Folder};
@@ -19,10 +19,10 @@ impl Holdings<'_> {
     pub(crate) fn erase(&self, expected: u64) -> Result<u64, Error> {
         let mut progress = Progress::new("Erasing", Some(expected));
         let erased = self
-            .ask_hosts(ErrandKind::Close)
+            .ask_hosts(AdminRequestKind::BeginErasure)
             .and_then(|_| self.erase_stores(&mut progress))
             .and_then(|()| self.erase_files(&mut progress));
-        let reopened = self.ask_hosts(ErrandKind::Open);
+        let reopened = self.ask_hosts(AdminRequestKind::EndErasure);
         erased.and(reopened)?;
         // Last, when the hosts have written out the records that were waiting.
         let log = &self.policy.settings.audit;
@@ -31,11 +31,11 @@ impl Holdings<'_> {
     }
 
     fn erase_stores(&self, progress: &mut Progress) -> Result<(), Error> {
-        let mut shares = self.store.look(|store| store.shares())?;
-        let waiting = self
+        let mut shares = self.store.with_snapshot(|store| store.partitions())?;
+        let queued = self
             .store
-            .look(|store| store.waiting_in(&shares, &self.tags))?;
-        progress.advance(self.store.erase_waiting(waiting)?);
+            .with_snapshot(|store| store.queued_in(&shares, &self.tags))?;
+        progress.advance(self.store.erase_queued(queued)?);
         shares.retain(|share| share.label.is_under(&self.tags));
         self.store
             .erase(shares, |entries| progress.advance(entries))?;

@@ -26,9 +26,9 @@ impl Holdings<'_> {
             archive: Writer::begin(output)?,
             progress: Progress::new("Exporting", None),
         };
-        self.store.look(|store| {
+        self.store.with_snapshot(|store| {
             let mut shares = store
-                .shares()?
+                .partitions()?
                 .into_iter()
                 .filter(|share| share.label.is_under(&self.tags));
             shares.try_for_each(|share| {

@@ -1,10 +1,10 @@
-//! Sending an errand to the running hosts, and waiting for them.
+//! Sending an admin request to the running hosts, and waiting for them.
 
 use std::time::{Duration, Instant};
 
 use difc_audit::terminal::say_now;
 use difc_error::Error;
-use difc_store::ErrandKind;
+use difc_store::AdminRequestKind;
 
 use super::Holdings;
 
@@ -13,14 +13,17 @@ const LOOK_EVERY: Duration = Duration::from_millis(25);
 
 impl Holdings<'_> {
     /// Returns how many instances the hosts kept under the tags.
-    pub(super) fn ask_hosts(&self, kind: ErrandKind) -> Result<u64, Error> {
-        let (errand, asked) = (self.store.post_errand(kind, &self.tags)?, Instant::now());
+    pub(super) fn ask_hosts(&self, kind: AdminRequestKind) -> Result<u64, Error> {
+        let (request, asked) = (
+            self.store.post_admin_request(kind, &self.tags)?,
+            Instant::now(),
+        );
         loop {
             let (answered, silent): (Vec<_>, Vec<_>) = self
                 .store
                 .hosts()?
                 .into_iter()
-                .partition(|(_, heard, _)| *heard >= errand);
+                .partition(|(_, heard, _)| *heard >= request);
             if !silent.is_empty() && asked.elapsed() < ANSWER_WAIT {
                 std::thread::sleep(LOOK_EVERY);
                 continue;
@@ -39,7 +42,7 @@ impl Holdings<'_> {
                 .try_for_each(|(host, ..)| self.store.forget_host(*host))?;
             match (stuck.len(), kind) {
                 (0, _) => {}
-                (count, ErrandKind::Count) => {
+                (count, AdminRequestKind::Count) => {
                     say_now(&format!("warning: {count} running host(s) did not answer"))
                 }
                 (count, _) => {

@@ -7,7 +7,7 @@ use difc_label::{Label, TagSet};
 use difc_policy::Policy;
 use difc_runtime::migrations_of;
 use difc_store::sql::{Cell, DatabaseFile, History, Migrations, ShareHead, StoredRow};
-use difc_store::{ErrandKind, StoredEntry};
+use difc_store::{AdminRequestKind, StoredEntry};
 
 use super::archive::{Reader, Record, damaged};
 use super::progress::Progress;
@@ -54,7 +54,7 @@ pub(crate) fn import(
     let mut progress = Progress::new("Comparing", Some(progress.done));
     let plan = holdings
         .store
-        .look(|store| holdings.plan(store, &mut archive, &mut progress))?;
+        .with_snapshot(|store| holdings.plan(store, &mut archive, &mut progress))?;
     match &plan.clashes {
         (count, Some(first)) if !may_overwrite => Err(Error::failed(format!(
             "{count} item(s) differ from what is stored, such as one {first}; nothing was changed. `--overwrite` replaces them"
@@ -66,7 +66,7 @@ pub(crate) fn import(
 impl Holdings<'_> {
     fn plan(
         &self,
-        store: &difc_store::Reader<'_>,
+        store: &difc_store::Snapshot<'_>,
         archive: &mut Reader,
         progress: &mut Progress,
     ) -> Result<Plan, Error> {
@@ -222,7 +222,7 @@ impl Holdings<'_> {
         }
         // Running hosts then look for one-way requests that it has brought.
         self.store
-            .post_errand(ErrandKind::Count, &TagSet::default())?;
+            .post_admin_request(AdminRequestKind::Count, &TagSet::default())?;
         Ok(Imported {
             written: progress.done,
             already_there: plan.already_there,

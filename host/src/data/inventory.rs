@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use difc_audit::log as audit;
 use difc_error::Error;
 use difc_label::Label;
-use difc_store::ErrandKind;
+use difc_store::AdminRequestKind;
 use serde::Serialize;
 
 use super::progress::Progress;
@@ -59,7 +59,7 @@ impl Holdings<'_> {
                 wider.insert(label.to_string());
             }
         };
-        let shares = self.store.look(|store| store.shares())?;
+        let shares = self.store.with_snapshot(|store| store.partitions())?;
         for share in &shares {
             let (kind, name) = place_of(&share.bucket);
             add(
@@ -70,12 +70,12 @@ impl Holdings<'_> {
                 share.bytes.unsigned_abs(),
             );
         }
-        for waiting in self
+        for queued in self
             .store
-            .look(|store| store.waiting_in(&shares, &self.tags))?
+            .with_snapshot(|store| store.queued_in(&shares, &self.tags))?
         {
-            let (kind, name) = place_of(&waiting.share.bucket);
-            add(&waiting.label, kind, name, 1, waiting.bytes);
+            let (kind, name) = place_of(&queued.partition.bucket);
+            add(&queued.label, kind, name, 1, queued.bytes);
         }
         for (name, database) in &self.databases {
             for share in database.shares().map_err(in_database(name))? {
@@ -117,7 +117,7 @@ impl Holdings<'_> {
                 .map(ToString::to_string)
                 .collect(),
             holdings: found.into_values().collect(),
-            instances: self.ask_hosts(ErrandKind::Count)?,
+            instances: self.ask_hosts(AdminRequestKind::Count)?,
             wider,
         })
     }

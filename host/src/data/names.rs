@@ -101,7 +101,7 @@ impl Holdings<'_> {
     pub(super) fn tags_in_use(&self) -> Result<HashSet<Tag>, Error> {
         let mut tags = HashSet::new();
         let mut add = |label: &Label| tags.extend(label.tags().cloned());
-        for share in self.store.look(|store| store.shares())? {
+        for share in self.store.with_snapshot(|store| store.partitions())? {
             add(&share.label);
         }
         for (name, database) in &self.databases {

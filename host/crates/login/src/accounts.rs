@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use difc_label::names;
 use difc_policy::{Placeholder, Policy};
-use difc_store::{Records, Store, StoreError, now};
+use difc_store::{AccountRecords, Store, StoreError, now};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -72,7 +72,7 @@ impl Accounts {
         let wanted = name.to_owned();
         let account = self
             .store
-            .consult(move |records| Account::find(records, &wanted))
+            .read_accounts(move |records| Account::find(records, &wanted))
             .await?;
         let is_right = self
             .hasher
@@ -119,18 +119,18 @@ impl Accounts {
 
     pub async fn log_out(&self, secret: &str) -> Result<(), LoginError> {
         let key = digest(secret);
-        let end = move |records: &Records<'_>| {
+        let end = move |records: &AccountRecords<'_>| {
             records
                 .login::<Login>(&key)?
                 .map_or(Ok(()), |login| records.set_login(&key, &login, 0))
         };
-        Ok(self.store.amend(end).await?)
+        Ok(self.store.write_accounts(end).await?)
     }
 
     /// It asks the store each time, so a login ends on every host at once.
     pub async fn identify(&self, secret: &str) -> Result<Option<Identity>, LoginError> {
         let key = digest(secret);
-        let find = move |records: &Records<'_>| {
+        let find = move |records: &AccountRecords<'_>| {
             let Some(login) = records
                 .login::<Login>(&key)?
                 .filter(|login| login.version == FORMAT)
@@ -144,14 +144,18 @@ impl Accounts {
             Ok(Account::find(records, &login.name)?
                 .filter(|account| !account.is_removed() && counts(account)))
         };
-        Ok(self.store.consult(find).await?.map(|account| Identity {
-            user: account.name.into(),
-            others: account
-                .groups
-                .into_iter()
-                .map(|group| (Placeholder::Groups, group.into()))
-                .collect(),
-        }))
+        Ok(self
+            .store
+            .read_accounts(find)
+            .await?
+            .map(|account| Identity {
+                user: account.name.into(),
+                others: account
+                    .groups
+                    .into_iter()
+                    .map(|group| (Placeholder::Groups, group.into()))
+                    .collect(),
+            }))
     }
 
     async fn begin_login(&self, account: Account, expiry: Duration) -> Result<String, LoginError> {
@@ -165,7 +169,7 @@ impl Accounts {
         );
         let (key, until) = (digest(&secret), now() + expiry.as_secs().max(1) as i64);
         self.store
-            .amend(move |records| records.set_login(&key, &login, until))
+            .write_accounts(move |records| records.set_login(&key, &login, until))
             .await?;
         Ok(secret)
     }
@@ -178,10 +182,13 @@ impl Account {
 
     /// Blocks. The one that `typed` would log in to, even if it has been removed.
     pub fn named(store: &Store, typed: &str) -> Result<Option<Self>, StoreError> {
-        store.consult_now(|records| Self::find(records, typed))
+        store.read_accounts_now(|records| Self::find(records, typed))
     }
 
-    pub(crate) fn find(records: &Records<'_>, name: &str) -> Result<Option<Self>, StoreError> {
+    pub(crate) fn find(
+        records: &AccountRecords<'_>,
+        name: &str,
+    ) -> Result<Option<Self>, StoreError> {
         let keys = names::account_keys(name);
         let found = keys
             .iter()
@@ -194,7 +201,7 @@ impl Account {
         }
     }
 
-    pub(crate) fn save(&self, records: &Records<'_>) -> Result<(), StoreError> {
+    pub(crate) fn save(&self, records: &AccountRecords<'_>) -> Result<(), StoreError> {
         records.set_account(&self.name.to_lowercase(), self)
     }
 }

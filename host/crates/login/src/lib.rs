@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 pub use accounts::{Account, Accounts};
 pub use jwt::Issuer;
-pub use management::{Change, MAX_NAME_CHARS};
+pub use management::{AccountChange, MAX_NAME_CHARS};
 pub use password::MIN_PASSWORD_CHARS;
 
 use difc_policy::Placeholder;

@@ -1,7 +1,7 @@
 //! Making and changing accounts.
 
 use difc_label::names;
-use difc_store::{Records, StoreError};
+use difc_store::{AccountRecords, StoreError};
 
 use crate::LoginError;
 use crate::accounts::{Account, Accounts, FORMAT, Login, digest, new_secret};
@@ -9,7 +9,7 @@ use crate::accounts::{Account, Accounts, FORMAT, Login, digest, new_secret};
 pub const MAX_NAME_CHARS: usize = 64;
 pub(crate) const TAKEN: &str = "that name is taken";
 
-pub enum Change {
+pub enum AccountChange {
     Remove,
     Password(String),
     Groups(Vec<String>),
@@ -38,35 +38,40 @@ impl Accounts {
             epoch: 0,
             tokens: Default::default(),
         };
-        let add = move |records: &Records<'_>| match Account::find(records, &account.name)? {
+        let add = move |records: &AccountRecords<'_>| match Account::find(records, &account.name)? {
             Some(_) => Err(StoreError::Refused(TAKEN.to_owned())),
             None => account.save(records).map(|()| account),
         };
-        Ok(self.store.amend(add).await?)
+        Ok(self.store.write_accounts(add).await?)
     }
 
     pub async fn list(&self) -> Result<Vec<Account>, LoginError> {
-        Ok(self.store.consult(|records| records.accounts()).await?)
+        Ok(self
+            .store
+            .read_accounts(|records| records.accounts())
+            .await?)
     }
 
-    pub async fn change(&self, name: &str, mut change: Change) -> Result<(), LoginError> {
+    pub async fn change(&self, name: &str, mut change: AccountChange) -> Result<(), LoginError> {
         match &mut change {
-            Change::Password(password) => {
+            AccountChange::Password(password) => {
                 *password = self.hasher.hash(std::mem::take(password)).await?
             }
-            Change::Groups(groups) => groups.iter().try_for_each(|group| check_name(group))?,
-            Change::Remove | Change::RevokeToken(_) => {}
+            AccountChange::Groups(groups) => {
+                groups.iter().try_for_each(|group| check_name(group))?
+            }
+            AccountChange::Remove | AccountChange::RevokeToken(_) => {}
         }
         self.edit(name, |account, _| {
             match change {
-                Change::Remove => {
+                AccountChange::Remove => {
                     (account.password, account.groups, account.tokens) = Default::default()
                 }
-                Change::Password(hash) => {
+                AccountChange::Password(hash) => {
                     (account.password, account.epoch) = (Some(hash), account.epoch + 1)
                 }
-                Change::Groups(groups) => account.groups = groups,
-                Change::RevokeToken(token) => {
+                AccountChange::Groups(groups) => account.groups = groups,
+                AccountChange::RevokeToken(token) => {
                     account.tokens.remove(&token).ok_or_else(|| {
                         StoreError::Refused("the user has no token of that name".to_owned())
                     })?;
@@ -82,7 +87,7 @@ impl Accounts {
         check_name(token)?;
         let (secret, token) = (new_secret(), token.to_owned());
         let key = digest(&secret);
-        let add = move |account: &mut Account, records: &Records<'_>| match account
+        let add = move |account: &mut Account, records: &AccountRecords<'_>| match account
             .tokens
             .insert(token, key.clone())
         {
@@ -105,17 +110,17 @@ impl Accounts {
     async fn edit(
         &self,
         name: &str,
-        edit: impl FnOnce(&mut Account, &Records<'_>) -> Result<(), StoreError> + Send + 'static,
+        edit: impl FnOnce(&mut Account, &AccountRecords<'_>) -> Result<(), StoreError> + Send + 'static,
     ) -> Result<(), LoginError> {
         let name = name.to_owned();
-        let amend = move |records: &Records<'_>| {
+        let write = move |records: &AccountRecords<'_>| {
             let account = Account::find(records, &name)?.filter(|account| !account.is_removed());
             let mut account =
                 account.ok_or_else(|| StoreError::Refused("there is no such user".to_owned()))?;
             edit(&mut account, records)?;
             account.save(records)
         };
-        Ok(self.store.amend(amend).await?)
+        Ok(self.store.write_accounts(write).await?)
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use difc_label::{Label, TagSet};
 use difc_monitor::Object;
 use difc_policy::Mailbox;
-use difc_store::{Pigeonhole, Store};
+use difc_store::{Store, StoredMailbox};
 use parking_lot::Mutex;
 
 use crate::stored_mail::StoredMail;
@@ -26,7 +26,7 @@ impl PostOffice {
         let entry = all.entry((grant.name.clone(), mailbox.label()));
         let make = || {
             let stored =
-                store.map(|store| Pigeonhole::new(store.clone(), &grant.name, mailbox.label()));
+                store.map(|store| StoredMailbox::new(store.clone(), &grant.name, mailbox.label()));
             Arc::new(Inbox::kept_in(
                 stored.map(|stored| StoredMail::new(stored, room)),
                 mailbox.label(),

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use difc_label::{Label, Privileges};
 use difc_monitor::{Permit, Post, Take};
-use difc_store::{Pigeonhole, Reach, StoreError};
+use difc_store::{ReceivableBy, StoreError, StoredMailbox};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +18,7 @@ use crate::{Message, Parcel, Room};
 const FORMAT: u32 = 1;
 
 pub struct StoredMail {
-    stored: Pigeonhole,
+    stored: StoredMailbox,
     room: Room,
     in_memory: Arc<Mutex<InMemory>>,
     /// The bytes of the last message that this host could not fit in.
@@ -51,7 +51,7 @@ pub struct Placeholder {
 }
 
 impl StoredMail {
-    pub(crate) fn new(stored: Pigeonhole, room: Room) -> Self {
+    pub(crate) fn new(stored: StoredMailbox, room: Room) -> Self {
         Self {
             stored,
             room,
@@ -74,7 +74,7 @@ impl StoredMail {
     ) -> Result<bool, StoreError> {
         let number = rand::random();
         let (stored, reach, kept) = match message.parcel.attachments.is_empty() {
-            true => (encode(message)?, Reach::AnyHost, None),
+            true => (encode(message)?, ReceivableBy::AnyHost, None),
             false => {
                 let placeholder = Placeholder {
                     version: FORMAT,
@@ -82,7 +82,7 @@ impl StoredMail {
                     sender: sender.to_owned(),
                     number,
                 };
-                (json(&placeholder)?, Reach::ThisHost, Some(message))
+                (json(&placeholder)?, ReceivableBy::ThisHost, Some(message))
             }
         };
         let size = stored.len() + kept.as_ref().map_or(0, Message::weight);
@@ -112,11 +112,11 @@ impl StoredMail {
     ) -> Result<Result<Option<Message>, E>, StoreError> {
         let in_memory = self.in_memory.clone();
         let admit = move |stored: &[u8], reach| match reach {
-            Reach::AnyHost => {
+            ReceivableBy::AnyHost => {
                 let message = parse(stored).ok_or(None)?;
                 admit(&message).map(|()| Some(message)).map_err(Some)
             }
-            Reach::ThisHost => {
+            ReceivableBy::ThisHost => {
                 let number = Placeholder::parse(stored).ok_or(None)?.number;
                 let mut in_memory = in_memory.lock();
                 let admitted = in_memory.messages.get(&number).map_or(Ok(()), admit);

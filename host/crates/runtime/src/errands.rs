@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use difc_error::Error;
 use difc_label::TagSet;
 use difc_monitor::Erasures;
-use difc_store::{Errand, ErrandKind, Store, StoreError};
+use difc_store::{AdminRequest, AdminRequestKind, Store, StoreError};
 
 use crate::key::Key;
 use crate::{Generation, Shared};
@@ -28,11 +28,11 @@ impl Attendance {
     /// Blocks.
     pub(crate) fn join(store: Arc<Store>, erasures: &Erasures) -> Result<Arc<Self>, StoreError> {
         store
-            .errands_after(0)?
+            .admin_requests_after(0)?
             .iter()
-            .for_each(|errand| hear(erasures, errand));
+            .for_each(|request| hear(erasures, request));
         store.hold_host_lock()?;
-        store.answer_errands(store.host(), erasures.heard(), 0)?;
+        store.answer_admin_requests(store.host(), erasures.heard(), 0)?;
         Ok(Arc::new(Self {
             store,
             is_present: true.into(),
@@ -65,42 +65,42 @@ impl Attendance {
         }
     }
 
-    /// `unsaid` is the count of the last errand, until the store has it.
+    /// `unsaid` is the count of the last admin request, until the store has it.
     fn look(&self, generation: &Generation, unsaid: &mut Option<usize>) -> Result<(), StoreError> {
         let (erasures, is_present) = (&generation.monitor.erasures, self.is_present.lock());
         if *is_present {
             self.store.hold_host_lock()?;
         }
-        for errand in self.store.errands_after(erasures.heard())? {
-            let kept = generation.kept_under(&errand.tags)?;
+        for request in self.store.admin_requests_after(erasures.heard())? {
+            let kept = generation.kept_under(&request.tags)?;
             *unsaid = Some(kept.len());
-            hear(erasures, &errand);
+            hear(erasures, &request);
             generation.core.erased.notify_waiters();
-            if errand.kind != ErrandKind::Count {
-                generation.erase(&errand.tags);
+            if request.kind != AdminRequestKind::Count {
+                generation.erase(&request.tags);
             }
-            if errand.kind == ErrandKind::Open {
-                generation.audit.erase_text(&errand.tags);
+            if request.kind == AdminRequestKind::EndErasure {
+                generation.audit.erase_text(&request.tags);
             }
         }
         if let Some(instances) = unsaid.filter(|_| *is_present) {
             self.store
-                .answer_errands(self.store.host(), erasures.heard(), instances)?;
+                .answer_admin_requests(self.store.host(), erasures.heard(), instances)?;
         }
         *unsaid = None;
         Ok(())
     }
 }
 
-fn hear(erasures: &Erasures, errand: &Errand) {
-    match errand.kind {
-        ErrandKind::Count => erasures.hear(errand.number, &TagSet::default(), None),
-        ErrandKind::Close => erasures.hear(
-            errand.number,
-            &errand.tags,
-            Some(Instant::now() + LONGEST_CLOSURE.saturating_sub(errand.age)),
+fn hear(erasures: &Erasures, request: &AdminRequest) {
+    match request.kind {
+        AdminRequestKind::Count => erasures.hear(request.number, &TagSet::default(), None),
+        AdminRequestKind::BeginErasure => erasures.hear(
+            request.number,
+            &request.tags,
+            Some(Instant::now() + LONGEST_CLOSURE.saturating_sub(request.age)),
         ),
-        ErrandKind::Open => erasures.hear(errand.number, &errand.tags, None),
+        AdminRequestKind::EndErasure => erasures.hear(request.number, &request.tags, None),
     }
 }
 

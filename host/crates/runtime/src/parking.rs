@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use difc_store::{Overflow, StoreError};
+use difc_store::{SpillFile, StoreError};
 use difc_wasi::Belongings;
 use hashlink::LinkedHashMap;
 use parking_lot::Mutex;
@@ -19,7 +19,7 @@ const ENTRY_OVERHEAD: usize = 128;
 pub(crate) struct Grounds {
     budget: usize,
     used: AtomicUsize,
-    overflow: Overflow,
+    overflow: SpillFile,
     opened: Instant,
 }
 
@@ -56,7 +56,7 @@ impl Grounds {
         Self {
             budget,
             used: AtomicUsize::new(0),
-            overflow: Overflow::beside(store),
+            overflow: SpillFile::beside(store),
             opened: Instant::now(),
         }
     }

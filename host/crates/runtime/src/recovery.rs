@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use difc_label::Label;
 use difc_resources::Placeholder;
-use difc_store::{Owned, Store, StoreError};
+use difc_store::{ClaimedEntry, Store, StoreError};
 use tokio::sync::Semaphore;
 
 use crate::activation::Job;
@@ -73,12 +73,12 @@ impl Recovery {
 
     async fn search_if_changed(&mut self, generation: &Arc<Generation>) -> Result<(), StoreError> {
         let (hosts, heard) = (self.hosts().await?, generation.monitor.erasures.heard());
-        if let Some((known, policy, errand)) = &self.searched
-            && (known, policy.as_ptr(), *errand) == (&hosts, Arc::as_ptr(generation), heard)
+        if let Some((known, policy, request)) = &self.searched
+            && (known, policy.as_ptr(), *request) == (&hosts, Arc::as_ptr(generation), heard)
         {
             return Ok(());
         }
-        let entries = self.store.owned_entries().await?;
+        let entries = self.store.claimed_entries().await?;
         // After the entries, or those of a host that has just started would look abandoned.
         let spared = self.hosts().await?.spared;
         for entry in entries {
@@ -112,9 +112,13 @@ impl Recovery {
     }
 
     /// A request that cannot run under this policy stays, for a later one or for `data erase`.
-    async fn resume(&self, generation: &Arc<Generation>, left: Owned) -> Result<(), StoreError> {
+    async fn resume(
+        &self,
+        generation: &Arc<Generation>,
+        left: ClaimedEntry,
+    ) -> Result<(), StoreError> {
         let (store, monitor) = (&self.store, &generation.monitor);
-        let Some(stored) = store.owned_value(left.clone()).await? else {
+        let Some(stored) = store.claimed_value(left.clone()).await? else {
             return Ok(());
         };
         let report = |summary: &str, given: &Label| {
@@ -139,7 +143,7 @@ impl Recovery {
             let summary = format!(
                 "lost a one-way request: the host crashed in each of its {MAX_RERUNS} reruns"
             );
-            return match store.remove_owned(left.clone()).await? {
+            return match store.remove_claimed(left.clone()).await? {
                 true => report(&summary, &head.label),
                 false => Ok(()),
             };
@@ -160,7 +164,7 @@ impl Recovery {
         (own.host, own.label) = (store.host(), left.label.join(subject.label()));
         let (from, to, since) = (left.clone(), own.clone(), subject.store_request().since());
         if !store
-            .on_worker(move |store| store.move_owned(from, to, since))
+            .on_worker(move |store| store.move_claimed(from, to, since))
             .await?
         {
             return Ok(());
@@ -199,7 +203,7 @@ impl Generation {
         let Some(store) = store.filter(|_| services.post_office.has_any_in_memory()) else {
             return Ok(());
         };
-        for entry in store.owned_entries().await? {
+        for entry in store.claimed_entries().await? {
             if entry.host == store.host() && !entry.is_request() {
                 self.give_up_message(store, entry).await?;
             }
@@ -207,10 +211,14 @@ impl Generation {
         Ok(())
     }
 
-    async fn give_up_message(&self, store: &Arc<Store>, entry: Owned) -> Result<(), StoreError> {
-        let stored = store.owned_value(entry.clone()).await?;
+    async fn give_up_message(
+        &self,
+        store: &Arc<Store>,
+        entry: ClaimedEntry,
+    ) -> Result<(), StoreError> {
+        let stored = store.claimed_value(entry.clone()).await?;
         if let Some(placeholder) = stored.as_deref().and_then(Placeholder::parse)
-            && store.remove_owned(entry.clone()).await?
+            && store.remove_claimed(entry.clone()).await?
         {
             let summary = format!(
                 "lost a message to [mailbox.{}]: it had attachments, which end with their host",

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use difc_monitor::{CutOnRelabel, LabelTracker, Subject};
-use difc_store::{Owned, Store, StoreError};
+use difc_store::{ClaimedEntry, Store, StoreError};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
@@ -14,9 +14,9 @@ const RETRY_AFTER: Duration = Duration::from_millis(250);
 pub(crate) struct StoredRequest {
     store: Arc<Store>,
     subject: Arc<Subject>,
-    entry: Mutex<Owned>,
+    entry: Mutex<ClaimedEntry>,
     /// Where the entry may be instead, after a move that the store did not confirm.
-    unconfirmed: Mutex<Vec<Owned>>,
+    unconfirmed: Mutex<Vec<ClaimedEntry>>,
     /// Whether another host left it.
     is_taken_over: bool,
     has_begun: AtomicBool,
@@ -27,7 +27,7 @@ pub(crate) struct StoredRequest {
 impl StoredRequest {
     pub(crate) fn new(
         store: Arc<Store>,
-        entry: Owned,
+        entry: ClaimedEntry,
         subject: &Arc<Subject>,
         closing: &CancellationToken,
     ) -> Self {
@@ -73,7 +73,7 @@ impl StoredRequest {
         let mut entries = self.unconfirmed.lock().clone();
         entries.push(self.entry.lock().clone());
         for entry in entries {
-            self.persist(|| self.store.remove_owned(entry.clone()))
+            self.persist(|| self.store.remove_claimed(entry.clone()))
                 .await;
         }
     }
@@ -82,12 +82,12 @@ impl StoredRequest {
     async fn confirm(&self) -> Result<bool, StoreError> {
         let entry = self.entry.lock().clone();
         if !self.is_taken_over {
-            return self.store.has_owned(entry).await;
+            return self.store.has_claimed(entry).await;
         }
         let mut counted = entry.clone();
         counted.reruns += 1;
         let (to, since) = (counted.clone(), self.subject.store_request().since());
-        let count = move |store: &Store| store.move_owned(entry, to, since);
+        let count = move |store: &Store| store.move_claimed(entry, to, since);
         let is_ours = self.store.on_worker(count).await?;
         *self.entry.lock() = counted;
         Ok(is_ours)
@@ -123,7 +123,7 @@ impl CutOnRelabel for StoredRequest {
         entry.label = from.label.join(subject.label());
         let (to, since) = (&*entry, subject.store_request().since());
         let has_moved = difc_system::threads::block(|| {
-            while let Err(error) = self.store.move_owned(from.clone(), to.clone(), since) {
+            while let Err(error) = self.store.move_claimed(from.clone(), to.clone(), since) {
                 report(subject, &error);
                 if self.deadline.get().is_none_or(|end| Instant::now() >= *end) {
                     return false;

@@ -6,8 +6,8 @@ use difc_monitor::{Permit, Read, Write};
 use difc_policy::Bucket;
 
 use crate::entries::View;
-use crate::ledger::{Ledger, Scope};
-use crate::{Share, Store, StoreError, errands};
+use crate::transaction::{Transaction, WriteLock};
+use crate::{Partition, Store, StoreError, admin_requests};
 
 /// PostgreSQL's indexes take little more.
 const MAX_KEY_BYTES: usize = 2 << 10;
@@ -17,7 +17,7 @@ const MAX_BATCH_BYTES: usize = 32 << 20;
 const KEYS_PER_PAGE: usize = 1000;
 
 /// A write that the monitor has allowed.
-pub struct Change {
+pub struct BucketWrite {
     pub permit: Permit<Write>,
     pub bucket: Arc<Bucket>,
     pub quota: u64,
@@ -42,8 +42,8 @@ impl Store {
         keys: Vec<String>,
     ) -> Result<Vec<(Option<Vec<u8>>, Version)>, StoreError> {
         at_most(keys.len(), MAX_BATCH_KEYS, "a batch", "keys")?;
-        self.read(move |ledger| {
-            let view = View::new(ledger, &bucket.name, &permit)?;
+        self.read(move |tx| {
+            let view = View::new(tx, &bucket.name, &permit)?;
             let mut total = 0;
             let read_one = |key: &String| {
                 check_key(key)?;
@@ -66,8 +66,8 @@ impl Store {
         mut after: Option<String>,
         skipped_pages: u64,
     ) -> Result<KeyPage, StoreError> {
-        self.read(move |ledger| {
-            let view = View::new(ledger, &bucket.name, &permit)?;
+        self.read(move |tx| {
+            let view = View::new(tx, &bucket.name, &permit)?;
             let mut page = page_after(&view, after.take())?;
             for _ in 0..skipped_pages {
                 page = match page.next_after {
@@ -88,18 +88,18 @@ impl Store {
     /// Makes all of `changes` or none. No value is a deletion.
     pub async fn set(
         self: &Arc<Self>,
-        change: Change,
+        change: BucketWrite,
         changes: Vec<(String, Option<Vec<u8>>)>,
     ) -> Result<(), StoreError> {
         check_sizes(&changes)?;
-        self.write(change.scope(), move |ledger| change.put(ledger, &changes))
+        self.write(change.lock(), move |tx| change.put(tx, &changes))
             .await
     }
 
     /// Adds to a counter, which is stored as decimal text. `add` returns None on overflow.
     pub async fn increment<N>(
         self: &Arc<Self>,
-        change: Change,
+        change: BucketWrite,
         key: String,
         add: impl FnOnce(N) -> Option<N> + Send + 'static,
     ) -> Result<N, StoreError>
@@ -108,9 +108,9 @@ impl Store {
     {
         check_key(&key)?;
         let refused = |why: &str| StoreError::Refused(why.to_owned());
-        let scope = change.scope();
-        let work = move |ledger: &dyn Ledger| {
-            let view = View::new(ledger, &change.bucket.name, &change.permit)?;
+        let lock = change.lock();
+        let work = move |tx: &dyn Transaction| {
+            let view = View::new(tx, &change.bucket.name, &change.permit)?;
             let old = match view.value(&key, view.entry(&key)?.as_ref())? {
                 None => N::default(),
                 Some(text) => (std::str::from_utf8(&text).ok())
@@ -118,58 +118,58 @@ impl Store {
                     .ok_or_else(|| refused("the value is not a whole number in decimal"))?,
             };
             let new = add(old).ok_or_else(|| refused("the counter would overflow"))?;
-            change.put(ledger, &[(key, Some(new.to_string().into_bytes()))])?;
+            change.put(tx, &[(key, Some(new.to_string().into_bytes()))])?;
             Ok(new)
         };
-        self.write(scope, work).await
+        self.write(lock, work).await
     }
 
     /// Sets `key` if it is still at `expected`, and returns whether it was.
     pub async fn swap(
         self: &Arc<Self>,
-        change: Change,
+        change: BucketWrite,
         key: String,
         expected: Version,
         value: Vec<u8>,
     ) -> Result<bool, StoreError> {
         let changes = [(key.clone(), Some(value))];
         check_sizes(&changes)?;
-        let scope = change.scope();
-        let work = move |ledger: &dyn Ledger| {
-            let view = View::new(ledger, &change.bucket.name, &change.permit)?;
+        let lock = change.lock();
+        let work = move |tx: &dyn Transaction| {
+            let view = View::new(tx, &change.bucket.name, &change.permit)?;
             let is_unchanged = Version(view.entry(&key)?.map(|entry| entry.sequence)) == expected;
             if is_unchanged {
-                change.put(ledger, &changes)?;
+                change.put(tx, &changes)?;
             }
             Ok(is_unchanged)
         };
-        self.write(scope, work).await
+        self.write(lock, work).await
     }
 }
 
-impl Change {
-    fn scope(&self) -> Scope {
-        Scope::of(&self.bucket.name, self.permit.label())
+impl BucketWrite {
+    fn lock(&self) -> WriteLock {
+        WriteLock::of(&self.bucket.name, self.permit.label())
     }
 
     /// Writes at the permit's exact label, and charges that label.
     fn put(
         &self,
-        ledger: &dyn Ledger,
+        tx: &dyn Transaction,
         changes: &[(String, Option<Vec<u8>>)],
     ) -> Result<(), StoreError> {
-        errands::require_unerased(ledger, self.permit.since(), self.permit.label())?;
-        let mut share = Share::find_or_make(ledger, &self.bucket.name, self.permit.label())?;
-        let (before, quota) = (share.bytes, self.quota);
+        admin_requests::require_unerased(tx, self.permit.since(), self.permit.label())?;
+        let mut partition = Partition::find_or_make(tx, &self.bucket.name, self.permit.label())?;
+        let (before, quota) = (partition.bytes, self.quota);
         changes
             .iter()
-            .try_for_each(|(key, value)| share.put(ledger, key.as_bytes(), value.as_deref()))?;
-        if share.bytes > before && share.bytes.unsigned_abs() > quota {
+            .try_for_each(|(key, value)| partition.put(tx, key.as_bytes(), value.as_deref()))?;
+        if partition.bytes > before && partition.bytes.unsigned_abs() > quota {
             return Err(StoreError::Refused(format!(
                 "this label may keep {quota} bytes in the bucket (`limits.storage`)"
             )));
         }
-        share.save(ledger)
+        partition.save(tx)
     }
 }
 

@@ -7,8 +7,8 @@ use difc_monitor::{Permit, Read, Reply};
 
 use crate::entries::View;
 use crate::expiry::{self, COOKIES};
-use crate::ledger::Scope;
-use crate::{Share, Store, StoreError, errands};
+use crate::transaction::WriteLock;
+use crate::{Partition, Store, StoreError, admin_requests};
 
 const MAX_PER_JAR: usize = 64;
 
@@ -27,8 +27,8 @@ impl Store {
         permit: Permit<Read>,
         jar: String,
     ) -> Result<Vec<Cookie>, StoreError> {
-        self.read(move |ledger| {
-            let (view, mut cookies) = (View::new(ledger, COOKIES, &permit)?, Vec::new());
+        self.read(move |tx| {
+            let (view, mut cookies) = (View::new(tx, COOKIES, &permit)?, Vec::new());
             for (key, entry) in view.scan(Some(&jar), MAX_PER_JAR)? {
                 let Some((name, path)) =
                     key.strip_prefix(&jar).and_then(|rest| rest.split_once(';'))
@@ -59,10 +59,10 @@ impl Store {
         quota: u64,
     ) -> Result<(), StoreError> {
         let (label, since) = (reply.label().clone(), reply.since());
-        self.write(Scope::of(COOKIES, &label), move |ledger| {
-            errands::require_unerased(ledger, since, &label)?;
-            let mut share = Share::find_or_make(ledger, COOKIES, &label)?;
-            let before = share.bytes;
+        self.write(WriteLock::of(COOKIES, &label), move |tx| {
+            admin_requests::require_unerased(tx, since, &label)?;
+            let mut partition = Partition::find_or_make(tx, COOKIES, &label)?;
+            let before = partition.bytes;
             for Cookie {
                 name,
                 path,
@@ -71,17 +71,17 @@ impl Store {
             } in cookies
             {
                 let value = value.map(|value| format!("={value}")).unwrap_or_default();
-                share.put(
-                    ledger,
+                partition.put(
+                    tx,
                     format!("{jar}{name};{path}").as_bytes(),
                     Some(&expiry::stamped(until, value.as_bytes())),
                 )?;
             }
-            match share.bytes > before && share.bytes.unsigned_abs() > quota {
+            match partition.bytes > before && partition.bytes.unsigned_abs() > quota {
                 true => Err(StoreError::Refused(format!(
                     "this label may keep {quota} bytes of cookies (`limits.storage`)"
                 ))),
-                false => share.save(ledger),
+                false => partition.save(tx),
             }
         })
         .await

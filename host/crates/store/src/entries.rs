@@ -5,41 +5,41 @@ use std::collections::BTreeMap;
 use difc_label::TagSet;
 use difc_monitor::Permit;
 
-use crate::ledger::Ledger;
+use crate::transaction::Transaction;
 use crate::visibility::{Ranked, latest_unshadowed};
-use crate::{Share, StoreError};
+use crate::{Partition, StoreError};
 
 /// One bucket, as the holder of one permit sees it.
 pub(crate) struct View<'a> {
-    ledger: &'a dyn Ledger,
-    shares: Vec<Share>,
+    tx: &'a dyn Transaction,
+    partitions: Vec<Partition>,
 }
 
 pub(crate) struct Entry<'a> {
-    share: &'a Share,
+    partition: &'a Partition,
     pub(crate) sequence: i64,
     pub(crate) is_deletion: bool,
 }
 
 impl<'a> View<'a> {
     pub(crate) fn new<E>(
-        ledger: &'a dyn Ledger,
+        tx: &'a dyn Transaction,
         bucket: &str,
         permit: &Permit<E>,
     ) -> Result<Self, StoreError> {
-        let mut shares = Share::within(ledger, bucket, permit.label().secrecy())?;
-        shares.retain(|share| permit.sees(&share.label));
-        Ok(Self { ledger, shares })
+        let mut partitions = Partition::within(tx, bucket, permit.label().secrecy())?;
+        partitions.retain(|partition| permit.sees(&partition.label));
+        Ok(Self { tx, partitions })
     }
 
     /// What a read of `key` finds.
     pub(crate) fn entry(&self, key: &str) -> Result<Option<Entry<'_>>, StoreError> {
         let mut visible = Vec::new();
-        for share in &self.shares {
+        for partition in &self.partitions {
             let select =
                 "SELECT sequence, length(value) FROM entries WHERE share = ?1 AND key = ?2";
-            let found = self.ledger.first(select, &[&share.id, &key.as_bytes()])?;
-            visible.extend(found.map(|(sequence, length)| Entry::new(share, sequence, length)));
+            let found = self.tx.first(select, &[&partition.id, &key.as_bytes()])?;
+            visible.extend(found.map(|(sequence, length)| Entry::new(partition, sequence, length)));
         }
         Ok(latest_unshadowed(visible))
     }
@@ -50,7 +50,7 @@ impl<'a> View<'a> {
         entry: Option<&Entry<'_>>,
     ) -> Result<Option<Vec<u8>>, StoreError> {
         match entry.filter(|entry| !entry.is_deletion) {
-            Some(entry) => Ok(entry.share.value(self.ledger, key.as_bytes())?.flatten()),
+            Some(entry) => Ok(entry.partition.value(self.tx, key.as_bytes())?.flatten()),
             None => Ok(None),
         }
     }
@@ -63,16 +63,16 @@ impl<'a> View<'a> {
     ) -> Result<Vec<(String, Entry<'_>)>, StoreError> {
         let from = after.map_or_else(Vec::new, |after| [after.as_bytes(), &[0]].concat());
         let mut found = BTreeMap::<Vec<u8>, Vec<Entry<'_>>>::new();
-        for share in &self.shares {
+        for partition in &self.partitions {
             let select = "SELECT key, sequence, length(value) FROM entries WHERE share = ?1 AND key >= ?2 ORDER BY key LIMIT ?3";
             for (key, sequence, length) in self
-                .ledger
-                .all(select, &[&share.id, &from, &(limit as i64)])?
+                .tx
+                .all(select, &[&partition.id, &from, &(limit as i64)])?
             {
                 found
                     .entry(key)
                     .or_default()
-                    .push(Entry::new(share, sequence, length));
+                    .push(Entry::new(partition, sequence, length));
                 if found.len() > limit {
                     found.pop_last();
                 }
@@ -89,9 +89,9 @@ impl<'a> View<'a> {
 }
 
 impl<'a> Entry<'a> {
-    fn new(share: &'a Share, sequence: i64, length: Option<i64>) -> Self {
+    fn new(partition: &'a Partition, sequence: i64, length: Option<i64>) -> Self {
         Self {
-            share,
+            partition,
             sequence,
             is_deletion: length.is_none(),
         }
@@ -100,7 +100,7 @@ impl<'a> Entry<'a> {
 
 impl Ranked for Entry<'_> {
     fn secrecy(&self) -> &TagSet {
-        self.share.label.secrecy()
+        self.partition.label.secrecy()
     }
 
     fn sequence(&self) -> i64 {

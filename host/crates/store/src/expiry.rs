@@ -2,14 +2,14 @@
 
 use difc_label::TagSet;
 
-use crate::ledger::Scope;
-use crate::transfer::politely;
-use crate::{Share, Store, StoreError, StoredEntry};
+use crate::transaction::WriteLock;
+use crate::transfer::at_half_duty;
+use crate::{Partition, Store, StoreError, StoredEntry};
 
 pub(crate) const LOGINS: &str = "\tlogins";
 pub(crate) const COOKIES: &str = "\tcookies";
 const DIGITS: usize = 12;
-const SHARES_PER_STEP: usize = 100;
+const PARTITIONS_PER_STEP: usize = 100;
 
 pub fn now() -> i64 {
     jiff::Timestamp::now().as_second()
@@ -44,15 +44,15 @@ impl Store {
     pub fn remove_expired(&self) -> Result<(), StoreError> {
         for bucket in [LOGINS, COOKIES] {
             for some in self
-                .read_now(|ledger| Share::within(ledger, bucket, &TagSet::everything()))?
-                .chunks(SHARES_PER_STEP)
+                .read_now(|tx| Partition::within(tx, bucket, &TagSet::everything()))?
+                .chunks(PARTITIONS_PER_STEP)
             {
                 let (listed, now) = (some.to_vec(), stamped(now(), &[]));
-                politely(|| {
-                    self.write_now(Scope::Everything, move |ledger| {
+                at_half_duty(|| {
+                    self.write_now(WriteLock::Everything, move |tx| {
                         listed.iter().try_for_each(|listed| {
-                            Share::find(ledger, bucket, &listed.label)?
-                                .map_or(Ok(()), |mut share| share.remove_below(ledger, &now))
+                            Partition::find(tx, bucket, &listed.label)?
+                                .map_or(Ok(()), |mut partition| partition.remove_below(tx, &now))
                         })
                     })
                 })?;

@@ -2,27 +2,27 @@
 
 #![allow(missing_docs, reason = "only difc-host has a public interface")]
 
-mod bells;
+mod admin_requests;
 mod buckets;
+mod claimed;
 mod cookies;
 mod entries;
-mod errands;
 mod expiry;
-mod ledger;
 mod liveness;
 mod mail;
-mod overflow;
-mod owned;
+mod partitions;
 mod postgres;
 mod records;
 mod schema;
-mod shares;
+mod spill;
 pub mod sql;
 mod sqlite;
 #[cfg(test)]
 mod tests;
+mod transaction;
 mod transfer;
 mod visibility;
+mod wakers;
 mod writer;
 
 use std::fmt;
@@ -34,24 +34,24 @@ use parking_lot::Mutex;
 use rusqlite::ErrorCode;
 use tokio::sync::Semaphore;
 
-pub use buckets::{Change, KeyPage, Version, check_key};
+pub use admin_requests::{AdminRequest, AdminRequestKind};
+pub use buckets::{BucketWrite, KeyPage, Version, check_key};
+pub use claimed::ClaimedEntry;
 pub use cookies::Cookie;
-pub use errands::{Errand, ErrandKind};
 pub use expiry::now;
-pub use mail::{Pigeonhole, Reach};
-pub use overflow::Overflow;
-pub use owned::Owned;
-pub use records::Records;
-pub use shares::Share;
-pub use transfer::{Reader, StoredEntry};
+pub use mail::{ReceivableBy, StoredMailbox};
+pub use partitions::Partition;
+pub use records::AccountRecords;
+pub use spill::SpillFile;
+pub use transfer::{Snapshot, StoredEntry};
 
 use difc_error::Error;
 use difc_policy::{Policy, StoreAt};
 
-use bells::Bells;
-use ledger::{Ledger, Scope};
 use postgres::Postgres;
 use sqlite::SqliteFile;
+use transaction::{Transaction, WriteLock};
+use wakers::MailboxWakers;
 
 /// Each holds a connection. PostgreSQL's usual limit is 100 for all hosts together.
 const MAX_WORKERS: usize = 12;
@@ -60,7 +60,7 @@ const WORKER_WAIT: Duration = Duration::from_secs(10);
 pub struct Store {
     backend: Backend,
     workers: Arc<Semaphore>,
-    bells: Arc<Bells>,
+    wakers: Arc<MailboxWakers>,
     host: i64,
     /// Guests that rise wait outside `workers`, so with PostgreSQL they share one connection.
     moving: Mutex<()>,
@@ -89,7 +89,7 @@ impl Store {
         };
         Ok(Self::on(match &policy.settings.store {
             StoreAt::Sqlite(path) => Backend::Sqlite(
-                ledger::open_sqlite(path).map_err(|cause| failed(&path.display(), cause))?,
+                transaction::open_sqlite(path).map_err(|cause| failed(&path.display(), cause))?,
             ),
             StoreAt::Postgres(url) => {
                 let address = url.address().map_err(|problem| policy.refusal(&problem))?;
@@ -108,7 +108,7 @@ impl Store {
     }
 
     pub async fn is_reachable(self: &Arc<Self>) -> bool {
-        self.read(|ledger| ledger.run("SELECT id FROM hosts LIMIT 1", &[]))
+        self.read(|tx| tx.run("SELECT id FROM hosts LIMIT 1", &[]))
             .await
             .is_ok()
     }
@@ -117,7 +117,7 @@ impl Store {
         Arc::new(Self {
             backend,
             workers: Arc::new(Semaphore::new(MAX_WORKERS)),
-            bells: Arc::new(Bells::new()),
+            wakers: Arc::new(MailboxWakers::new()),
             host: rand::random_range(0..i64::MAX),
             moving: Mutex::default(),
             lock_file: Mutex::default(),
@@ -127,7 +127,7 @@ impl Store {
     /// Runs `query` against one snapshot, off the request threads.
     async fn read<T: Send + 'static>(
         self: &Arc<Self>,
-        query: impl FnOnce(&dyn Ledger) -> Result<T, StoreError> + Send + 'static,
+        query: impl FnOnce(&dyn Transaction) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
         self.on_worker(|store| store.read_now(query)).await
     }
@@ -135,13 +135,13 @@ impl Store {
     /// Runs `work` atomically, and returns once its changes are durable.
     async fn write<T: Send + 'static>(
         self: &Arc<Self>,
-        scope: Scope,
-        work: impl FnOnce(&dyn Ledger) -> Result<T, StoreError> + Send + 'static,
+        lock: WriteLock,
+        work: impl FnOnce(&dyn Transaction) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
         match &self.backend {
             Backend::Sqlite(file) => file.write(|batch| work(batch)).await,
             Backend::Postgres(_) => {
-                self.on_worker(move |store| store.write_now(scope, work))
+                self.on_worker(move |store| store.write_now(lock, work))
                     .await
             }
         }
@@ -149,7 +149,7 @@ impl Store {
 
     fn read_now<T, E: From<StoreError>>(
         &self,
-        query: impl FnOnce(&dyn Ledger) -> Result<T, E>,
+        query: impl FnOnce(&dyn Transaction) -> Result<T, E>,
     ) -> Result<T, E> {
         match &self.backend {
             Backend::Sqlite(file) => file.read_now(|connection| query(connection)),
@@ -159,12 +159,12 @@ impl Store {
 
     fn write_now<T: Send + 'static>(
         &self,
-        scope: Scope,
-        work: impl FnOnce(&dyn Ledger) -> Result<T, StoreError> + Send + 'static,
+        lock: WriteLock,
+        work: impl FnOnce(&dyn Transaction) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
         match &self.backend {
             Backend::Sqlite(file) => file.write_now(|batch| work(batch)),
-            Backend::Postgres(server) => server.write(scope, work),
+            Backend::Postgres(server) => server.write(lock, work),
         }
     }
 

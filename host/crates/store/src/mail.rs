@@ -6,8 +6,8 @@ use std::time::Duration;
 use difc_label::Label;
 use difc_monitor::{Permit, Post, Take};
 
-use crate::ledger::{Ledger, Scope, digest};
-use crate::{Backend, Owned, Share, Store, StoreError, errands};
+use crate::transaction::{Transaction, WriteLock, digest};
+use crate::{Backend, ClaimedEntry, Partition, Store, StoreError, admin_requests};
 
 pub(crate) const MESSAGES: &str = "\tmessages";
 const PLACE_DIGITS: usize = 20;
@@ -15,7 +15,7 @@ const PLACE_DIGITS: usize = 20;
 const LOOK_AGAIN_EVERY: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
-pub struct Pigeonhole {
+pub struct StoredMailbox {
     store: Arc<Store>,
     bucket: Arc<str>,
     label: Label,
@@ -23,13 +23,13 @@ pub struct Pigeonhole {
 
 /// Who can take an entry.
 #[derive(Clone, Copy)]
-pub enum Reach {
+pub enum ReceivableBy {
     AnyHost,
     /// It marks the place of a message in this host's memory.
     ThisHost,
 }
 
-impl Pigeonhole {
+impl StoredMailbox {
     pub fn new(store: Arc<Store>, mailbox: &str, label: Label) -> Self {
         Self {
             store,
@@ -47,21 +47,21 @@ impl Pigeonhole {
         &self,
         permit: Permit<Post>,
         message: Vec<u8>,
-        reach: Reach,
+        receivable_by: ReceivableBy,
         fits: impl FnOnce(usize, usize) -> bool + Send + 'static,
     ) -> Result<bool, StoreError> {
-        let post = move |own: &Self, ledger: &dyn Ledger| {
-            errands::require_unerased(ledger, permit.since(), &own.label)?;
-            let mut share = Share::find_or_make(ledger, &own.bucket, &own.label)?;
-            let has_room = fits(share.entries as usize, share.bytes as usize);
+        let post = move |own: &Self, tx: &dyn Transaction| {
+            admin_requests::require_unerased(tx, permit.since(), &own.label)?;
+            let mut partition = Partition::find_or_make(tx, &own.bucket, &own.label)?;
+            let has_room = fits(partition.entries as usize, partition.bytes as usize);
             if has_room {
-                let mut key = format!("{:0PLACE_DIGITS$}", next_place(ledger, &share)?);
-                if let Reach::ThisHost = reach {
-                    key += &Owned::ending(own.store.host);
+                let mut key = format!("{:0PLACE_DIGITS$}", next_place(tx, &partition)?);
+                if let ReceivableBy::ThisHost = receivable_by {
+                    key += &ClaimedEntry::ending(own.store.host);
                 }
-                share.put(ledger, key.as_bytes(), Some(&message))?;
+                partition.put(tx, key.as_bytes(), Some(&message))?;
             }
-            share.save(ledger).map(|()| (has_room, has_room))
+            partition.save(tx).map(|()| (has_room, has_room))
         };
         self.change(post).await
     }
@@ -70,19 +70,19 @@ impl Pigeonhole {
     pub async fn take<T: Send + 'static, E: Send + 'static>(
         &self,
         _: Permit<Take>,
-        admit: impl FnOnce(&[u8], Reach) -> Result<T, E> + Send + 'static,
+        admit: impl FnOnce(&[u8], ReceivableBy) -> Result<T, E> + Send + 'static,
     ) -> Result<Option<Result<T, E>>, StoreError> {
-        self.change(|own, ledger| {
-            let Some((mut share, Some(key))) = own.front(ledger)? else {
+        self.change(|own, tx| {
+            let Some((mut partition, Some(key))) = own.front(tx)? else {
                 return Ok((None, false));
             };
-            let reach = match key.len() {
-                PLACE_DIGITS => Reach::AnyHost,
-                _ => Reach::ThisHost,
+            let receivable_by = match key.len() {
+                PLACE_DIGITS => ReceivableBy::AnyHost,
+                _ => ReceivableBy::ThisHost,
             };
-            let message = share.value(ledger, &key)?.flatten().unwrap_or_default();
-            let admitted = admit(&message, reach);
-            let is_taken = admitted.is_ok() && share.remove(ledger, &key)?;
+            let message = partition.value(tx, &key)?.flatten().unwrap_or_default();
+            let admitted = admit(&message, receivable_by);
+            let is_taken = admitted.is_ok() && partition.remove(tx, &key)?;
             Ok((Some(admitted), is_taken))
         })
         .await
@@ -91,59 +91,61 @@ impl Pigeonhole {
     /// Waits until `is_ready` says so of the number and the bytes of the messages, and of whether
     /// this host can take one. While the store is down it goes on waiting.
     pub async fn wait(&self, is_ready: impl Fn(usize, usize, bool) -> bool) {
-        let bells = &self.store.bells;
+        let wakers = &self.store.wakers;
         loop {
-            let (rung, own) = (bells.bell(self.digest()).notified(), self.clone());
+            let (woken, own) = (wakers.for_mailbox(self.digest()).notified(), self.clone());
             let front = match &self.store.backend {
                 // A guest's `ready` looks only once, and this read never waits for a writer.
-                Backend::Sqlite(_) => self.store.read_now(|ledger| own.front(ledger)),
+                Backend::Sqlite(_) => self.store.read_now(|tx| own.front(tx)),
                 Backend::Postgres(server) => {
-                    server.ring_for_changes(bells);
-                    self.store.read(move |ledger| own.front(ledger)).await
+                    server.wake_on_changes(wakers);
+                    self.store.read(move |tx| own.front(tx)).await
                 }
             };
             let is_ready = front.is_ok_and(|front| match front {
-                Some((share, key)) => {
-                    is_ready(share.entries as usize, share.bytes as usize, key.is_some())
-                }
+                Some((partition, key)) => is_ready(
+                    partition.entries as usize,
+                    partition.bytes as usize,
+                    key.is_some(),
+                ),
                 None => is_ready(0, 0, false),
             });
             if is_ready {
                 return;
             }
-            let _ = tokio::time::timeout(LOOK_AGAIN_EVERY, rung).await;
+            let _ = tokio::time::timeout(LOOK_AGAIN_EVERY, woken).await;
         }
     }
 
     /// Its share, and the key of the oldest message that this host can take.
-    fn front(&self, ledger: &dyn Ledger) -> Result<Option<Front>, StoreError> {
-        let Some(share) = Share::find(ledger, &self.bucket, &self.label)? else {
+    fn front(&self, tx: &dyn Transaction) -> Result<Option<Front>, StoreError> {
+        let Some(partition) = Partition::find(tx, &self.bucket, &self.label)? else {
             return Ok(None);
         };
-        let oldest = ledger.first(
+        let oldest = tx.first(
             "SELECT key FROM entries WHERE share = ?1 AND (length(key) = 20 OR substr(key, 21) = ?2) ORDER BY key LIMIT 1",
-            &[&share.id, &Owned::ending(self.store.host).as_bytes()],
+            &[&partition.id, &ClaimedEntry::ending(self.store.host).as_bytes()],
         )?;
-        Ok(Some((share, oldest.map(|(key,)| key))))
+        Ok(Some((partition, oldest.map(|(key,)| key))))
     }
 
     /// `work` also says whether it changed the mailbox, which wakes those who wait for it.
     async fn change<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Self, &dyn Ledger) -> Result<(T, bool), StoreError> + Send + 'static,
+        work: impl FnOnce(&Self, &dyn Transaction) -> Result<(T, bool), StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
         let (own, digest) = (self.clone(), self.digest());
-        let work = move |ledger: &dyn Ledger| {
-            let (outcome, has_changed) = work(&own, ledger)?;
+        let work = move |tx: &dyn Transaction| {
+            let (outcome, has_changed) = work(&own, tx)?;
             if has_changed && own.is_shared() {
                 let notify = "SELECT 1 FROM pg_notify('difc_mail', ?1)";
-                ledger.run(notify, &[&digest.to_string()])?;
+                tx.run(notify, &[&digest.to_string()])?;
             }
             Ok((outcome, has_changed))
         };
-        let (outcome, has_changed) = self.store.write(Scope::Level(digest), work).await?;
+        let (outcome, has_changed) = self.store.write(WriteLock::Level(digest), work).await?;
         if has_changed {
-            self.store.bells.bell(digest).notify_waiters();
+            self.store.wakers.for_mailbox(digest).notify_waiters();
         }
         Ok(outcome)
     }
@@ -153,16 +155,16 @@ impl Pigeonhole {
     }
 }
 
-type Front = (Share, Option<Vec<u8>>);
+type Front = (Partition, Option<Vec<u8>>);
 
 /// After every message that waits, and none that an earlier one had, which an archive may still hold.
-fn next_place(ledger: &dyn Ledger, share: &Share) -> Result<i64, StoreError> {
-    let last: Option<(Vec<u8>,)> = ledger.first(
+fn next_place(tx: &dyn Transaction, partition: &Partition) -> Result<i64, StoreError> {
+    let last: Option<(Vec<u8>,)> = tx.first(
         "SELECT key FROM entries WHERE share = ?1 ORDER BY key DESC LIMIT 1",
-        &[&share.id],
+        &[&partition.id],
     )?;
     let last = last.and_then(|(key,)| str::from_utf8(key.get(..PLACE_DIGITS)?).ok()?.parse().ok());
-    Ok(ledger
+    Ok(tx
         .next_sequence()?
         .max(last.map_or(0, |last: i64| last.saturating_add(1))))
 }

@@ -8,51 +8,52 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::expiry::{self, LOGINS};
-use crate::ledger::{Ledger, Scope};
-use crate::{Share, Store, StoreError};
+use crate::transaction::{Transaction, WriteLock};
+use crate::{Partition, Store, StoreError};
 
 const ACCOUNTS: &str = "\taccounts";
 
 /// One transaction on them.
-pub struct Records<'a>(&'a dyn Ledger);
+pub struct AccountRecords<'a>(&'a dyn Transaction);
 
 impl Store {
-    pub async fn consult<T: Send + 'static>(
+    pub async fn read_accounts<T: Send + 'static>(
         self: &Arc<Self>,
-        look: impl FnOnce(&Records<'_>) -> Result<T, StoreError> + Send + 'static,
+        look: impl FnOnce(&AccountRecords<'_>) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
-        self.read(|ledger| look(&Records(ledger))).await
+        self.read(|tx| look(&AccountRecords(tx))).await
     }
 
     /// Blocks.
-    pub fn consult_now<T>(
+    pub fn read_accounts_now<T>(
         &self,
-        look: impl FnOnce(&Records<'_>) -> Result<T, StoreError>,
+        look: impl FnOnce(&AccountRecords<'_>) -> Result<T, StoreError>,
     ) -> Result<T, StoreError> {
-        self.read_now(|ledger| look(&Records(ledger)))
+        self.read_now(|tx| look(&AccountRecords(tx)))
     }
 
-    pub async fn amend<T: Send + 'static>(
+    pub async fn write_accounts<T: Send + 'static>(
         self: &Arc<Self>,
-        change: impl FnOnce(&Records<'_>) -> Result<T, StoreError> + Send + 'static,
+        change: impl FnOnce(&AccountRecords<'_>) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
-        self.write(Scope::of(ACCOUNTS, &Label::default()), |ledger| {
-            change(&Records(ledger))
+        self.write(WriteLock::of(ACCOUNTS, &Label::default()), |tx| {
+            change(&AccountRecords(tx))
         })
         .await
     }
 }
 
-impl Records<'_> {
+impl AccountRecords<'_> {
     pub fn account<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, StoreError> {
         self.get(ACCOUNTS, key)?.as_deref().map(parse).transpose()
     }
 
     pub fn accounts<T: DeserializeOwned>(&self) -> Result<Vec<T>, StoreError> {
-        let share = Share::find(self.0, ACCOUNTS, &Label::default())?.map_or(-1, |share| share.id);
+        let partition = Partition::find(self.0, ACCOUNTS, &Label::default())?
+            .map_or(-1, |partition| partition.id);
         let all: Vec<(Vec<u8>,)> = self.0.all(
             "SELECT value FROM entries WHERE share = ?1 ORDER BY key",
-            &[&share],
+            &[&partition],
         )?;
         all.iter().map(|(value,)| parse(value)).collect()
     }
@@ -80,16 +81,18 @@ impl Records<'_> {
     }
 
     fn get(&self, bucket: &str, key: &str) -> Result<Option<Vec<u8>>, StoreError> {
-        let share = Share::find(self.0, bucket, &Label::default())?;
-        Ok(share
-            .map_or(Ok(None), |share| share.value(self.0, key.as_bytes()))?
+        let partition = Partition::find(self.0, bucket, &Label::default())?;
+        Ok(partition
+            .map_or(Ok(None), |partition| {
+                partition.value(self.0, key.as_bytes())
+            })?
             .flatten())
     }
 
     fn put(&self, bucket: &str, key: &str, value: &[u8]) -> Result<(), StoreError> {
-        let mut share = Share::find_or_make(self.0, bucket, &Label::default())?;
-        share.put(self.0, key.as_bytes(), Some(value))?;
-        share.save(self.0)
+        let mut partition = Partition::find_or_make(self.0, bucket, &Label::default())?;
+        partition.put(self.0, key.as_bytes(), Some(value))?;
+        partition.save(self.0)
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 use rusqlite::Connection;
 
-use crate::writer::{Batch, Refusal, Writer};
+use crate::writer::{Batch, WriteError, Writer};
 use crate::{StoreError, schema};
 
 /// Each holds two file descriptors and a page cache.
@@ -54,7 +54,7 @@ impl SqliteFile {
     }
 
     /// Runs `work` atomically, and returns once its changes are durable.
-    pub(crate) async fn write<T: Send + 'static, E: Refusal>(
+    pub(crate) async fn write<T: Send + 'static, E: WriteError>(
         &self,
         work: impl FnOnce(&Batch<'_>) -> Result<T, E> + Send + 'static,
     ) -> Result<T, E> {
@@ -64,7 +64,7 @@ impl SqliteFile {
             .map_err(|_| StoreError::stopped())?
     }
 
-    pub(crate) fn write_now<T: Send + 'static, E: Refusal>(
+    pub(crate) fn write_now<T: Send + 'static, E: WriteError>(
         &self,
         work: impl FnOnce(&Batch<'_>) -> Result<T, E> + Send + 'static,
     ) -> Result<T, E> {
@@ -75,7 +75,7 @@ impl SqliteFile {
     }
 
     /// As `write_now`, but it may pass writes that are still waiting.
-    pub(crate) fn write_at_once<T: Send + 'static, E: Refusal>(
+    pub(crate) fn write_at_once<T: Send + 'static, E: WriteError>(
         &self,
         work: impl FnOnce(&Batch<'_>) -> Result<T, E> + Send + 'static,
     ) -> Result<T, E> {

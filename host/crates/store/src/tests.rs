@@ -63,7 +63,7 @@ fn reads_and_listings_match_the_naive_model() {
     std::fs::write(folder.path().join("policy.toml"), text).unwrap();
     let policy = Arc::new(Policy::load(folder.path().join("policy.toml")).unwrap());
     let store = Store::on(Backend::Sqlite(
-        ledger::open_sqlite(&folder.path().join("store.db")).unwrap(),
+        transaction::open_sqlite(&folder.path().join("store.db")).unwrap(),
     ));
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_time()
@@ -89,7 +89,7 @@ fn reads_and_listings_match_the_naive_model() {
         });
         let history: Vec<Written> = writes.into_iter().map(|(who, key, value)| (labels[who].clone(), KEYS[key], value)).collect();
         for (label, key, value) in &history {
-            let change = Change { permit: permit(&policy, label), bucket: bucket.clone(), quota: u64::MAX };
+            let change = BucketWrite { permit: permit(&policy, label), bucket: bucket.clone(), quota: u64::MAX };
             runtime.block_on(store.set(change, vec![((*key).to_owned(), value.clone())])).unwrap();
         }
         let pairs = labels.iter().flat_map(|a| labels.iter().map(|b| a.join(b)));

@@ -5,17 +5,17 @@ use std::time::Instant;
 use difc_label::{Label, TagSet};
 use serde::Deserialize;
 
-use crate::ledger::{Ledger, Scope};
+use crate::claimed::REQUESTS;
 use crate::mail::MESSAGES;
-use crate::owned::REQUESTS;
-use crate::{Backend, Share, Store, StoreError};
+use crate::transaction::{Transaction, WriteLock};
+use crate::{Backend, Partition, Store, StoreError};
 
 /// Hosts cannot write meanwhile, so a step is short.
 const ENTRIES_PER_STEP: i64 = 2000;
 const ENTRIES_PER_PAGE: i64 = 32;
 
 /// One snapshot of the store.
-pub struct Reader<'a>(&'a dyn Ledger);
+pub struct Snapshot<'a>(&'a dyn Transaction);
 
 pub struct StoredEntry {
     pub bucket: String,
@@ -26,8 +26,8 @@ pub struct StoredEntry {
 }
 
 /// A message or a request that waits under a wider label than its own, such as `user:*`.
-pub struct Waiting {
-    pub share: Share,
+pub struct QueuedEntry {
+    pub partition: Partition,
     key: Vec<u8>,
     pub label: Label,
     pub bytes: u64,
@@ -40,33 +40,35 @@ struct Head {
 }
 
 impl Store {
-    pub fn look<T, E: From<StoreError>>(
+    pub fn with_snapshot<T, E: From<StoreError>>(
         &self,
-        look: impl FnOnce(&Reader<'_>) -> Result<T, E>,
+        read: impl FnOnce(&Snapshot<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
-        self.read_now(|ledger| look(&Reader(ledger)))
+        self.read_now(|tx| read(&Snapshot(tx)))
     }
 
     /// Writes them in order, as later than all that the store holds.
     pub fn restore(&self, entries: Vec<StoredEntry>) -> Result<(), StoreError> {
-        politely(|| {
-            self.write_now(Scope::Everything, move |ledger| {
+        at_half_duty(|| {
+            self.write_now(WriteLock::Everything, move |tx| {
                 entries.iter().try_for_each(|entry| {
-                    let mut share = Share::find_or_make(ledger, &entry.bucket, &entry.label)?;
-                    share.put(ledger, &entry.key, entry.value.as_deref())?;
-                    share.save(ledger)
+                    let mut partition = Partition::find_or_make(tx, &entry.bucket, &entry.label)?;
+                    partition.put(tx, &entry.key, entry.value.as_deref())?;
+                    partition.save(tx)
                 })
             })
         })
     }
 
     /// Returns how many were still there.
-    pub fn erase_waiting(&self, all: Vec<Waiting>) -> Result<u64, StoreError> {
-        self.write_now(Scope::Everything, move |ledger| {
+    pub fn erase_queued(&self, all: Vec<QueuedEntry>) -> Result<u64, StoreError> {
+        self.write_now(WriteLock::Everything, move |tx| {
             let mut removed = 0;
-            for Waiting { share, key, .. } in &all {
-                if let Some(mut share) = Share::find(ledger, &share.bucket, &share.label)? {
-                    removed += u64::from(share.remove(ledger, key)?);
+            for QueuedEntry { partition, key, .. } in &all {
+                if let Some(mut partition) =
+                    Partition::find(tx, &partition.bucket, &partition.label)?
+                {
+                    removed += u64::from(partition.remove(tx, key)?);
                 }
             }
             Ok(removed)
@@ -76,24 +78,24 @@ impl Store {
     /// `advance` is told how many entries each step removed.
     pub fn erase(
         &self,
-        mut shares: Vec<Share>,
+        mut partitions: Vec<Partition>,
         mut advance: impl FnMut(u64),
     ) -> Result<(), StoreError> {
-        while !shares.is_empty() {
-            let step = move |ledger: &dyn Ledger| {
+        while !partitions.is_empty() {
+            let step = move |tx: &dyn Transaction| {
                 let mut removed = 0;
-                while let Some(listed) = shares.last().filter(|_| removed < ENTRIES_PER_STEP) {
+                while let Some(listed) = partitions.last().filter(|_| removed < ENTRIES_PER_STEP) {
                     let wanted = ENTRIES_PER_STEP - removed;
-                    let found = Share::find(ledger, &listed.bucket, &listed.label)?;
+                    let found = Partition::find(tx, &listed.bucket, &listed.label)?;
                     let count =
-                        found.map_or(Ok(0), |mut share| share.remove_first(ledger, wanted))?;
+                        found.map_or(Ok(0), |mut partition| partition.remove_first(tx, wanted))?;
                     removed += count;
-                    shares.pop_if(|_| count < wanted);
+                    partitions.pop_if(|_| count < wanted);
                 }
-                Ok((shares, removed))
+                Ok((partitions, removed))
             };
             let removed;
-            (shares, removed) = politely(|| self.write_now(Scope::Everything, step))?;
+            (partitions, removed) = at_half_duty(|| self.write_now(WriteLock::Everything, step))?;
             advance(removed.unsigned_abs());
         }
         match &self.backend {
@@ -103,23 +105,27 @@ impl Store {
     }
 }
 
-impl Reader<'_> {
-    pub fn shares(&self) -> Result<Vec<Share>, StoreError> {
-        Share::all(self.0)
+impl Snapshot<'_> {
+    pub fn partitions(&self) -> Result<Vec<Partition>, StoreError> {
+        Partition::all(self.0)
     }
 
-    /// What is under `tags` in those of `shares` that are not.
-    pub fn waiting_in(&self, shares: &[Share], tags: &TagSet) -> Result<Vec<Waiting>, StoreError> {
-        let is_wider_queue = |share: &&Share| {
+    /// What is under `tags` in those of `partitions` that are not.
+    pub fn queued_in(
+        &self,
+        partitions: &[Partition],
+        tags: &TagSet,
+    ) -> Result<Vec<QueuedEntry>, StoreError> {
+        let is_wider_queue = |partition: &&Partition| {
             [MESSAGES, REQUESTS]
                 .iter()
-                .any(|kind| share.bucket.ends_with(kind))
-                && !share.label.is_under(tags)
-                && !share.label.secrecy().intersection(tags).is_empty()
+                .any(|kind| partition.bucket.ends_with(kind))
+                && !partition.label.is_under(tags)
+                && !partition.label.secrecy().intersection(tags).is_empty()
         };
         let mut found = Vec::new();
-        for share in shares.iter().filter(is_wider_queue) {
-            self.each_entry(share, |entry, _| {
+        for partition in partitions.iter().filter(is_wider_queue) {
+            self.each_entry(partition, |entry, _| {
                 let value = entry.value.unwrap_or_default();
                 let line = value
                     .split(|byte| *byte == b'\n')
@@ -128,8 +134,8 @@ impl Reader<'_> {
                 if let Ok(Head { label }) = serde_json::from_slice(line)
                     && label.is_under(tags)
                 {
-                    found.push(Waiting {
-                        share: share.clone(),
+                    found.push(QueuedEntry {
+                        partition: partition.clone(),
                         key: entry.key,
                         label,
                         bytes: value.len() as u64,
@@ -144,14 +150,15 @@ impl Reader<'_> {
     /// `visit` is given each with its place in the order of writes.
     pub fn each_entry<E: From<StoreError>>(
         &self,
-        share: &Share,
+        partition: &Partition,
         mut visit: impl FnMut(StoredEntry, i64) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut from = Vec::new();
         loop {
             let select = "SELECT key, value, sequence FROM entries WHERE share = ?1 AND key >= ?2 ORDER BY key LIMIT ?3";
-            let page: Vec<(Vec<u8>, _, _)> =
-                self.0.all(select, &[&share.id, &from, &ENTRIES_PER_PAGE])?;
+            let page: Vec<(Vec<u8>, _, _)> = self
+                .0
+                .all(select, &[&partition.id, &from, &ENTRIES_PER_PAGE])?;
             let Some((last, ..)) = page.last() else {
                 return Ok(());
             };
@@ -159,8 +166,8 @@ impl Reader<'_> {
             for (key, value, sequence) in page {
                 visit(
                     StoredEntry {
-                        bucket: share.bucket.clone(),
-                        label: share.label.clone(),
+                        bucket: partition.bucket.clone(),
+                        label: partition.label.clone(),
                         key,
                         value,
                     },
@@ -172,14 +179,14 @@ impl Reader<'_> {
 
     /// Whether its label has the same value under its key. None if it has nothing there.
     pub fn holds(&self, entry: &StoredEntry) -> Result<Option<bool>, StoreError> {
-        let share = Share::find(self.0, &entry.bucket, &entry.label)?;
-        let stored = share.map_or(Ok(None), |share| share.value(self.0, &entry.key))?;
+        let partition = Partition::find(self.0, &entry.bucket, &entry.label)?;
+        let stored = partition.map_or(Ok(None), |partition| partition.value(self.0, &entry.key))?;
         Ok(stored.map(|value| value == entry.value))
     }
 }
 
 /// Leaves running hosts as much time to write as `step` took.
-pub(crate) fn politely<T>(step: impl FnOnce() -> T) -> T {
+pub(crate) fn at_half_duty<T>(step: impl FnOnce() -> T) -> T {
     let started = Instant::now();
     let outcome = step();
     std::thread::sleep(started.elapsed());

@@ -23,9 +23,9 @@ pub(crate) struct Batch<'a> {
 }
 
 /// Why one write failed.
-pub(crate) trait Refusal: From<StoreError> + Send + 'static {
+pub(crate) trait WriteError: From<StoreError> + Send + 'static {
     /// None if the fault is that write's alone, so that the others may commit.
-    fn trouble(&self) -> Option<StoreError>;
+    fn as_store_failure(&self) -> Option<StoreError>;
 }
 
 trait Job: Send {
@@ -49,7 +49,7 @@ impl Writer {
             while let Ok(first) = receiver.recv() {
                 let connection = shared.lock();
                 let more = receiver.try_iter().take(MAX_WRITES_PER_COMMIT - 1);
-                carry_out(&connection, [first].into_iter().chain(more).collect());
+                commit_and_reply(&connection, [first].into_iter().chain(more).collect());
             }
         });
         started
@@ -58,7 +58,7 @@ impl Writer {
     }
 
     /// Writes are carried out in the order in which they were submitted.
-    pub(crate) fn submit<T: Send + 'static, E: Refusal>(
+    pub(crate) fn submit<T: Send + 'static, E: WriteError>(
         &self,
         work: impl FnOnce(&Batch<'_>) -> Result<T, E> + Send + 'static,
     ) -> oneshot::Receiver<Result<T, E>> {
@@ -68,7 +68,7 @@ impl Writer {
     }
 
     /// As `submit`, but if nothing is being written it blocks and saves two hops between threads.
-    pub(crate) fn submit_or_write<T: Send + 'static, E: Refusal>(
+    pub(crate) fn submit_or_write<T: Send + 'static, E: WriteError>(
         &self,
         work: impl FnOnce(&Batch<'_>) -> Result<T, E> + Send + 'static,
     ) -> oneshot::Receiver<Result<T, E>> {
@@ -76,7 +76,7 @@ impl Writer {
             return self.submit(work);
         };
         let (job, outcome) = job(work);
-        carry_out(&connection, vec![job]);
+        commit_and_reply(&connection, vec![job]);
         outcome
     }
 }
@@ -89,7 +89,7 @@ impl Batch<'_> {
     }
 }
 
-fn job<T: Send + 'static, E: Refusal>(
+fn job<T: Send + 'static, E: WriteError>(
     work: impl FnOnce(&Batch<'_>) -> Result<T, E> + Send + 'static,
 ) -> (Box<dyn Job>, oneshot::Receiver<Result<T, E>>) {
     let (done, outcome) = oneshot::channel();
@@ -101,7 +101,7 @@ fn job<T: Send + 'static, E: Refusal>(
     (Box::new(job), outcome)
 }
 
-fn carry_out(connection: &Connection, mut jobs: Vec<Box<dyn Job>>) {
+fn commit_and_reply(connection: &Connection, mut jobs: Vec<Box<dyn Job>>) {
     let outcome = commit(connection, &mut jobs);
     if !connection.is_autocommit() {
         let _ = connection.execute_batch("ROLLBACK");
@@ -137,7 +137,7 @@ fn commit(connection: &Connection, jobs: &mut [Box<dyn Job>]) -> Result<(), Stor
     Ok(())
 }
 
-impl<F, T: Send, E: Refusal> Job for Pending<F, T, E>
+impl<F, T: Send, E: WriteError> Job for Pending<F, T, E>
 where
     F: FnOnce(&Batch<'_>) -> Result<T, E> + Send,
 {
@@ -147,7 +147,7 @@ where
         }
         match &self.outcome {
             Ok(_) => Ok(true),
-            Err(refusal) => refusal.trouble().map_or(Ok(false), Err),
+            Err(refusal) => refusal.as_store_failure().map_or(Ok(false), Err),
         }
     }
 
@@ -156,8 +156,8 @@ where
     }
 }
 
-impl Refusal for StoreError {
-    fn trouble(&self) -> Option<Self> {
+impl WriteError for StoreError {
+    fn as_store_failure(&self) -> Option<Self> {
         matches!(self, Self::Unavailable(_)).then(|| self.clone())
     }
 }

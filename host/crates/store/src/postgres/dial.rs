@@ -17,12 +17,12 @@ const CONNECT_WAIT: Duration = Duration::from_secs(5);
 
 pub(super) type Link = Connection<Socket, <MakeRustlsConnect as MakeTlsConnect<Socket>>::Stream>;
 
-pub(super) struct Dialler {
+pub(super) struct Connector {
     config: Config,
     tls: MakeRustlsConnect,
 }
 
-impl Dialler {
+impl Connector {
     pub(super) fn new(address: &PostgresAddress) -> Result<Self, StoreError> {
         let roots = match &address.root_certificates {
             _ if !address.uses_tls() => RootCertStore::empty(),

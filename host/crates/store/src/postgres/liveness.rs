@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::client::Client;
+use super::connection::Connection;
 use super::{Postgres, StoreError};
 
 /// So that the lock of a machine that has vanished is free after about a minute.
@@ -20,7 +20,7 @@ impl Postgres {
         let mut session = self.lock_session.lock();
         session.take_if(|client| client.batch("SELECT 1").is_err());
         if session.is_none() {
-            let client = Client::connect(&self.dialler)?;
+            let client = Connection::connect(&self.connector)?;
             // Shared, since the server may not have noticed that the last session is gone.
             client.batch(&format!(
                 "{KEEP_ALIVE}; SELECT pg_advisory_lock_shared({})",
@@ -38,7 +38,7 @@ impl Postgres {
     }
 
     pub(crate) fn locked_hosts(&self) -> Result<HashSet<i64>, StoreError> {
-        let keys: Vec<(i64,)> = self.read(|ledger| ledger.all(HELD_KEYS, &[]))?;
+        let keys: Vec<(i64,)> = self.read(|tx| tx.all(HELD_KEYS, &[]))?;
         let hosts = keys.into_iter().map(|(key,)| !key);
         Ok(hosts.filter(|host| *host >= 0).collect())
     }

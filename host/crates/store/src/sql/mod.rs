@@ -256,10 +256,10 @@ impl SqlError {
     }
 }
 
-impl super::writer::Refusal for SqlError {
-    fn trouble(&self) -> Option<StoreError> {
+impl super::writer::WriteError for SqlError {
+    fn as_store_failure(&self) -> Option<StoreError> {
         match self {
-            Self::Store(trouble) => Some(trouble.clone()),
+            Self::Store(as_store_failure) => Some(as_store_failure.clone()),
             _ => None,
         }
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use difc_label::Privileges;
 use difc_monitor::Attempt;
-use difc_store::Change;
+use difc_store::BucketWrite;
 use serde::{Deserialize, Serialize};
 use wasmtime::component::Linker;
 
@@ -66,7 +66,7 @@ impl Guest {
             .transpose()
             .map_err(|cause| failed(cause.to_string()))?;
         let bucket = Arc::new(bucket.grant().for_privileges());
-        let change = Change {
+        let change = BucketWrite {
             permit,
             bucket,
             quota: subject.domain().limits.storage,

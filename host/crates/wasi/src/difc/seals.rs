@@ -5,7 +5,7 @@ use std::sync::Arc;
 use difc_label::Label;
 use difc_monitor::{Activity, Attempt};
 use difc_resources::{Attachment, MAX_SEALED_BYTES, Sealed};
-use difc_store::{Change, Store, check_key};
+use difc_store::{BucketWrite, Store, check_key};
 use wasmtime::component::{Linker, Resource};
 
 use super::parcel::{Handle, Shared};
@@ -120,7 +120,7 @@ impl Guest {
                 failed(why)
             })?;
             let quota = writer.domain().limits.storage;
-            let change = Change {
+            let change = BucketWrite {
                 permit,
                 bucket: bucket.grant().clone(),
                 quota,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use difc_monitor::{Denied, Object, Read, Subject, Write};
 use difc_policy::Bucket;
-use difc_store::{Change, KeyPage, Store, StoreError, Version};
+use difc_store::{BucketWrite, KeyPage, Store, StoreError, Version};
 use wasmtime::component::{ComponentType, Lower};
 
 use super::Guest;
@@ -114,8 +114,8 @@ impl Guest {
         self.told(outcome)
     }
 
-    fn change(&mut self, bucket: &Object<Bucket>, key: &str) -> Outcome<Change> {
-        Ok(Change {
+    fn change(&mut self, bucket: &Object<Bucket>, key: &str) -> Outcome<BucketWrite> {
+        Ok(BucketWrite {
             permit: self.tracker.access::<Write>(bucket, key)?,
             bucket: bucket.grant().clone(),
             quota: self.subject().domain().limits.storage,

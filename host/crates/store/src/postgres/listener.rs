@@ -6,45 +6,48 @@ use std::time::Duration;
 
 use tokio_postgres::AsyncMessage;
 
-use super::dial::Dialler;
-use crate::bells::Bells;
+use super::dial::Connector;
+use crate::wakers::MailboxWakers;
 
 const PAUSE: Duration = Duration::from_secs(1);
 
-pub(super) fn listen(dialler: Arc<Dialler>, bells: Weak<Bells>) {
+pub(super) fn listen(connector: Arc<Connector>, wakers: Weak<MailboxWakers>) {
     tokio::spawn(async move {
-        while bells.strong_count() > 0 {
-            ring_until_lost(&dialler, &bells).await;
+        while wakers.strong_count() > 0 {
+            wake_until_disconnected(&connector, &wakers).await;
             tokio::time::sleep(PAUSE).await;
         }
     });
 }
 
-async fn ring_until_lost(dialler: &Dialler, bells: &Weak<Bells>) -> Option<()> {
-    let (client, mut link) = dialler.dial().await.ok()?;
+async fn wake_until_disconnected(
+    connector: &Connector,
+    wakers: &Weak<MailboxWakers>,
+) -> Option<()> {
+    let (client, mut link) = connector.dial().await.ok()?;
     let subscribe = async {
         client.batch_execute("LISTEN difc_mail").await.ok()?;
         // For what changed while nobody listened.
-        bells.upgrade()?.ring_all();
-        while bells.strong_count() > 0 {
+        wakers.upgrade()?.wake_all();
+        while wakers.strong_count() > 0 {
             tokio::time::sleep(PAUSE).await;
         }
         None
     };
-    let ring = async {
+    let wake = async {
         loop {
             if let AsyncMessage::Notification(change) =
                 poll_fn(|context| link.poll_message(context)).await?.ok()?
             {
-                bells
+                wakers
                     .upgrade()?
-                    .bell(change.payload().parse().unwrap_or_default())
+                    .for_mailbox(change.payload().parse().unwrap_or_default())
                     .notify_waiters();
             }
         }
     };
     tokio::select! {
         ended = subscribe => ended,
-        ended = ring => ended,
+        ended = wake => ended,
     }
 }

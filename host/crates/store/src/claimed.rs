@@ -6,14 +6,14 @@ use std::sync::Arc;
 use difc_label::Label;
 use difc_monitor::{Permit, Post};
 
-use crate::ledger::{Ledger, Scope, digest};
-use crate::{Share, Store, StoreError, StoredEntry, errands, visibility};
+use crate::transaction::{Transaction, WriteLock, digest};
+use crate::{Partition, Store, StoreError, StoredEntry, admin_requests, visibility};
 
 pub(crate) const REQUESTS: &str = "\trequests";
 
 /// Where such an entry is. Its key is `PLACE.RERUNS@HOST`.
 #[derive(Clone)]
-pub struct Owned {
+pub struct ClaimedEntry {
     bucket: String,
     /// Orders it among the others.
     place: String,
@@ -23,7 +23,7 @@ pub struct Owned {
     pub host: i64,
 }
 
-impl Owned {
+impl ClaimedEntry {
     pub fn is_request(&self) -> bool {
         self.bucket.ends_with(REQUESTS)
     }
@@ -54,27 +54,28 @@ impl Owned {
         format!("{}.{}@{}", self.place, self.reruns, self.host).into()
     }
 
-    fn value(&self, ledger: &dyn Ledger) -> Result<Option<Vec<u8>>, StoreError> {
-        let share = Share::find(ledger, &self.bucket, &self.label)?;
-        let value = share.map_or(Ok(None), |share| share.value(ledger, &self.key()))?;
+    fn value(&self, tx: &dyn Transaction) -> Result<Option<Vec<u8>>, StoreError> {
+        let partition = Partition::find(tx, &self.bucket, &self.label)?;
+        let value = partition.map_or(Ok(None), |partition| partition.value(tx, &self.key()))?;
         Ok(value.flatten())
     }
 
-    fn exists(&self, ledger: &dyn Ledger) -> Result<bool, StoreError> {
-        let share = Share::find(ledger, &self.bucket, &self.label)?.map_or(-1, |share| share.id);
+    fn exists(&self, tx: &dyn Transaction) -> Result<bool, StoreError> {
+        let partition =
+            Partition::find(tx, &self.bucket, &self.label)?.map_or(-1, |partition| partition.id);
         let select = "SELECT 1 FROM entries WHERE share = ?1 AND key = ?2";
-        Ok(!ledger.run(select, &[&share, &self.key()])?.is_empty())
+        Ok(!tx.run(select, &[&partition, &self.key()])?.is_empty())
     }
 
-    fn put(&self, ledger: &dyn Ledger, value: &[u8]) -> Result<(), StoreError> {
-        let mut share = Share::find_or_make(ledger, &self.bucket, &self.label)?;
-        share.put(ledger, &self.key(), Some(value))?;
-        share.save(ledger)
+    fn put(&self, tx: &dyn Transaction, value: &[u8]) -> Result<(), StoreError> {
+        let mut partition = Partition::find_or_make(tx, &self.bucket, &self.label)?;
+        partition.put(tx, &self.key(), Some(value))?;
+        partition.save(tx)
     }
 
-    fn remove(&self, ledger: &dyn Ledger) -> Result<bool, StoreError> {
-        Share::find(ledger, &self.bucket, &self.label)?
-            .map_or(Ok(false), |mut share| share.remove(ledger, &self.key()))
+    fn remove(&self, tx: &dyn Transaction) -> Result<bool, StoreError> {
+        Partition::find(tx, &self.bucket, &self.label)?
+            .map_or(Ok(false), |mut partition| partition.remove(tx, &self.key()))
     }
 }
 
@@ -85,71 +86,77 @@ impl Store {
         permit: Permit<Post>,
         domain: &str,
         request: Vec<u8>,
-    ) -> Result<Owned, StoreError> {
+    ) -> Result<ClaimedEntry, StoreError> {
         let (bucket, host) = (format!("{domain}{REQUESTS}"), self.host);
-        self.write(Scope::of(&bucket, permit.label()), move |ledger| {
-            errands::require_unerased(ledger, permit.since(), permit.label())?;
+        self.write(WriteLock::of(&bucket, permit.label()), move |tx| {
+            admin_requests::require_unerased(tx, permit.since(), permit.label())?;
             // An archive can bring in another store's sequences.
             let unique: u32 = rand::random();
-            let entry = Owned {
+            let entry = ClaimedEntry {
                 bucket,
-                place: format!("{:020}{unique:08x}", ledger.next_sequence()?),
+                place: format!("{:020}{unique:08x}", tx.next_sequence()?),
                 label: permit.label().clone(),
                 reruns: 0,
                 host,
             };
-            entry.put(ledger, &request).map(|()| entry)
+            entry.put(tx, &request).map(|()| entry)
         })
         .await
     }
 
     /// Every host's, oldest first.
-    pub async fn owned_entries(self: &Arc<Self>) -> Result<Vec<Owned>, StoreError> {
+    pub async fn claimed_entries(self: &Arc<Self>) -> Result<Vec<ClaimedEntry>, StoreError> {
         let select = "SELECT bucket, secrecy, integrity, key FROM shares CROSS JOIN entries
             WHERE share = id AND (bucket LIKE '%\trequests' OR bucket LIKE '%\tmessages') AND length(key) > 20
             ORDER BY key";
         let rows: Vec<(String, String, String, Vec<u8>)> =
-            self.read(move |ledger| ledger.all(select, &[])).await?;
+            self.read(move |tx| tx.all(select, &[])).await?;
         let mut entries = Vec::new();
         for (bucket, secrecy, integrity, key) in rows {
             let label = visibility::parse_label(&secrecy, &integrity)?;
-            entries.extend(Owned::parse(bucket, label, &key));
+            entries.extend(ClaimedEntry::parse(bucket, label, &key));
         }
         Ok(entries)
     }
 
-    pub async fn owned_value(
+    pub async fn claimed_value(
         self: &Arc<Self>,
-        entry: Owned,
+        entry: ClaimedEntry,
     ) -> Result<Option<Vec<u8>>, StoreError> {
-        self.read(move |ledger| entry.value(ledger)).await
+        self.read(move |tx| entry.value(tx)).await
     }
 
-    pub async fn has_owned(self: &Arc<Self>, entry: Owned) -> Result<bool, StoreError> {
-        self.read(move |ledger| entry.exists(ledger)).await
+    pub async fn has_claimed(self: &Arc<Self>, entry: ClaimedEntry) -> Result<bool, StoreError> {
+        self.read(move |tx| entry.exists(tx)).await
     }
 
     /// Returns whether it was there.
-    pub async fn remove_owned(self: &Arc<Self>, entry: Owned) -> Result<bool, StoreError> {
-        let scope = Scope::of(&entry.bucket, &entry.label);
-        self.write(scope, move |ledger| entry.remove(ledger)).await
+    pub async fn remove_claimed(self: &Arc<Self>, entry: ClaimedEntry) -> Result<bool, StoreError> {
+        let lock = WriteLock::of(&entry.bucket, &entry.label);
+        self.write(lock, move |tx| entry.remove(tx)).await
     }
 
     /// Blocks. Gives an entry another label, host or count, and returns whether it now has those.
     /// If either label has been erased since the errand `since`, the entry goes too.
-    pub fn move_owned(&self, from: Owned, to: Owned, since: i64) -> Result<bool, StoreError> {
+    pub fn move_claimed(
+        &self,
+        from: ClaimedEntry,
+        to: ClaimedEntry,
+        since: i64,
+    ) -> Result<bool, StoreError> {
         let [one, other] = [&from, &to].map(|entry| digest(&entry.bucket, &entry.label));
         let _one_at_a_time = self.is_shared().then(|| self.moving.lock());
-        self.write_now(Scope::Levels(one, other), move |ledger| {
+        self.write_now(WriteLock::Levels(one, other), move |tx| {
             // An earlier try may have been committed, though it ended in an error.
-            let Some(value) = from.value(ledger)? else {
-                return to.exists(ledger);
+            let Some(value) = from.value(tx)? else {
+                return to.exists(tx);
             };
-            from.remove(ledger)?;
-            let unerased = |entry: &Owned| errands::require_unerased(ledger, since, &entry.label);
+            from.remove(tx)?;
+            let unerased =
+                |entry: &ClaimedEntry| admin_requests::require_unerased(tx, since, &entry.label);
             match unerased(&from).and_then(|()| unerased(&to)) {
                 Err(StoreError::Refused(_)) => Ok(false),
-                allowed => allowed.and_then(|()| to.put(ledger, &value)).map(|()| true),
+                allowed => allowed.and_then(|()| to.put(tx, &value)).map(|()| true),
             }
         })
     }

@@ -68,7 +68,7 @@ pub(crate) const POSTGRES: [&str; 1] = ["
     CREATE SEQUENCE clock;
 "];
 
-pub(crate) trait Ledger {
+pub(crate) trait Transaction {
     /// Parameters are written `?1`, `?2`.
     fn run(
         &self,
@@ -82,7 +82,7 @@ pub(crate) trait Ledger {
 
 /// Which other writes must wait for one.
 #[derive(Clone, Copy)]
-pub(crate) enum Scope {
+pub(crate) enum WriteLock {
     /// Those to one bucket at one secrecy, by a digest of the two.
     Level(i64),
     /// Those of either of two levels.
@@ -102,7 +102,7 @@ pub(crate) fn open_sqlite(path: &Path) -> Result<SqliteFile, StoreError> {
     SqliteFile::start(path, schema::open_for_writing(path, &SQLITE)?)
 }
 
-impl Scope {
+impl WriteLock {
     pub(crate) fn of(bucket: &str, label: &Label) -> Self {
         Self::Level(digest(bucket, label))
     }
@@ -116,7 +116,7 @@ pub(crate) fn digest(bucket: &str, label: &Label) -> i64 {
         .fold(0, |number, byte| number << 8 | i64::from(*byte))
 }
 
-impl dyn Ledger + '_ {
+impl dyn Transaction + '_ {
     pub(crate) fn all<T: FromRow>(
         &self,
         sql: &'static str,
@@ -139,7 +139,7 @@ impl dyn Ledger + '_ {
     }
 }
 
-impl Ledger for Connection {
+impl Transaction for Connection {
     fn run(
         &self,
         sql: &'static str,
@@ -159,7 +159,7 @@ impl Ledger for Connection {
     }
 }
 
-impl Ledger for Batch<'_> {
+impl Transaction for Batch<'_> {
     fn run(
         &self,
         sql: &'static str,

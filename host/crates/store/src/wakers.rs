@@ -3,21 +3,21 @@
 use tokio::sync::Notify;
 
 /// Mailboxes share them. A waiter that is woken for another looks, and waits again.
-const BELLS: usize = 256;
+const WAKERS: usize = 256;
 
-pub(crate) struct Bells([Notify; BELLS]);
+pub(crate) struct MailboxWakers([Notify; WAKERS]);
 
-impl Bells {
+impl MailboxWakers {
     pub(crate) fn new() -> Self {
         Self(std::array::from_fn(|_| Notify::new()))
     }
 
-    pub(crate) fn bell(&self, digest: i64) -> &Notify {
+    pub(crate) fn for_mailbox(&self, digest: i64) -> &Notify {
         let [first, ..] = &self.0;
-        self.0.get(digest as usize % BELLS).unwrap_or(first)
+        self.0.get(digest as usize % WAKERS).unwrap_or(first)
     }
 
-    pub(crate) fn ring_all(&self) {
+    pub(crate) fn wake_all(&self) {
         self.0.iter().for_each(Notify::notify_waiters);
     }
 }

@@ -12,15 +12,15 @@ use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
 use tokio_postgres::{Row, Statement};
 
 use super::StoreError;
-use super::dial::{Dialler, within};
-use super::ledger::{Ledger, Parameter};
+use super::dial::{Connector, within};
+use super::transaction::{Parameter, Transaction};
 
 const ANSWER_WAIT: Duration = Duration::from_secs(15);
 /// A write is acknowledged only once it is on disk, whatever the server's default is.
 const SETTINGS: &str = "SET search_path = difc;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
-pub(super) struct Client {
+pub(super) struct Connection {
     /// It drives the connection only while its user waits. None once dropped.
     runtime: Option<Runtime>,
     client: tokio_postgres::Client,
@@ -32,13 +32,13 @@ pub(super) struct Client {
 #[derive(Debug)]
 struct Bound<'a>(ValueRef<'a>);
 
-impl Client {
-    pub(super) fn connect(dialler: &Dialler) -> Result<Self, StoreError> {
+impl Connection {
+    pub(super) fn connect(connector: &Connector) -> Result<Self, StoreError> {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build();
         let runtime = runtime.map_err(|cause| StoreError::Unavailable(cause.to_string()))?;
-        let (client, link) = match runtime.block_on(dialler.dial()) {
+        let (client, link) = match runtime.block_on(connector.dial()) {
             Ok(connected) => connected,
             Err(cause) => {
                 runtime.shutdown_background();
@@ -83,7 +83,7 @@ impl Client {
     }
 }
 
-impl Ledger for Client {
+impl Transaction for Connection {
     fn run(
         &self,
         sql: &'static str,
@@ -105,13 +105,13 @@ impl Ledger for Client {
     }
 
     fn next_sequence(&self) -> Result<i64, StoreError> {
-        let next = (self as &dyn Ledger).first("SELECT nextval('clock')", &[])?;
+        let next = (self as &dyn Transaction).first("SELECT nextval('clock')", &[])?;
         next.map(|(sequence,)| sequence)
             .ok_or_else(StoreError::stopped)
     }
 }
 
-impl Drop for Client {
+impl Drop for Connection {
     /// The last owner may be an async task, where a runtime may not wait for its threads.
     fn drop(&mut self) {
         self.runtime

@@ -11,13 +11,13 @@ use rusqlite::{Connection, OptionalExtension, params};
 
 use crate::StoreError;
 
-pub struct Overflow {
+pub struct SpillFile {
     folder: PathBuf,
     /// None until something overflows.
     connection: Mutex<Option<Connection>>,
 }
 
-impl Overflow {
+impl SpillFile {
     pub fn beside(store: &Path) -> Self {
         Self {
             folder: store.parent().unwrap_or(store).to_owned(),

@@ -2,14 +2,14 @@
 
 use difc_label::{Label, TagSet};
 
-use crate::ledger::{Ledger, Parameter};
+use crate::transaction::{Parameter, Transaction};
 use crate::{StoreError, visibility};
 
 /// What an entry is charged beyond its key and value, so that empty ones are not free.
 const ENTRY_OVERHEAD: i64 = 64;
 
 #[derive(Clone)]
-pub struct Share {
+pub struct Partition {
     pub(crate) id: i64,
     pub bucket: String,
     pub label: Label,
@@ -19,9 +19,9 @@ pub struct Share {
 
 type Columns = (i64, String, String, String, i64, i64);
 
-impl Share {
-    pub(crate) fn all(ledger: &dyn Ledger) -> Result<Vec<Self>, StoreError> {
-        parse(ledger.all(
+impl Partition {
+    pub(crate) fn all(tx: &dyn Transaction) -> Result<Vec<Self>, StoreError> {
+        parse(tx.all(
             "SELECT id, bucket, secrecy, integrity, entries, bytes FROM shares ORDER BY id",
             &[],
         )?)
@@ -29,44 +29,44 @@ impl Share {
 
     /// At least those whose secrecy is within `held`.
     pub(crate) fn within(
-        ledger: &dyn Ledger,
+        tx: &dyn Transaction,
         bucket: &str,
         held: &TagSet,
     ) -> Result<Vec<Self>, StoreError> {
         let Some(levels) = visibility::few_subsets(held) else {
-            return parse(ledger.all("SELECT id, bucket, secrecy, integrity, entries, bytes FROM shares WHERE bucket = ?1", &[&bucket])?);
+            return parse(tx.all("SELECT id, bucket, secrecy, integrity, entries, bytes FROM shares WHERE bucket = ?1", &[&bucket])?);
         };
-        let mut shares = Vec::new();
+        let mut partitions = Vec::new();
         for level in &levels {
-            shares.append(&mut Self::at_level(ledger, bucket, level)?);
+            partitions.append(&mut Self::at_level(tx, bucket, level)?);
         }
-        Ok(shares)
+        Ok(partitions)
     }
 
     pub(crate) fn find(
-        ledger: &dyn Ledger,
+        tx: &dyn Transaction,
         bucket: &str,
         label: &Label,
     ) -> Result<Option<Self>, StoreError> {
-        Ok(Self::at_level(ledger, bucket, label.secrecy())?
+        Ok(Self::at_level(tx, bucket, label.secrecy())?
             .into_iter()
-            .find(|share| share.label == *label))
+            .find(|partition| partition.label == *label))
     }
 
     pub(crate) fn find_or_make(
-        ledger: &dyn Ledger,
+        tx: &dyn Transaction,
         bucket: &str,
         label: &Label,
     ) -> Result<Self, StoreError> {
-        if let Some(share) = Self::find(ledger, bucket, label)? {
-            return Ok(share);
+        if let Some(partition) = Self::find(tx, bucket, label)? {
+            return Ok(partition);
         }
         let texts: &[&dyn Parameter] = &[
             &bucket,
             &label.secrecy().to_string(),
             &label.integrity().to_string(),
         ];
-        let made = ledger.first(
+        let made = tx.first(
             "INSERT INTO shares (bucket, secrecy, integrity) VALUES (?1, ?2, ?3) RETURNING id",
             texts,
         )?;
@@ -83,10 +83,10 @@ impl Share {
     /// None if there is no entry, and `Some(None)` for a deletion.
     pub(crate) fn value(
         &self,
-        ledger: &dyn Ledger,
+        tx: &dyn Transaction,
         key: &[u8],
     ) -> Result<Option<Option<Vec<u8>>>, StoreError> {
-        let found = ledger.first(
+        let found = tx.first(
             "SELECT value FROM entries WHERE share = ?1 AND key = ?2",
             &[&self.id, &key],
         )?;
@@ -96,18 +96,18 @@ impl Share {
     /// No value is a deletion. Call `save` after the last.
     pub(crate) fn put(
         &mut self,
-        ledger: &dyn Ledger,
+        tx: &dyn Transaction,
         key: &[u8],
         value: Option<&[u8]>,
     ) -> Result<(), StoreError> {
-        let old = ledger.first::<(i64,)>(
+        let old = tx.first::<(i64,)>(
             "SELECT coalesce(length(value), 0) FROM entries WHERE share = ?1 AND key = ?2",
             &[&self.id, &key],
         )?;
-        ledger.run(
+        tx.run(
             "INSERT INTO entries VALUES (?1, ?2, ?3, ?4)
              ON CONFLICT (share, key) DO UPDATE SET sequence = excluded.sequence, value = excluded.value",
-            &[&self.id, &key, &ledger.next_sequence()?, &value],
+            &[&self.id, &key, &tx.next_sequence()?, &value],
         )?;
         self.entries += i64::from(old.is_none());
         self.bytes += cost(key, value.map_or(0, <[u8]>::len) as i64)
@@ -116,44 +116,44 @@ impl Share {
     }
 
     /// Leaves no deletion. Returns whether there was such an entry.
-    pub(crate) fn remove(&mut self, ledger: &dyn Ledger, key: &[u8]) -> Result<bool, StoreError> {
-        let removed = ledger.all(
+    pub(crate) fn remove(&mut self, tx: &dyn Transaction, key: &[u8]) -> Result<bool, StoreError> {
+        let removed = tx.all(
             "DELETE FROM entries WHERE share = ?1 AND key = ?2 RETURNING key, coalesce(length(value), 0)",
             &[&self.id, &key],
         )?;
-        self.refund(ledger, &removed).map(|count| count > 0)
+        self.refund(tx, &removed).map(|count| count > 0)
     }
 
     /// Removes the first `most` entries and leaves no deletion. Returns how many there were.
     pub(crate) fn remove_first(
         &mut self,
-        ledger: &dyn Ledger,
+        tx: &dyn Transaction,
         most: i64,
     ) -> Result<i64, StoreError> {
-        let removed: Vec<(Vec<u8>, i64)> = ledger.all(
+        let removed: Vec<(Vec<u8>, i64)> = tx.all(
             "DELETE FROM entries WHERE share = ?1 AND key IN (SELECT key FROM entries WHERE share = ?1 ORDER BY key LIMIT ?2)
              RETURNING key, coalesce(length(value), 0)",
             &[&self.id, &most],
         )?;
-        self.refund(ledger, &removed)
+        self.refund(tx, &removed)
     }
 
     /// Removes the entries whose values sort before `bound`.
     pub(crate) fn remove_below(
         &mut self,
-        ledger: &dyn Ledger,
+        tx: &dyn Transaction,
         bound: &[u8],
     ) -> Result<(), StoreError> {
-        let removed = ledger.all(
+        let removed = tx.all(
             "DELETE FROM entries WHERE share = ?1 AND value < ?2 RETURNING key, length(value)",
             &[&self.id, &bound],
         )?;
-        self.refund(ledger, &removed).map(drop)
+        self.refund(tx, &removed).map(drop)
     }
 
     fn refund(
         &mut self,
-        ledger: &dyn Ledger,
+        tx: &dyn Transaction,
         removed: &[(Vec<u8>, i64)],
     ) -> Result<i64, StoreError> {
         self.entries -= removed.len() as i64;
@@ -161,14 +161,14 @@ impl Share {
             .iter()
             .map(|(key, length)| cost(key, *length))
             .sum::<i64>();
-        self.save(ledger).map(|()| removed.len() as i64)
+        self.save(tx).map(|()| removed.len() as i64)
     }
 
     /// A share with no entry goes, and its label's name with it.
-    pub(crate) fn save(&self, ledger: &dyn Ledger) -> Result<(), StoreError> {
+    pub(crate) fn save(&self, tx: &dyn Transaction) -> Result<(), StoreError> {
         match self.entries {
-            0 => ledger.run("DELETE FROM shares WHERE id = ?1", &[&self.id]),
-            _ => ledger.run(
+            0 => tx.run("DELETE FROM shares WHERE id = ?1", &[&self.id]),
+            _ => tx.run(
                 "UPDATE shares SET entries = ?2, bytes = ?3 WHERE id = ?1",
                 &[&self.id, &self.entries, &self.bytes],
             ),
@@ -177,12 +177,12 @@ impl Share {
     }
 
     fn at_level(
-        ledger: &dyn Ledger,
+        tx: &dyn Transaction,
         bucket: &str,
         secrecy: &TagSet,
     ) -> Result<Vec<Self>, StoreError> {
         let select = "SELECT id, bucket, secrecy, integrity, entries, bytes FROM shares WHERE bucket = ?1 AND secrecy = ?2";
-        parse(ledger.all(select, &[&bucket, &secrecy.to_string()])?)
+        parse(tx.all(select, &[&bucket, &secrecy.to_string()])?)
     }
 }
 
@@ -190,9 +190,9 @@ fn cost(key: &[u8], length: i64) -> i64 {
     ENTRY_OVERHEAD + key.len() as i64 + length
 }
 
-fn parse(rows: Vec<Columns>) -> Result<Vec<Share>, StoreError> {
-    let share = |(id, bucket, secrecy, integrity, entries, bytes): Columns| {
-        Ok(Share {
+fn parse(rows: Vec<Columns>) -> Result<Vec<Partition>, StoreError> {
+    let partition = |(id, bucket, secrecy, integrity, entries, bytes): Columns| {
+        Ok(Partition {
             id,
             bucket,
             label: visibility::parse_label(&secrecy, &integrity)?,
@@ -200,5 +200,5 @@ fn parse(rows: Vec<Columns>) -> Result<Vec<Share>, StoreError> {
             bytes,
         })
     };
-    rows.into_iter().map(share).collect()
+    rows.into_iter().map(partition).collect()
 }
