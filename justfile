@@ -36,7 +36,7 @@ mutants *pattern:
 lint:
     scripts/lint
 
-# Measure, and rewrite the figures in docs/performance.md
+# Measure, and rewrite the figures in docs/reference/performance.md
 bench *parts:
     scripts/bench {{ parts }}
 

@@ -1,6 +1,6 @@
 //! Measures difc-host beside its peers. `scripts/bench` builds what it needs and runs it.
 //!
-//! With no arguments it runs every part and rewrites the figures in `docs/performance.md`. With
+//! With no arguments it runs every part and rewrites the figures in `docs/reference/performance.md`. With
 //! the names of parts it runs those, and only prints.
 
 mod applications;
@@ -70,7 +70,7 @@ fn run(chosen: &[String]) -> Result<()> {
     }
     println!("{}", report.markdown()?);
     match chosen {
-        [] => report.publish(&repository().join("docs")),
+        [] => report.publish(&repository().join("docs/reference")),
         _ => Ok(()),
     }
 }

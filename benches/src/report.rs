@@ -85,7 +85,8 @@ impl Report {
         let page = docs.join("performance.md");
         let text = fs::read_to_string(&page)?;
         let parts = text.split_once(START).zip(text.split_once(END));
-        let ((before, _), (_, after)) = parts.ok_or("docs/performance.md has lost its markers")?;
+        let ((before, _), (_, after)) =
+            parts.ok_or("docs/reference/performance.md has lost its markers")?;
         fs::write(
             &page,
             [before, START, &self.markdown()?, END, after].concat(),

@@ -46,5 +46,5 @@ pub use difc_runtime::{AuditEvent, AuditEvents, AuditKind, Call, Caller, Host, H
 pub use difc_value::Value;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/embedding.md")]
+#[doc = include_str!("../../docs/how-to/embedding.md")]
 struct EmbeddingPage;

@@ -183,7 +183,10 @@ mod tests {
 
     #[test]
     fn the_docs_print_this_table() {
-        let docs = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../docs/imports.md");
+        let docs = concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/../../../docs/reference/imports.md"
+        );
         let docs = std::fs::read_to_string(docs).unwrap();
         let printed: Vec<_> = docs
             .lines()

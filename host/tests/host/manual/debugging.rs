@@ -1,4 +1,4 @@
-//! Each message in `docs/debugging.md` is one that the server prints.
+//! Each message in `docs/how-to/debugging.md` is one that the server prints.
 
 use super::markdown::Page;
 use crate::support::*;
@@ -60,7 +60,7 @@ fn each_message_that_the_page_shows_is_printed_word_for_word() {
     ] {
         server.try_script(who, path, script);
     }
-    let (terminal, page) = (server.stop(), Page::read("docs/debugging.md"));
+    let (terminal, page) = (server.stop(), Page::read("docs/how-to/debugging.md"));
     let messages = (page.blocks_in("text")).flat_map(|block| block.text.split("\n\n"));
     let messages: Vec<_> = messages
         .map(|text| text.trim().replace('\n', " "))

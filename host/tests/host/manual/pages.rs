@@ -74,7 +74,7 @@ fn the_commands_page_has_every_command() {
     let lines = help.lines().skip_while(|line| *line != "Commands:").skip(1);
     let names = lines.map_while(|line| line.split_whitespace().next());
     let mut commands: Vec<_> = names.filter(|name| *name != "help").collect();
-    let page = Page::read("docs/commands.md");
+    let page = Page::read("docs/reference/commands.md");
     let headings = (page.prose.iter()).filter_map(|line| line.strip_prefix("## `difc-host "));
     let mut listed: Vec<_> = (headings.filter_map(|rest| rest.split([' ', '`']).next())).collect();
     commands.sort_unstable();
@@ -100,7 +100,7 @@ fn the_wit_page_has_every_function_in_order() {
             _ => {}
         }
     }
-    let page = Page::read("docs/wit.md");
+    let page = Page::read("docs/reference/wit.md");
     let (mut listed, mut interface) = (Vec::new(), None);
     for line in &page.prose {
         let name = line.split(['`', '(']).nth(1);

@@ -1,4 +1,4 @@
-//! Each recipe in `docs/recipes.md` loads with no warning, and does what the page says.
+//! Each recipe in `docs/how-to/recipes.md` loads with no warning, and does what the page says.
 
 use super::markdown::Page;
 use crate::support::*;
@@ -7,7 +7,7 @@ const DENIED: &str = "!";
 
 /// Serves the page's first policy and one recipe, with the probe as each component.
 fn recipe(heading: &str) -> (Server, Peer) {
-    let (page, peer) = (Page::read("docs/recipes.md"), Peer::start());
+    let (page, peer) = (Page::read("docs/how-to/recipes.md"), Peer::start());
     let under = |heading| {
         let mut blocks = page.blocks_in("toml");
         &blocks.find(|block| block.section == heading).unwrap().text

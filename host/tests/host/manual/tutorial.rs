@@ -1,4 +1,4 @@
-//! Follows `docs/tutorial.md` as a reader would. Only the address is changed.
+//! Follows `docs/guide/tutorial.md` as a reader would. Only the address is changed.
 
 use std::io::{BufRead, BufReader, PipeReader, Write};
 use std::path::{Path, PathBuf};
@@ -26,7 +26,7 @@ fn each_command_of_the_tutorial_shows_what_the_page_does() {
     let (home, address) = (tempfile::tempdir().unwrap(), free_address().to_string());
     let mut own = Terminal::open(home.path(), repository());
     let (mut server, mut folder, mut commands) = (None::<Terminal>, PathBuf::new(), 0);
-    for block in &Page::read("docs/tutorial.md").blocks {
+    for block in &Page::read("docs/guide/tutorial.md").blocks {
         let (text, policy) = (
             block.text.replace(ADDRESS, &address),
             folder.join("policy.toml"),
