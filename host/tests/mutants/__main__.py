@@ -67,7 +67,7 @@ def traced(program: str, name: str) -> Test:
 
 def all_tests() -> list[tuple[str, str]]:
     found = []
-    for program in ("difc_host", "host"):
+    for program in ("decisions", "host"):
         listing = subprocess.check_output([WORK / program, "--list"], text=True)
         found += [(program, name) for name in re.findall(r"(.*): test", listing)]
     return [(program, name) for program, name in found if not SLOW.search(name)]

@@ -13,8 +13,7 @@ from typing import Any
 
 ROOT = Path(__file__).parents[3]
 WORK = ROOT / "target/mutants"
-# These word and record a decision, and make none.
-UNDECIDING = ["explain/*", "audit/*", "report.rs", "terminal.rs"]
+MONITOR = "host/crates/monitor/src"
 SWITCH = """
 fn is_mutant(number: usize) -> bool {
     use std::{env, io::Write, sync::LazyLock, sync::atomic::AtomicBool, sync::atomic::Ordering};
@@ -46,15 +45,14 @@ def listed() -> list[Mutant]:
         "--list",
         "--json",
     ]
-    command += ["--file=host/src/monitor/**"]
-    command += [f"--exclude=host/src/monitor/{files}" for files in UNDECIDING]
+    command += ["--package=difc-monitor", f"--file={MONITOR}/**"]
     found = json.loads(subprocess.check_output(command, cwd=ROOT))
     return [_mutant(number, one) for number, one in enumerate(found) if one["function"]]
 
 
 def build(mutants: list[Mutant]) -> list[Mutant]:
     """Leaves the programs in WORK and the source as it was. Returns the mutants that compile."""
-    library = ROOT / "host/src/lib.rs"
+    library = ROOT / MONITOR / "lib.rs"
     originals = {
         file: file.read_text() for file in {library} | {one.file for one in mutants}
     }
@@ -105,16 +103,7 @@ def _switched(text: str, mutants: list[Mutant]) -> str:
 
 def _compile() -> set[int]:
     """Returns the numbers of the mutants in which there are errors."""
-    command = [
-        "cargo",
-        "test",
-        "--locked",
-        "-p",
-        "difc-host",
-        "-p",
-        "embed",
-        "--no-run",
-    ]
+    command = ["cargo", "test", "--locked", "--no-run"]
     built = subprocess.run(
         [*command, "--message-format=json"], cwd=ROOT, capture_output=True, check=False
     )

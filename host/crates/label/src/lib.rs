@@ -57,6 +57,12 @@ impl Label {
         secrecy.union(&other.integrity().without(self.integrity()))
     }
 
+    /// This label with the tags of `secrecy` as well.
+    #[doc(hidden)]
+    pub fn adding(&self, secrecy: &TagSet) -> Self {
+        Self::new(self.secrecy().union(secrecy), self.integrity().clone())
+    }
+
     /// This label with only those secrecy tags that are in `secrecy`.
     #[doc(hidden)]
     pub fn within(&self, secrecy: &TagSet) -> Self {

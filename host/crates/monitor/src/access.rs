@@ -5,7 +5,7 @@ use std::sync::Arc;
 use difc_label::Label;
 use difc_policy::{Bucket, Database, Grant, Mailbox, Mount};
 
-use crate::event::{Attempt, Denied, Event, MailboxEnd};
+use crate::event::{Attempt, Decision, Event, MailboxEnd};
 use crate::object::Object;
 use crate::permit::{Effect, Permit};
 use crate::subject::Subject;
@@ -23,17 +23,17 @@ impl Subject {
         self.domain.databases.iter().map(|own| self.object(own))
     }
 
-    pub fn bucket(&self, name: &str) -> Result<Object<Bucket>, Denied> {
+    pub fn bucket(&self, name: &str) -> Decision<Object<Bucket>> {
         let is_it = |bucket: &Bucket| bucket.guest_name == name;
         self.granted(&self.domain.buckets, is_it, Event::NoBucket, name)
     }
 
-    pub fn database(&self, name: &str) -> Result<Object<Database>, Denied> {
+    pub fn database(&self, name: &str) -> Decision<Object<Database>> {
         let is_it = |database: &Database| database.guest_name == name;
         self.granted(&self.domain.databases, is_it, Event::NoDatabase, name)
     }
 
-    pub fn mailbox(&self, name: &str, end: MailboxEnd) -> Result<Object<Mailbox>, Denied> {
+    pub fn mailbox(&self, name: &str, end: MailboxEnd) -> Decision<Object<Mailbox>> {
         self.require_not_init(Attempt::OpenMailbox)?;
         let grants = match end {
             MailboxEnd::Sending => &self.domain.sends,
@@ -49,7 +49,7 @@ impl Subject {
         &self,
         object: &Object<impl Grant>,
         text: &str,
-    ) -> Result<(Permit<E>, Option<Label>), Denied> {
+    ) -> Decision<(Permit<E>, Option<Label>)> {
         if E::WRITES {
             self.require_unerased(object.label.as_ref().unwrap_or(&self.label))?;
         }
@@ -57,24 +57,16 @@ impl Subject {
         if E::WRITES {
             self.require_writable(object, text)?;
         }
-        match &object.label {
-            Some(label) => Ok((
-                self.permit(label, ()),
-                self.rise_to_see::<E>(object, label, text)?,
-            )),
-            None => Ok((
-                self.permit(&self.label, ()).seeing(self.view_of(object)?),
-                None,
-            )),
-        }
+        let Some(label) = &object.label else {
+            let view = self.view_of(object)?;
+            return Ok((self.permit(&self.label, ()).seeing(view), None));
+        };
+        let risen = self.rise_to_see::<E>(object, label, text)?;
+        Ok((self.permit(label, ()), risen))
     }
 
     /// Rule 8. A writer must flow to the object. It learns how the write went, so it rises too.
-    pub(crate) fn require_writable(
-        &self,
-        object: &Object<impl Grant>,
-        text: &str,
-    ) -> Result<(), Denied> {
+    pub(crate) fn require_writable(&self, object: &Object<impl Grant>, text: &str) -> Decision {
         let any = || object.under::<dyn Grant>(object.grant.clone());
         let event = match object.label_for_writing() {
             _ if !object.grant.is_writable() => Event::ReadOnly(any()),
@@ -86,7 +78,7 @@ impl Subject {
         Err(self.deny_about(event, text))
     }
 
-    pub(crate) fn require_bound(&self, object: &Object<impl Grant>) -> Result<(), Denied> {
+    pub(crate) fn require_bound(&self, object: &Object<impl Grant>) -> Decision {
         let event = || Event::Withheld(object.grant.site().clone());
         self.require(!object.is_withheld, event)
     }
@@ -98,7 +90,7 @@ impl Subject {
         is_it: impl Fn(&G) -> bool,
         otherwise: Event,
         name: &str,
-    ) -> Result<Object<G>, Denied> {
+    ) -> Decision<Object<G>> {
         let grant = grants.iter().find(|grant| is_it(grant));
         (grant.map(|grant| self.object(grant))).ok_or_else(|| self.deny_about(otherwise, name))
     }
@@ -109,29 +101,25 @@ impl Subject {
         object: &Object<impl Grant>,
         label: &Label,
         text: &str,
-    ) -> Result<Option<Label>, Denied> {
+    ) -> Decision<Option<Label>> {
         if object.endpoint.flows(label, &self.label) {
             return Ok(None);
         }
-        let (seen, site, own) = (
-            object.endpoint.apply(label),
-            object.grant.site(),
-            &self.label,
-        );
+        let (seen, site) = (object.endpoint.apply(label), object.grant.site());
         let risen = match E::READS {
-            true => own.join(&self.as_input(&seen)),
+            true => self.label.join(&self.as_input(&seen)),
             // The status of a write does not lower integrity.
-            false => Label::new(own.secrecy().union(seen.secrecy()), own.integrity().clone()),
+            false => self.label.adding(seen.secrecy()),
         };
         self.require_within_ceiling(&risen, || Attempt::Read(site.clone()), text)?;
         if E::READS {
             self.record_endorsement(&seen, Some(site))?;
         }
-        Ok(Some(risen).filter(|risen| risen != own))
+        Ok(Some(risen).filter(|risen| *risen != self.label))
     }
 
     /// The label that a shared store's entries must flow to if the guest is to see them.
-    fn view_of(&self, store: &Object<impl Grant>) -> Result<Label, Denied> {
+    fn view_of(&self, store: &Object<impl Grant>) -> Decision<Label> {
         if self.endorse_inputs.is_empty() {
             return Ok(self.label.clone());
         }

@@ -11,6 +11,8 @@ use crate::permit::{Permit, Read, Reply};
 use crate::state::{Audience, Receiver, Who};
 use crate::subject::{Monitor, Subject};
 
+pub type Verdict<T = ()> = Result<T, Refusal>;
+
 /// What a client that is turned away is told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Refusal {
@@ -53,15 +55,7 @@ impl Admitted {
     }
 
     fn in_domain(&self, domain: &Domain) -> Label {
-        let own = domain.secrecy.as_allowance(&self.bindings);
-        Label::new(
-            self.label.secrecy().union(&own),
-            self.label.integrity().clone(),
-        )
-    }
-
-    fn refusal(&self) -> Refusal {
-        (self.user()).map_or(Refusal::NeedsLogin, |_| Refusal::Forbidden)
+        (self.label).adding(&domain.secrecy.as_allowance(&self.bindings))
     }
 }
 
@@ -80,7 +74,7 @@ impl Monitor {
         route: &Route,
         domain: &Arc<Domain>,
         request: &Admitted,
-    ) -> Result<Arc<Subject>, Refusal> {
+    ) -> Verdict<Arc<Subject>> {
         let client = |accepts| Receiver::fixed(Who::Client(request.audience), accepts);
         let receiver = match request.audience {
             _ if route.one_way => Receiver::nobody(),
@@ -91,24 +85,18 @@ impl Monitor {
         cause.shows_user = route.needs_login;
         // What becomes of a one-way request must not show in its client's other requests.
         cause.client_id = request.client_id.filter(|_| !route.one_way);
+        let refusal = refusal_of(&request.bindings);
         match self.start(domain, request.label.clone(), receiver, cause) {
             Ok(subject) => subject.introduce().map_err(|_| Refusal::Forbidden),
-            Err(Unfit::NoValue(_)) => {
-                self.refuse(TurnedAway::MissingClaim(route), request.refusal())
+            Err(Unfit::NoValue(_)) => self.refuse(TurnedAway::MissingClaim(route), refusal),
+            Err(Unfit::AboveSingleton(tags)) => {
+                let why = TurnedAway::AboveSingleton(route, domain, tags);
+                self.refuse(why, Refusal::Forbidden)
             }
-            Err(Unfit::AboveSingleton(tags)) => self.refuse(
-                TurnedAway::AboveSingleton(route, domain, tags),
-                Refusal::Forbidden,
-            ),
             Err(Unfit::Unanswerable(label)) => {
-                let tags = label.secrecy().without(&accepts);
-                let mut user = Bindings::default();
-                (request.user().into_iter())
-                    .for_each(|name| user.bind(Placeholder::User, name.clone()));
-                self.refuse(
-                    TurnedAway::NotAccepted(route, tags, &user),
-                    request.refusal(),
-                )
+                let user = request.bindings.only_user();
+                let why = TurnedAway::NotAccepted(route, label.secrecy().without(&accepts), &user);
+                self.refuse(why, refusal)
             }
         }
     }
@@ -129,77 +117,60 @@ impl Monitor {
             return Some(as_new);
         }
         // No policy names a tag that was made at run time.
-        let made = reached
-            .tags()
-            .filter(|tag| tag.is_made())
-            .cloned()
-            .collect();
-        let named = reached.waiving(&made, &TagSet::default());
+        let made = reached.tags().filter(|tag| tag.is_made());
+        let named = reached.waiving(&made.cloned().collect(), &TagSet::default());
         named.flows_to(&as_new.ceiling).then_some(())?;
         request.label = request.label.join(reached);
         self.activate(route, domain, &request).ok()
     }
 
     /// A request has its route's label. Its client must accept that secrecy, and vouch for that integrity.
-    pub(crate) fn label_request(
-        &self,
-        route: &Route,
-        mut bindings: Bindings,
-    ) -> Result<Admitted, Refusal> {
+    pub(crate) fn label_request(&self, route: &Route, mut bindings: Bindings) -> Verdict<Admitted> {
         let policy = &*self.policy;
         policy.bind_defaults(&mut bindings);
-        let mut accepts = policy.settings.anonymous_accepts.as_allowance(&bindings);
-        let mut vouches = TagSet::default();
-        if let (Some(auth), Some(_)) = (&policy.auth, bindings.get(&Placeholder::User)) {
-            let roles = (policy.roles.iter()).filter(|role| policy.is_in(role, &bindings));
-            let lists = roles.map(|role| (&role.accepts, &role.vouches));
-            for (accepted, vouched) in lists.chain([(&auth.accepts, &auth.vouches)]) {
-                accepts = accepts.union(&accepted.as_allowance(&bindings));
-                if !route.integrity.is_empty() {
-                    vouches = vouches.union(&vouched.as_allowance(&bindings));
-                }
-            }
-        } else if route.needs_login {
+        if route.needs_login && policy.login_of(&bindings).is_none() {
             return self.refuse(TurnedAway::NoLogin(route), Refusal::NeedsLogin);
         }
         let has_role =
             route.roles.is_empty() || route.roles.iter().any(|role| policy.is_in(role, &bindings));
         self.require(has_role, TurnedAway::NotInRole(route, &bindings))?;
-        let Some((secrecy, integrity)) =
-            (route.secrecy.as_label(&bindings)).zip(route.integrity.as_label(&bindings))
-        else {
+        let Some(label) = route.label(&bindings) else {
             return self.refuse(TurnedAway::MissingClaim(route), Refusal::Forbidden);
         };
-        if !integrity.is_subset(&vouches) {
-            let why = TurnedAway::NotVouched(route, integrity.without(&vouches), &bindings);
-            return self.refuse(why, Refusal::Forbidden);
+        if !label.integrity().is_empty() {
+            let tags = label.integrity().without(&policy.vouched_by(&bindings));
+            self.require(
+                tags.is_empty(),
+                TurnedAway::NotVouched(route, tags, &bindings),
+            )?;
         }
-        let request = Admitted {
-            label: Label::new(secrecy, integrity),
+        let accepts = policy.accepted_by(&bindings);
+        if !label.secrecy().is_subset(&accepts) {
+            let why = TurnedAway::NotAccepted(route, label.secrecy().without(&accepts), &bindings);
+            return self.refuse(why, refusal_of(&bindings));
+        }
+        Ok(Admitted {
+            label,
             accepts,
             bindings,
             audience: Audience::Any,
             client_id: None,
-        };
-        if request.label.secrecy().is_subset(&request.accepts) {
-            return Ok(request);
-        }
-        let tags = request.label.secrecy().without(&request.accepts);
-        self.refuse(
-            TurnedAway::NotAccepted(route, tags, &request.bindings),
-            request.refusal(),
-        )
+        })
     }
 
-    pub(crate) fn require(&self, holds: bool, why: TurnedAway<'_>) -> Result<(), Refusal> {
+    pub(crate) fn require(&self, holds: bool, why: TurnedAway<'_>) -> Verdict {
         match holds {
             true => Ok(()),
             false => self.refuse(why, Refusal::Forbidden),
         }
     }
 
-    fn refuse<T>(&self, why: TurnedAway<'_>, refusal: Refusal) -> Result<T, Refusal> {
+    fn refuse<T>(&self, why: TurnedAway<'_>, refusal: Refusal) -> Verdict<T> {
         self.recorder.turn_away(why);
         Err(refusal)
     }
+}
+
+fn refusal_of(client: &Bindings) -> Refusal {
+    (client.get(&Placeholder::User)).map_or(Refusal::NeedsLogin, |_| Refusal::Forbidden)
 }

@@ -1,11 +1,11 @@
 //! Which requests from a browser are admitted, and when a reply's head fixes the guest's label.
 
 use difc_label::{Label, TagSet};
-use difc_policy::{Bindings, Browser, Route};
+use difc_policy::{Bindings, Browser, Destination, Route};
 
-use crate::admission::{Admitted, Refusal};
+use crate::admission::{Admitted, Refusal, Verdict};
 use crate::event::{Release, TurnedAway};
-use crate::page::{Destination, Place, Provenance};
+use crate::page::Provenance;
 use crate::state::{Audience, Receiver, Who};
 use crate::subject::Monitor;
 use crate::tracker::LabelTracker;
@@ -20,12 +20,7 @@ pub enum ActedOn {
 
 impl Monitor {
     /// Fixes a request's label, and what its client will do with the reply.
-    pub fn admit(
-        &self,
-        route: &Route,
-        bindings: Bindings,
-        from: Provenance,
-    ) -> Result<Admitted, Refusal> {
+    pub fn admit(&self, route: &Route, bindings: Bindings, from: Provenance) -> Verdict<Admitted> {
         let mut request = self.label_request(route, bindings)?;
         if route.browser == Browser::Unconfined {
             return Ok(request);
@@ -34,10 +29,8 @@ impl Monitor {
             let is_labelled = request.label != Label::default()
                 || (route.domain()).is_some_and(|domain| !domain.secrecy.is_empty());
             self.require(!from.has_side_effects, TurnedAway::CrossSitePost(route))?;
-            self.require(
-                !(from.is_embedded && is_labelled),
-                TurnedAway::CrossSiteEmbed(route),
-            )?;
+            let is_embedded = from.is_embedded && is_labelled;
+            self.require(!is_embedded, TurnedAway::CrossSiteEmbed(route))?;
         }
         self.require(!from.is_service_worker, TurnedAway::ServiceWorker(route))?;
         let is_strict = route.browser == Browser::Strict;
@@ -52,17 +45,9 @@ impl Monitor {
 
     /// A page holds the data of the user that it was served to, so its requests run as no other.
     /// `link` is the request's address, if it is only a link that was followed.
-    pub fn admit_from_other_login(
-        &self,
-        route: &Route,
-        link: Option<&Destination<'_>>,
-    ) -> Result<(), Refusal> {
-        let is_exact = link
-            .is_some_and(|link| matches!(link.place, Place::Route { is_exact, .. } if is_exact));
-        self.require(
-            !route.needs_login || is_exact,
-            TurnedAway::OtherLogin(route),
-        )
+    pub fn admit_from_other_login(&self, route: &Route, link: Option<&Destination<'_>>) -> Verdict {
+        let is_harmless = !route.needs_login || link.is_some_and(Destination::is_exact);
+        self.require(is_harmless, TurnedAway::OtherLogin(route))
     }
 
     /// A page's script can send any token, and can leave the cookie out. So where a cookie logs
@@ -72,13 +57,13 @@ impl Monitor {
         of_token: Option<&str>,
         of_cookie: Option<&str>,
         is_from_own_page: bool,
-    ) -> Result<(), Refusal> {
+    ) -> Verdict {
         let agrees = of_token == of_cookie || (of_cookie.is_none() && !is_from_own_page);
         self.require(agrees, TurnedAway::TokenFromPage)
     }
 
     /// Puts on disk that a user chose to follow a link out of a page that held `secrecy`.
-    pub fn release_link(&self, secrecy: &TagSet) -> Result<(), Refusal> {
+    pub fn release_link(&self, secrecy: &TagSet) -> Verdict {
         let tags = secrecy.families();
         let known = tags.iter().filter(|tag| self.policy.glossary.allows(tag));
         let release = Release::Link(known.cloned().collect());

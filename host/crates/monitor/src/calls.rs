@@ -5,7 +5,7 @@ use std::sync::Arc;
 use difc_label::{Label, Privileges, TagSet};
 use difc_policy::{Domain, Function};
 
-use crate::event::{Attempt, Denied, Event, Unfit};
+use crate::event::{Attempt, Decision, Event, Unfit};
 use crate::link::{Activity, Link};
 use crate::object::Endpoint;
 use crate::permit::{CallFunction, Permit, Read, Reply};
@@ -22,7 +22,7 @@ impl LabelTracker {
         &self,
         callee: &Arc<Domain>,
         endpoint: Endpoint,
-    ) -> Result<(Arc<Subject>, Arc<Link>), Denied> {
+    ) -> Decision<(Arc<Subject>, Arc<Link>)> {
         let (caller, follower) = self.as_caller();
         let sent = endpoint.apply(&caller.label);
         let receiver = Receiver {
@@ -42,16 +42,12 @@ impl LabelTracker {
     pub fn call_function(
         &self,
         function: &Arc<Function>,
-    ) -> Result<Permit<CallFunction, Arc<Function>>, Denied> {
+    ) -> Decision<Permit<CallFunction, Arc<Function>>> {
         let caller = self.now();
-        let (result, refused) = (
-            caller.object(function),
-            caller.refused_by_function(function),
-        );
+        let result = caller.object(function);
         caller.require_bound(&result)?;
-        caller.require(refused.is_empty(), || {
-            Event::FunctionRefuses(function.clone(), refused)
-        })?;
+        let event = || Event::FunctionRefuses(function.clone());
+        caller.require(caller.may_reach_function(function), event)?;
         let _looked = self.access::<Read>(&result, "")?;
         self.note(Activity::Write);
         Ok(caller.permit(&caller.label, function.clone()))
@@ -60,7 +56,7 @@ impl LabelTracker {
 
 impl Subject {
     /// A caller has risen to the reply's label by the time that this returns.
-    pub fn reply(&self) -> Result<Permit<Reply>, Denied> {
+    pub fn reply(&self) -> Decision<Permit<Reply>> {
         let shown = self.reply_label();
         let is_accepted = shown.flows_to(&self.receiver.accepts);
         self.require(is_accepted, || Event::ReplyKept(shown.clone()))?;
@@ -86,20 +82,20 @@ impl Subject {
     }
 
     /// The domain that `calls` names, as a URL spells it.
-    pub fn callee_named(&self, name: &str) -> Result<&str, Denied> {
+    pub fn callee_named(&self, name: &str) -> Decision<&str> {
         let mut granted = self.domain.calls.iter().map(|call| call.name.as_str());
         (granted.find(|own| own.eq_ignore_ascii_case(name)))
             .ok_or_else(|| self.deny_about(Event::NoCallee, name))
     }
 
-    pub fn require_spawnable(&self, name: &str) -> Result<(), Denied> {
+    pub fn require_spawnable(&self, name: &str) -> Decision {
         let granted = self.domain.spawns.iter().find(|spawn| spawn.name == name);
         (granted.map(drop)).ok_or_else(|| self.deny_about(Event::NoChildDomain, name))
     }
 
     /// Whether the function may learn that the guest has lost interest in it.
     pub fn may_reach_function(&self, function: &Function) -> bool {
-        self.refused_by_function(function).is_empty()
+        (self.label.secrecy()).is_subset(&function.accepts.as_allowance(self.bindings()))
     }
 
     /// Rule 13. A child has a label that its parent could take, and only privileges that it gives.
@@ -108,7 +104,7 @@ impl Subject {
         domain: &Arc<Domain>,
         label: Label,
         privileges: Privileges,
-    ) -> Result<Arc<Subject>, Denied> {
+    ) -> Decision<Arc<Subject>> {
         let cause = self.deeper(Attempt::StartChild)?;
         self.require_within_ceiling(&self.label.join(&label), || Attempt::LabelChild, "")?;
         // What `init` left is in every instance.
@@ -138,7 +134,7 @@ impl Subject {
         callee: &Arc<Domain>,
         sent: Label,
         receiver: Receiver,
-    ) -> Result<Self, Denied> {
+    ) -> Decision<Self> {
         self.callee_named(&callee.name)?;
         let cause = self.deeper(Attempt::Call)?;
         let refuse = |unfit: Unfit| self.deny(Event::UnfitCallee(callee.clone(), unfit));
@@ -157,7 +153,7 @@ impl Subject {
         }
     }
 
-    fn deeper(&self, attempt: Attempt) -> Result<Cause, Denied> {
+    fn deeper(&self, attempt: Attempt) -> Decision<Cause> {
         self.require_not_init(attempt.clone())?;
         self.require(self.cause.depth < MAX_DEPTH, || Event::TooDeep(attempt))?;
         Ok(Cause {
@@ -165,9 +161,5 @@ impl Subject {
             is_command: false,
             ..self.cause.clone()
         })
-    }
-
-    fn refused_by_function(&self, function: &Function) -> TagSet {
-        (self.label.secrecy()).without(&function.accepts.as_allowance(self.bindings()))
     }
 }

@@ -22,6 +22,8 @@ pub trait Recorder: Send + Sync {
     fn commit(&self, release: Release<'_>) -> Result<(), String>;
 }
 
+pub type Decision<T = ()> = Result<T, Denied>;
+
 /// The monitor refused, and has recorded why.
 pub struct Denied(pub Report);
 
@@ -62,7 +64,7 @@ pub enum Event {
     UnfitForProgram(Unfit, TagSet),
     /// The first label is the domain's own, and the second the one asked for.
     BelowOwnLabel(Arc<Domain>, Label, Label),
-    FunctionRefuses(Arc<Function>, TagSet),
+    FunctionRefuses(Arc<Function>),
     PeerRefuses(Object<Network>),
     RequestNotListed(Arc<Network>, Method, Uri),
     ForbiddenAddress(Arc<Network>, Forbidden),

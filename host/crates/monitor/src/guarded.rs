@@ -2,7 +2,7 @@
 
 use difc_policy::Grant;
 
-use crate::event::Denied;
+use crate::event::Decision;
 use crate::link::Activity;
 use crate::object::{Endpoint, Made, Object};
 use crate::permit::{Effect, Permit};
@@ -48,7 +48,7 @@ impl<R, G: Grant> Guarded<R, G> {
         &'a self,
         tracker: &LabelTracker,
         text: &str,
-    ) -> Result<<&'a R as Unlock<'a, E, G>>::Open, Denied>
+    ) -> Decision<<&'a R as Unlock<'a, E, G>>::Open>
     where
         &'a R: Unlock<'a, E, G>,
     {

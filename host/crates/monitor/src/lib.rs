@@ -43,7 +43,7 @@ mod reuse;
 mod browser;
 mod suppose;
 
-pub use admission::{Admitted, Refusal};
+pub use admission::{Admitted, Refusal, Verdict};
 pub use browser::ActedOn;
 pub use calls::MAX_DEPTH;
 pub use erasures::Erasures;
@@ -52,7 +52,7 @@ pub use files::FileLabel;
 pub use guarded::{Guarded, SafeOnRelabel, Unlock};
 pub use link::{Activity, Link};
 pub use object::{Endpoint, Made, Object};
-pub use page::{Destination, Page, Place, Provenance};
+pub use page::{Page, Provenance};
 pub use peers::{ToPeer, dial};
 pub use permit::*;
 pub use privilege::MAX_GAINED_TAGS;

@@ -1,15 +1,12 @@
 //! A browser runs a guest's page outside the host, and makes the requests that the page chose.
 
 use difc_label::{Label, Member, Tag, TagSet};
-use difc_policy::{Bindings, Browser, Placeholder, Route};
+use difc_policy::{Bindings, Browser, Destination, Place, Placeholder, Route};
 use http::StatusCode;
 
 use crate::event::TurnedAway;
 use crate::permit::{Permit, Reply};
 use crate::subject::Monitor;
-
-/// The host's own pages that a guest's page may lead to.
-const ACCOUNT_PAGES: [&str; 3] = ["/_difc/login", "/_difc/logout", "/_difc/signup"];
 
 /// A guest's reply, as the source of further requests.
 pub struct Page<'a> {
@@ -33,28 +30,6 @@ pub struct Provenance {
     pub is_navigation: bool,
     pub has_side_effects: bool,
     pub is_service_worker: bool,
-}
-
-/// Where an address leads.
-pub struct Destination<'a> {
-    /// The address as a browser spells it: from its path on, or whole if it is another site's.
-    pub address: String,
-    pub place: Place<'a>,
-}
-
-pub enum Place<'a> {
-    Route {
-        route: &'a Route,
-        /// The client's values, and those in the path.
-        bindings: Bindings,
-        /// Whether the address is the route's own path or a file of its `dir`, with nothing added.
-        is_exact: bool,
-    },
-    /// A path under `/_difc/`.
-    Host,
-    /// A path with no route, which a proxy or an embedding program may answer.
-    Unrouted,
-    OtherSite,
 }
 
 impl Page<'_> {
@@ -81,19 +56,13 @@ impl Page<'_> {
     /// A guest sees the request, and the page then acts on the answer, so data flows both ways.
     /// That holds only if the guest cannot rise, for which the host must know what the request is for.
     pub fn may_embed(&self, route: &Route, bindings: &Bindings) -> bool {
-        let start = |secrecy: TagSet, own: TagSet| {
-            Some(Label::new(
-                secrecy.union(&own),
-                route.integrity.as_label(bindings)?,
-            ))
+        let Some(domain) = route.domain() else {
+            return (route.secrecy.as_label(bindings))
+                .is_some_and(|own| own.is_subset(self.secrecy()));
         };
-        (route.secrecy.as_label(bindings)).is_some_and(|secrecy| match route.domain() {
-            None => secrecy.is_subset(self.secrecy()),
-            Some(domain) => {
-                let start = (domain.secrecy.as_label(bindings)).and_then(|own| start(secrecy, own));
-                self.provenance.is_told && start.as_ref() == Some(self.label())
-            }
-        })
+        let start = route.label(bindings).zip(domain.secrecy.as_label(bindings));
+        self.provenance.is_told
+            && start.is_some_and(|(sent, own)| sent.adding(&own) == *self.label())
     }
 
     /// Whether a click may go there without a question. A lower address must be one that the
@@ -102,15 +71,11 @@ impl Page<'_> {
         let user = self.client.get(&Placeholder::User).map(|user| &**user);
         let is_named_by =
             |route: &Route| (route.links.iter()).any(|link| link.matches(&to.address, user));
+        let is_open = |(route, values)| self.is_secret_enough(route, values) || is_named_by(route);
         is_named_by(self.route)
-            || match &to.place {
-                Place::Route {
-                    route,
-                    bindings,
-                    is_exact,
-                } => *is_exact || self.is_secret_enough(route, bindings) || is_named_by(route),
-                _ => to.is_account_page(),
-            }
+            || to.is_exact()
+            || to.is_account_page()
+            || to.route().is_some_and(is_open)
     }
 
     pub fn may_send_form_to(&self, to: &Destination<'_>) -> bool {
@@ -159,20 +124,5 @@ impl Page<'_> {
         let own = (route.domain()).map(|domain| domain.secrecy.as_allowance(bindings));
         let start = route.secrecy.as_allowance(bindings);
         (self.secrecy()).is_subset(&start.union(&own.unwrap_or_default()))
-    }
-}
-
-impl Destination<'_> {
-    fn route(&self) -> Option<(&Route, &Bindings)> {
-        match &self.place {
-            Place::Route {
-                route, bindings, ..
-            } => Some((route, bindings)),
-            _ => None,
-        }
-    }
-
-    fn is_account_page(&self) -> bool {
-        matches!(self.place, Place::Host) && ACCOUNT_PAGES.contains(&self.address.as_str())
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use difc_label::{Label, Privileges, TagSet};
 
-use crate::event::{Attempt, Denied, Event, Release};
+use crate::event::{Attempt, Decision, Event, Release};
 use crate::object::Endpoint;
 use crate::subject::Subject;
 
@@ -13,7 +13,7 @@ pub const MAX_GAINED_TAGS: usize = 1 << 16;
 
 impl Subject {
     /// Rule 7. A privilege acts only when a guest that holds it asks, and only once that is on record.
-    pub fn exercise(&self, needed: &Privileges, attempt: Attempt) -> Result<(), Denied> {
+    pub fn exercise(&self, needed: &Privileges, attempt: Attempt) -> Decision {
         if needed.is_empty() {
             return Ok(());
         }
@@ -28,7 +28,7 @@ impl Subject {
     }
 
     /// Lets one handle act as if the guest had `label`. `what` names the handle in records.
-    pub fn endpoint(&self, label: &Label, what: &'static str) -> Result<Endpoint, Denied> {
+    pub fn endpoint(&self, label: &Label, what: &'static str) -> Decision<Endpoint> {
         let differing = |a: &TagSet, b: &TagSet| a.without(b).union(&b.without(a));
         let needed = Privileges {
             clearance: label.secrecy().without(self.label.secrecy()),
@@ -44,11 +44,11 @@ impl Subject {
     }
 
     /// Lets what the guest knows go to `label`. Below its own, that is a use of privilege.
-    pub fn claim(&self, label: &Label, what: &'static str) -> Result<(), Denied> {
+    pub fn claim(&self, label: &Label, what: &'static str) -> Decision {
         self.relabel_data(&self.label, label, Attempt::Lower(what))
     }
 
-    pub fn relabel_data(&self, from: &Label, to: &Label, attempt: Attempt) -> Result<(), Denied> {
+    pub fn relabel_data(&self, from: &Label, to: &Label, attempt: Attempt) -> Decision {
         let needed = Privileges {
             declassify: from.secrecy().without(to.secrecy()),
             endorse: to.integrity().without(from.integrity()),
@@ -57,14 +57,14 @@ impl Subject {
         self.exercise(&needed, attempt)
     }
 
-    pub fn require_room_for(&self, privileges: &Privileges) -> Result<(), Denied> {
+    pub fn require_room_for(&self, privileges: &Privileges) -> Decision {
         self.require_not_init(Attempt::GainPrivileges)?;
         let held = self.gained.as_ref().map_or(0, |gained| gained.widest());
         let fits = held + privileges.widest() <= MAX_GAINED_TAGS;
         self.require(fits, || Event::TooManyPrivileges)
     }
 
-    pub(crate) fn becoming(&self, label: Label) -> Result<Self, Denied> {
+    pub(crate) fn becoming(&self, label: Label) -> Decision<Self> {
         if label == self.label {
             return Ok(self.clone());
         }

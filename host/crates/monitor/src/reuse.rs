@@ -5,7 +5,7 @@ use std::sync::Arc;
 use difc_policy::Reuse;
 use serde::Serialize;
 
-use crate::event::{Denied, Event};
+use crate::event::{Decision, Event};
 use crate::permit::{Keep, Permit};
 use crate::subject::Subject;
 
@@ -35,7 +35,7 @@ impl Subject {
     }
 
     /// As `keep`, for a guest that has asked, and so is owed an explanation.
-    pub fn checkpoint(&self) -> Result<Permit<Keep>, Denied> {
+    pub fn checkpoint(&self) -> Decision<Permit<Keep>> {
         self.keep().ok_or_else(|| self.deny(Event::LateCheckpoint))
     }
 

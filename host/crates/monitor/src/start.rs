@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use difc_label::{Label, TagSet};
-use difc_policy::{Bindings, Domain, Placeholder, Reuse};
+use difc_policy::{Bindings, Domain, Reuse};
 
-use crate::event::{Denied, Event, Unfit};
+use crate::event::{Decision, Event, Unfit};
 use crate::state::{Cause, LabelState, Receiver, Who};
 use crate::subject::{Monitor, Subject};
 
@@ -17,7 +17,7 @@ impl Monitor {
         sent: Label,
         accepts: TagSet,
         bindings: Bindings,
-    ) -> Result<Arc<Subject>, Denied> {
+    ) -> Decision<Arc<Subject>> {
         let mut cause = self.cause(bindings);
         cause.given = sent.secrecy().union(sent.integrity()).union(&accepts);
         let receiver = Receiver::fixed(Who::Program, Label::secret(accepts.clone()));
@@ -34,24 +34,20 @@ impl Monitor {
         domain: &Arc<Domain>,
         bindings: Bindings,
         last: Option<&Label>,
-    ) -> Result<Arc<Subject>, Denied> {
-        let own = own_label(domain, &bindings);
+    ) -> Decision<Arc<Subject>> {
+        let own = domain.own_label(&bindings);
         let sent = last.map_or_else(|| own.clone(), |last| last.join(&own));
         let mut cause = self.cause(bindings);
         cause.is_command = true;
-        let event = |unfit| Event::UnfitForProgram(unfit, TagSet::default());
+        let unrecorded = || self.activate_for_init(domain).supposing();
+        let refuse = |unfit| unrecorded().deny(Event::UnfitForProgram(unfit, TagSet::default()));
         let started = self.start(domain, sent, Receiver::nobody(), cause);
-        let subject = started.map_err(|unfit| {
-            self.activate_for_init(domain)
-                .supposing()
-                .deny(event(unfit))
-        })?;
-        subject.introduce()
+        started.map_err(refuse)?.introduce()
     }
 
     /// `init` has the part of the domain's label that every instance has, and no privilege.
     pub fn activate_for_init(self: &Arc<Self>, domain: &Arc<Domain>) -> Arc<Subject> {
-        let label = own_label(domain, &Bindings::default());
+        let label = domain.own_label(&Bindings::default());
         let mut state = LabelState::fixed(&self.policy, domain, label);
         (state.cause, state.is_init) = (self.cause(Bindings::default()), true);
         Arc::new(self.subject(state))
@@ -67,12 +63,10 @@ impl Monitor {
         cause: Cause,
     ) -> Result<Subject, Unfit> {
         let bindings = &cause.bindings;
-        let lacks_value =
-            |name: &&Placeholder| **name != Placeholder::Groups && bindings.get(name).is_none();
-        if let Some(placeholder) = domain.placeholders.iter().find(lacks_value) {
+        if let Some(placeholder) = domain.unfilled(bindings) {
             return Err(Unfit::NoValue(placeholder.clone()));
         }
-        let own = own_label(domain, bindings);
+        let own = domain.own_label(bindings);
         let is_singleton = domain.reuse == Reuse::Singleton;
         let endorse_inputs = domain.endorse_inputs.as_allowance(bindings);
         // `*` is no integrity that a label could have.
@@ -86,10 +80,7 @@ impl Monitor {
         }
         // `init` may have read anything, so a domain that has one must name what it keeps.
         let start = match domain.integrity.is_none() && domain.init.is_none() && !is_singleton {
-            true => Label::new(
-                input.secrecy().union(own.secrecy()),
-                input.integrity().clone(),
-            ),
+            true => input.adding(own.secrecy()),
             false => input.join(&own),
         };
         let state = LabelState {
@@ -128,15 +119,8 @@ impl Subject {
     }
 
     /// Starting is a rise too, so it is announced before the guest runs.
-    pub(crate) fn introduce(self) -> Result<Arc<Self>, Denied> {
+    pub(crate) fn introduce(self) -> Decision<Arc<Self>> {
         self.record_endorsement(&self.sent, None)?;
         self.announce().map(|()| Arc::new(self))
     }
-}
-
-/// Leaves out each tag whose placeholder has no value.
-fn own_label(domain: &Domain, bindings: &Bindings) -> Label {
-    let integrity = (domain.integrity.as_ref()).map(|tags| tags.as_allowance(bindings));
-    let secrecy = domain.secrecy.as_allowance(bindings);
-    Label::new(secrecy, integrity.unwrap_or_default())
 }

@@ -7,7 +7,7 @@ use difc_label::{Label, TagSet};
 use difc_policy::{Policy, Site};
 
 use crate::erasures::Erasures;
-use crate::event::{Attempt, Denied, Event, Recorder, Release, Report};
+use crate::event::{Attempt, Decision, Denied, Event, Recorder, Release, Report};
 use crate::link::Link;
 use crate::permit::Permit;
 use crate::state::LabelState;
@@ -99,15 +99,15 @@ impl Subject {
         Denied(report)
     }
 
-    pub(crate) fn require(&self, holds: bool, event: impl FnOnce() -> Event) -> Result<(), Denied> {
+    pub(crate) fn require(&self, holds: bool, event: impl FnOnce() -> Event) -> Decision {
         holds.then_some(()).ok_or_else(|| self.deny(event()))
     }
 
-    pub(crate) fn require_not_init(&self, attempt: Attempt) -> Result<(), Denied> {
+    pub(crate) fn require_not_init(&self, attempt: Attempt) -> Decision {
         self.require(!self.is_init, || Event::DuringInit(attempt))
     }
 
-    pub(crate) fn require_unerased(&self, target: &Label) -> Result<(), Denied> {
+    pub(crate) fn require_unerased(&self, target: &Label) -> Decision {
         let is_erased = self.monitor.erasures.forbid(target, self.cause.since);
         self.require(!is_erased, || Event::Erased)
     }
@@ -117,7 +117,7 @@ impl Subject {
         label: &Label,
         attempt: impl FnOnce() -> Attempt,
         text: &str,
-    ) -> Result<(), Denied> {
+    ) -> Decision {
         if !label.flows_to(&self.ceiling) {
             Err(self.deny_about(Event::AboveCeiling(attempt(), label.clone()), text))
         } else if label.tags().map(|tag| tag.bytes()).sum::<usize>() > MAX_LABEL_BYTES {
@@ -128,7 +128,7 @@ impl Subject {
     }
 
     /// Rule 15. A use of privilege that cannot be put on disk is refused.
-    pub(crate) fn commit(&self, release: Release<'_>) -> Result<(), Denied> {
+    pub(crate) fn commit(&self, release: Release<'_>) -> Decision {
         match self.is_supposed {
             true => Ok(()),
             false => (self.monitor.recorder.commit(release))
@@ -155,11 +155,7 @@ impl Subject {
     }
 
     /// Puts it on record if the guest keeps any integrity that `input` lacks.
-    pub(crate) fn record_endorsement(
-        &self,
-        input: &Label,
-        source: Option<&Site>,
-    ) -> Result<(), Denied> {
+    pub(crate) fn record_endorsement(&self, input: &Label, source: Option<&Site>) -> Decision {
         if self.endorse_inputs.is_empty() {
             return Ok(());
         }
@@ -173,7 +169,7 @@ impl Subject {
     /// Must run before the guest has this label. Once the guest holds a tag that its receiver does
     /// not, its reply, its trap and its timeout all tell of that tag. So the receiver rises too, or
     /// else the use of privilege is on disk.
-    pub(crate) fn announce(&self) -> Result<(), Denied> {
+    pub(crate) fn announce(&self) -> Decision {
         let (secrecy, integrity) = (self.label.secrecy(), self.label.integrity());
         let (holds, owed) = (&self.receiver.holds, self.receiver.accepts.integrity());
         if !secrecy.is_subset(holds) || !owed.is_subset(integrity) {

@@ -6,7 +6,7 @@ use difc_label::Label;
 use difc_policy::Domain;
 use http::{Method, Uri};
 
-use crate::event::{Denied, Event};
+use crate::event::{Decision, Event};
 use crate::object::{Endpoint, Made, Object};
 use crate::permit::{Read, Write};
 use crate::state::{Receiver, Who};
@@ -24,7 +24,7 @@ pub enum Action {
 }
 
 impl Subject {
-    pub fn would_allow(&self, action: Action) -> Result<(), Denied> {
+    pub fn would_allow(&self, action: Action) -> Decision {
         let (copy, plain) = (self.supposing(), Endpoint::default());
         match action {
             Action::Read(object) => copy.access::<Read>(&object, "").map(drop),

@@ -11,7 +11,7 @@ use difc_label::{Label, Privileges, Tag};
 use difc_policy::Grant;
 use parking_lot::Mutex;
 
-use crate::event::Denied;
+use crate::event::Decision;
 use crate::link::{Activity, Caller};
 use crate::object::Object;
 use crate::permit::{Effect, Permit};
@@ -100,19 +100,19 @@ impl LabelTracker {
     }
 
     /// Changes the label to what `wanted` makes of it.
-    pub fn relabel(&self, wanted: impl FnOnce(&Label) -> Label) -> Result<(), Denied> {
+    pub fn relabel(&self, wanted: impl FnOnce(&Label) -> Label) -> Decision {
         self.change(|subject| subject.becoming(wanted(&subject.label)))
     }
 
     /// Rule 14. A new tag is random, so it tells nothing. The guest gains every privilege over it.
-    pub fn make_tag(&self) -> Result<Tag, Denied> {
+    pub fn make_tag(&self) -> Decision<Tag> {
         let tag = Tag::made(rand::random());
         self.gain(&Privileges::over(tag.clone().into()))
             .map(|()| tag)
     }
 
     /// `privileges` must have come from a guest that held them.
-    pub fn gain(&self, privileges: &Privileges) -> Result<(), Denied> {
+    pub fn gain(&self, privileges: &Privileges) -> Decision {
         self.change(|own| (own.require_room_for(privileges)).map(|()| own.gaining(privileges)))
     }
 
@@ -131,7 +131,7 @@ impl LabelTracker {
         &self,
         object: &Object<impl Grant>,
         text: &str,
-    ) -> Result<Permit<E>, Denied> {
+    ) -> Decision<Permit<E>> {
         let mut tracked = self.0.lock();
         let (permit, risen) = tracked.subject.access(object, text)?;
         if let Some(next) = risen.map(|label| tracked.subject.at(label)) {
@@ -144,10 +144,7 @@ impl LabelTracker {
         Ok(permit)
     }
 
-    pub(crate) fn change(
-        &self,
-        decide: impl FnOnce(&Subject) -> Result<Subject, Denied>,
-    ) -> Result<(), Denied> {
+    pub(crate) fn change(&self, decide: impl FnOnce(&Subject) -> Decision<Subject>) -> Decision {
         let mut tracked = self.0.lock();
         decide(&tracked.subject).and_then(|next| tracked.change(next))
     }
@@ -160,7 +157,7 @@ impl LabelTracker {
 }
 
 impl Tracked {
-    fn change(&mut self, next: Subject) -> Result<(), Denied> {
+    fn change(&mut self, next: Subject) -> Decision {
         if next.label == self.subject.label {
             self.subject = Arc::new(next);
             return Ok(());

@@ -3,15 +3,49 @@
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
-use difc_label::{TagSet, names};
+use difc_label::{Label, TagSet, names};
 use http::Method;
 
-use crate::{Allowed, AuthKind, Bindings, Network, Placeholder, Policy, Role, Transport};
+use crate::{
+    Allowed, Auth, AuthKind, Bindings, Domain, Network, Placeholder, Policy, Role, Route, Tags,
+    Transport,
+};
 
 #[doc(hidden)]
 impl Policy {
     pub fn terminal_accepts(&self) -> TagSet {
         (self.settings.terminal_accepts).as_allowance(&Bindings::default())
+    }
+
+    /// The secrecy tags that a client accepts.
+    pub fn accepted_by(&self, client: &Bindings) -> TagSet {
+        let of_anyone = self.settings.anonymous_accepts.as_allowance(client);
+        (self.lists_of(client)).fold(of_anyone, |all, (own, _)| {
+            all.union(&own.as_allowance(client))
+        })
+    }
+
+    /// The integrity tags that a client vouches for.
+    pub fn vouched_by(&self, client: &Bindings) -> TagSet {
+        let add = |all: TagSet, (_, own): (_, &Tags)| all.union(&own.as_allowance(client));
+        self.lists_of(client).fold(TagSet::default(), add)
+    }
+
+    /// None unless the client has logged in.
+    pub fn login_of(&self, client: &Bindings) -> Option<&Auth> {
+        client.get(&Placeholder::User).and(self.auth.as_ref())
+    }
+
+    /// The `accepts` and `vouches` of the client's login and of each of its roles.
+    fn lists_of(&self, client: &Bindings) -> impl Iterator<Item = (&Tags, &Tags)> {
+        self.login_of(client).into_iter().flat_map(move |auth| {
+            let roles = self
+                .roles
+                .iter()
+                .filter(move |role| self.is_in(role, client));
+            (roles.map(|role| (&role.accepts, &role.vouches)))
+                .chain([(&auth.accepts, &auth.vouches)])
+        })
     }
 
     /// Whether `role` lists the client, or one of its groups.
@@ -29,6 +63,47 @@ impl Policy {
         listed(&role.users, &Placeholder::User)
             || listed(&role.groups, &Placeholder::Groups)
             || (has_accounts && client.get(&Placeholder::User).is_some_and(lists_account))
+    }
+}
+
+impl Bindings {
+    /// The user's name, and no other value.
+    pub fn only_user(&self) -> Self {
+        let mut user = Self::default();
+        if let Some(name) = self.get(&Placeholder::User) {
+            user.bind(Placeholder::User, name.clone());
+        }
+        user
+    }
+}
+
+impl Route {
+    /// None if a placeholder has no value.
+    pub fn label(&self, values: &Bindings) -> Option<Label> {
+        Some(Label::new(
+            self.secrecy.as_label(values)?,
+            self.integrity.as_label(values)?,
+        ))
+    }
+}
+
+impl Domain {
+    /// Leaves out each tag whose placeholder has no value.
+    pub fn own_label(&self, values: &Bindings) -> Label {
+        let integrity = self
+            .integrity
+            .as_ref()
+            .map(|tags| tags.as_allowance(values));
+        Label::new(
+            self.secrecy.as_allowance(values),
+            integrity.unwrap_or_default(),
+        )
+    }
+
+    /// A placeholder of its label or its grants that has no value. A client may be in no group.
+    pub fn unfilled(&self, values: &Bindings) -> Option<&Placeholder> {
+        (self.placeholders.iter())
+            .find(|name| **name != Placeholder::Groups && values.get(name).is_none())
     }
 }
 

@@ -46,7 +46,7 @@ pub(crate) fn of_report(Report { state, event, text }: &Report) -> Record {
             program_refused(&guest.policy, domain, unfit, accepts)
         }
         Event::BelowOwnLabel(child, own, label) => below_own_label(guest, child, own, label),
-        Event::FunctionRefuses(function, tags) => function_refuses(guest, function, tags.clone()),
+        Event::FunctionRefuses(function) => function_refuses(guest, function),
         Event::PeerRefuses(peer) => peer_refuses(guest, peer.grant(), guest.refused_by(peer)),
         Event::RequestNotListed(network, method, uri) => not_allowed(guest, network, method, uri),
         Event::ForbiddenAddress(network, why) => forbidden_address(guest, network, *why),

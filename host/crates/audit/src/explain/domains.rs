@@ -115,7 +115,9 @@ pub(crate) fn below_own_label(
     .tags(own.tags_in_the_way(label))
 }
 
-pub(crate) fn function_refuses(subject: &LabelState, function: &Function, tags: TagSet) -> Record {
+pub(crate) fn function_refuses(subject: &LabelState, function: &Function) -> Record {
+    let accepts = function.accepts.as_allowance(subject.bindings());
+    let tags = subject.label.secrecy().without(&accepts);
     let set = |line: &str| edit(&subject.policy, &function.site, line);
     let accepting = accepting_peer(
         subject,

@@ -1,7 +1,6 @@
 //! Where an address that a reply has written leads, read as a browser reads it.
 
-use difc_monitor::{Destination, Place};
-use difc_policy::{Bindings, OWN_SEGMENT, Policy, RequestPath, Route, Target};
+use difc_policy::{Bindings, Destination, OWN_SEGMENT, Place, Policy, RequestPath, Route, Target};
 use encoding_rs::Encoding;
 use http::Uri;
 use url::{Position, Url};

@@ -1,6 +1,6 @@
 //! A redirect is a request that the guest makes through the browser.
 
-use difc_monitor::Place;
+use difc_policy::Place;
 use encoding_rs::UTF_8;
 use http::header::LOCATION;
 use http::{HeaderMap, HeaderValue, StatusCode};

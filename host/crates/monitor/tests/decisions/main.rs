@@ -20,7 +20,7 @@ use difc_audit::Audit;
 use difc_audit::terminal::Terminal;
 use difc_label::{Label, Privileges, Tag, TagSet};
 use difc_monitor::*;
-use difc_policy::{Bindings, Domain, Grant, Placeholder, Policy, Transport};
+use difc_policy::{Bindings, Destination, Domain, Grant, Place, Placeholder, Policy, Transport};
 
 const POLICY: &str = "version = 1
 tags = { pay = '', checked = '', 'user:*' = '' }

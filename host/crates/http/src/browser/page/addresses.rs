@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use difc_audit::Loss;
-use difc_monitor::{Permit, Place, Provenance, Reply};
-use difc_policy::{Bindings, is_followable};
+use difc_monitor::{Permit, Provenance, Reply};
+use difc_policy::{Bindings, Place, is_followable};
 use difc_runtime::Generation;
 use encoding_rs::Encoding;
 use url::Url;
