@@ -27,6 +27,17 @@ pub trait SafeOnRelabel {}
 
 impl<R> SafeOnRelabel for Registered<R> {}
 
+impl<'a, R, E, G> Unlock<'a, E, G> for &'a Registered<R>
+where
+    &'a R: Unlock<'a, E, G>,
+{
+    type Open = <&'a R as Unlock<'a, E, G>>::Open;
+
+    fn unlock(self, object: &'a Object<G>, permit: Permit<E>) -> Self::Open {
+        <&R>::unlock(self, object, permit)
+    }
+}
+
 impl<G> Object<G> {
     pub fn guard<R: SafeOnRelabel>(self, resource: R) -> Guarded<R, G> {
         let object = self;

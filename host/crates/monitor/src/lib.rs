@@ -53,7 +53,7 @@ pub use guarded::{Guarded, SafeOnRelabel, Unlock};
 pub use link::{Activity, Link};
 pub use object::{Endpoint, Made, Object};
 pub use page::{Page, Provenance};
-pub use peers::{ToPeer, dial};
+pub use peers::*;
 pub use permit::*;
 pub use privilege::MAX_GAINED_TAGS;
 pub use reuse::Kept;

@@ -6,13 +6,91 @@ use difc_label::Label;
 use difc_policy::{Network, Origin, SocketUrl, Transport, is_private};
 use http::{Method, Uri};
 
-use crate::event::{Denied, Event, Forbidden};
+use crate::event::{Decision, Event, Forbidden};
+use crate::guarded::{Guarded, Unlock};
+use crate::link::Activity;
 use crate::object::{Endpoint, Object};
-use crate::permit::{Connect, Listen, LookUp, Permit, Request};
+use crate::permit::{Close, Connect, Listen, LookUp, Permit, Request, Status, Transmit};
 use crate::subject::Subject;
+use crate::tracker::LabelTracker;
 
-/// A permit for one target, and the label of whatever comes back from there.
-pub type ToPeer<E, T> = Result<(Permit<E, T>, Object<Network>), Denied>;
+/// Where a permit leads, and the label of whatever comes back from there.
+pub struct Target<T> {
+    pub at: T,
+    pub peer: Object<Network>,
+}
+
+pub type PeerPermit<E, T = SocketAddr> = Permit<E, Target<T>>;
+pub type RequestPermit = PeerPermit<Request, (Method, Uri)>;
+pub type ListenPermit = PeerPermit<Listen, (Transport, SocketAddr)>;
+
+/// What the host knows of addresses.
+pub trait AddressFacts {
+    /// Whether this instance looked `name` up and got `ip`.
+    fn was_resolved(&self, name: &str, ip: IpAddr) -> bool;
+    fn is_own_listener(&self, address: SocketAddr) -> bool;
+}
+
+impl LabelTracker {
+    /// The choice of a name is data, and goes to its network. The guest can time the answer.
+    pub fn look_up(&self, name: &str) -> Decision<PeerPermit<LookUp, String>> {
+        let names_it = |network: &Network| network.sockets.iter().any(|url| url.host == name);
+        let subject = self.now();
+        let peer = subject.accepting_network(names_it, name, Event::NoName)?;
+        let _risen = self.access::<Status>(&peer, name)?;
+        Ok(subject.permit_to(name.to_owned(), peer))
+    }
+
+    /// TCP answers every write, so to connect is to rise to the peer's label (rule 8).
+    pub fn connect(
+        &self,
+        to: SocketAddr,
+        facts: &impl AddressFacts,
+    ) -> Decision<PeerPermit<Connect>> {
+        let Target { at, peer } = self.reach(Transport::Tcp, to, facts)?;
+        let _risen = self.access::<Status>(&peer, "")?;
+        let subject = self.now();
+        (subject.keep_sending(&peer)).map(|_| subject.permit_to(at, peer))
+    }
+
+    /// A datagram gets no answer, so sending one raises nobody.
+    pub fn send_datagrams(
+        &self,
+        to: SocketAddr,
+        facts: &impl AddressFacts,
+    ) -> Decision<PeerPermit<Transmit>> {
+        let Target { at, peer } = self.reach(Transport::Udp, to, facts)?;
+        Ok(self.now().permit_to(at, peer))
+    }
+
+    fn reach(
+        &self,
+        transport: Transport,
+        to: SocketAddr,
+        facts: &impl AddressFacts,
+    ) -> Decision<Target<SocketAddr>> {
+        let (subject, at) = (
+            self.now(),
+            SocketAddr::new(to.ip().to_canonical(), to.port()),
+        );
+        let has = |network: &Network, is_it: &dyn Fn(&SocketUrl) -> bool| {
+            (network.sockets.iter()).any(|url| url.transport == transport && is_it(url))
+        };
+        let spells_it = |network: &Network| has(network, &|url| url.address() == Some(at));
+        let leads_to_it =
+            |url: &SocketUrl| url.port == at.port() && facts.was_resolved(&url.host, at.ip());
+        let names_it = |network: &Network| spells_it(network) || has(network, &leads_to_it);
+        let url = SocketUrl::of(transport, at);
+        let peer = subject.accepting_network(names_it, &url.to_string(), Event::NoSocket(url))?;
+        let (through_name, is_own) = (!spells_it(&peer.grant), facts.is_own_listener(at));
+        if let Err(why) = dial(&peer.grant, at, through_name, is_own) {
+            return Err(subject.deny(Event::ForbiddenAddress(peer.grant, why)));
+        }
+        // The host cannot tell what a socket's bytes ask for.
+        self.note(Activity::Write);
+        Ok(Target { at, peer })
+    }
+}
 
 impl Subject {
     pub fn request(
@@ -20,14 +98,9 @@ impl Subject {
         method: &Method,
         uri: &Uri,
         endpoint: Endpoint,
-    ) -> ToPeer<Request, (Method, Uri)> {
+    ) -> Decision<RequestPermit> {
         let (origin, mut refusal) = (Origin::of(uri), None);
-        let names_it = |network: &Network| {
-            network
-                .origins
-                .iter()
-                .any(|own| Some(own) == origin.as_ref())
-        };
+        let names_it = |own: &Network| origin.iter().any(|origin| own.origins.contains(origin));
         for network in self.domain.networks.iter().filter(|own| names_it(own)) {
             let mut peer = self.object(network);
             peer.endpoint = endpoint.clone();
@@ -39,63 +112,22 @@ impl Subject {
                 refusal = Some(Event::PeerRefuses(peer));
             } else {
                 self.require_bound(&peer)?;
-                let target = (method.clone(), uri.clone());
-                return Ok((self.permit(&endpoint.apply(&self.label), target), peer));
+                return Ok(self.permit_to((method.clone(), uri.clone()), peer));
             }
         }
         let refusal = refusal.unwrap_or(Event::NoNetwork(origin));
         Err(self.deny_about(refusal, &format!("{method} {uri}")))
     }
 
-    /// The choice of a name is data, and goes to its network.
-    pub fn look_up(&self, name: &str) -> ToPeer<LookUp, String> {
-        let names_it = |network: &Network| network.sockets.iter().any(|url| url.host == name);
-        let peer = self.accepting_network(names_it, name, Event::NoName)?;
-        Ok((self.permit(&self.label, name.to_owned()), peer))
-    }
-
-    /// `resolves_to` says whether this instance looked a name up and got that address.
-    pub fn reach(
-        &self,
-        transport: Transport,
-        address: SocketAddr,
-        resolves_to: impl Fn(&str, IpAddr) -> bool,
-        is_own_listener: impl FnOnce(SocketAddr) -> bool,
-    ) -> ToPeer<Connect, SocketAddr> {
-        let address = SocketAddr::new(address.ip().to_canonical(), address.port());
-        let has = |network: &Network, is_it: &dyn Fn(&SocketUrl) -> bool| {
-            (network.sockets.iter()).any(|url| url.transport == transport && is_it(url))
-        };
-        let spells_it = |network: &Network| has(network, &|url| url.address() == Some(address));
-        let leads_to_it =
-            |url: &SocketUrl| url.port == address.port() && resolves_to(&url.host, address.ip());
-        let names_it = |network: &Network| spells_it(network) || has(network, &leads_to_it);
-        let url = SocketUrl::of(transport, address);
-        let peer = self.accepting_network(names_it, &url.to_string(), Event::NoSocket(url))?;
-        match dial(
-            &peer.grant,
-            address,
-            !spells_it(&peer.grant),
-            is_own_listener(address),
-        ) {
-            Ok(permit) => Ok((permit, peer)),
-            Err(why) => Err(self.deny(Event::ForbiddenAddress(peer.grant, why))),
-        }
-    }
-
     /// The permit is for the granted address that `wanted` stands for.
-    pub fn listen(&self, transport: Transport, wanted: SocketAddr) -> ToPeer<Listen, SocketAddr> {
+    pub fn listen(&self, transport: Transport, wanted: SocketAddr) -> Decision<ListenPermit> {
         let granted = |network: &Network| network.listener_for(transport, wanted);
-        let url = SocketUrl::of(transport, wanted);
-        let peers = self.accepting_network(
-            |own| granted(own).is_some(),
-            &url.to_string(),
-            Event::NoListener(url),
-        )?;
+        let (url, names_it) = (SocketUrl::of(transport, wanted), |own: &_| {
+            granted(own).is_some()
+        });
+        let peers = self.accepting_network(names_it, &url.to_string(), Event::NoListener(url))?;
         match granted(&peers.grant) {
-            Some(address) if self.cause.is_command => {
-                Ok((self.permit(&self.label, address), peers))
-            }
+            Some(at) if self.cause.is_command => Ok(self.permit_to((transport, at), peers)),
             _ => Err(self.deny(Event::NotACommand(peers.grant))),
         }
     }
@@ -106,9 +138,13 @@ impl Subject {
     }
 
     /// For each use of a socket that was opened at an earlier label.
-    pub fn keep_sending(&self, peer: &Object<Network>) -> Result<Permit<Connect>, Denied> {
+    pub fn keep_sending(&self, peer: &Object<Network>) -> Decision<PeerPermit<Transmit, ()>> {
         self.require(self.may_reach(peer), || Event::PeerRefuses(peer.clone()))?;
-        Ok(self.permit(&self.label, ()))
+        Ok(self.permit_to((), peer.clone()))
+    }
+
+    fn permit_to<E, T>(&self, at: T, peer: Object<Network>) -> PeerPermit<E, T> {
+        self.permit(&peer.endpoint.apply(&self.label), Target { at, peer })
     }
 
     fn accepting_network(
@@ -116,7 +152,7 @@ impl Subject {
         names_it: impl Fn(&Network) -> bool,
         text: &str,
         mut refusal: Event,
-    ) -> Result<Object<Network>, Denied> {
+    ) -> Decision<Object<Network>> {
         for network in self.domain.networks.iter().filter(|own| names_it(own)) {
             match self.object(network) {
                 peer if self.may_reach(&peer) => return self.require_bound(&peer).map(|()| peer),
@@ -124,6 +160,25 @@ impl Subject {
             }
         }
         Err(self.deny_about(refusal, text))
+    }
+}
+
+impl<R> Guarded<R, Network> {
+    pub fn unlock_to_send<'a, U>(&'a self, tracker: &LabelTracker) -> Decision<U>
+    where
+        &'a R: Unlock<'a, Transmit, Network, Open = U>,
+    {
+        let permit = Permit::new(tracker.now().keep_sending(&self.object)?.label(), ());
+        Ok(Unlock::unlock(&self.resource, &self.object, permit))
+    }
+
+    /// Never refused: a peer that may not learn of the close has been cut off already (rule 5).
+    pub fn unlock_to_close<'a, U>(&'a self) -> U
+    where
+        &'a R: Unlock<'a, Close, Network, Open = U>,
+    {
+        let permit = Permit::new(&Label::default(), ());
+        Unlock::unlock(&self.resource, &self.object, permit)
     }
 }
 

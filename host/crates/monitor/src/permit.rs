@@ -39,6 +39,10 @@ pub enum CallFunction {}
 pub enum Request {}
 /// Open a connection to one address.
 pub enum Connect {}
+/// Send to a peer that tells nothing of how that went.
+pub enum Transmit {}
+/// End one's own use of a connection.
+pub enum Close {}
 /// Ask for a name's addresses.
 pub enum LookUp {}
 /// Take connections or datagrams from one of the host's listeners.

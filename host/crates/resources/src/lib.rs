@@ -3,25 +3,26 @@
 
 #![allow(missing_docs, reason = "only difc-host has a public interface")]
 
-mod addresses;
 mod cell;
+pub mod http;
 mod mailbox;
 pub mod memory;
+#[cfg(doctest)]
+mod must_not_compile;
+pub mod network;
 mod post_office;
 mod progress;
-mod reply_kind;
 mod sealed;
+pub mod sockets;
 mod stored_mail;
 pub mod streams;
 
 use std::sync::Arc;
 
-pub use addresses::{Resolved, is_among};
 pub use cell::Cell;
 pub use mailbox::{Inbox, Message, Queue, Room};
 pub use post_office::PostOffice;
 pub use progress::Changes;
-pub use reply_kind::ReplyKind;
 pub use sealed::{MAX_SEALED_BYTES, Promise, Sealed};
 pub use stored_mail::Placeholder;
 

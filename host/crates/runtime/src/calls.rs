@@ -7,14 +7,14 @@ use difc_audit::Explain;
 use difc_monitor::{Denied, Endpoint, LabelTracker, Subject};
 use difc_policy::{Domain, Reuse};
 use difc_resources::Changes;
+use difc_resources::http::{Callees, PendingReply};
 use difc_value::Datum;
 use difc_wasi::{Child, Dispatcher, Pending};
-use http::{Request, Response};
+use http::Request;
 use http_body_util::BodyExt;
 use wasmtime::error::Context as _;
 use wasmtime::{Result, format_err};
-use wasmtime_wasi_http::WasiBody;
-use wasmtime_wasi_http::p2::bindings::http::types::ErrorCode;
+use wasmtime_wasi_http::{Error as HttpError, WasiBody};
 
 use crate::activation::{Job, Role};
 use crate::early_stop::{Detachable, EarlyStop};
@@ -22,11 +22,45 @@ use crate::wiring::Wire;
 use crate::work::{Region, Typed};
 use crate::{Failure, Generation, failure};
 
-impl Dispatcher for Generation {
+impl Callees for Generation {
     fn domain(&self, name: &str) -> Option<&Arc<Domain>> {
         Some(&self.find(name)?.running.policy)
     }
 
+    fn request(
+        self: Arc<Self>,
+        callee: Arc<Subject>,
+        request: Request<Option<WasiBody>>,
+        deadline: Instant,
+    ) -> PendingReply {
+        Box::pin(async move {
+            let domain = callee.domain().clone();
+            let running = self.find(&domain.name).map(|member| member.running.clone());
+            let Some(running) = running.filter(|running| running.parts().answers_requests(&domain))
+            else {
+                failure::broken(
+                    &callee,
+                    "was sent a request, but neither exports `wasi:http/incoming-handler` nor runs as a plain command",
+                );
+                return Err(HttpError::DestinationNotFound);
+            };
+            let mut job = Job::new(self.clone(), running, callee);
+            job.deadline = Some(deadline);
+            match self.respond(job, Box::new(request)).await {
+                Ok((_, response)) => Ok(response.map(BodyExt::boxed_unsync)),
+                Err(Failure::TimedOut(_)) => Err(HttpError::HttpResponseTimeout),
+                Err(Failure::Overloaded(_)) => Err(HttpError::DestinationUnavailable),
+                Err(failure) => Err(HttpError::InternalError(Some(format!(
+                    "{} {}",
+                    domain.site,
+                    failure.outline()
+                )))),
+            }
+        })
+    }
+}
+
+impl Dispatcher for Generation {
     fn can_be_child(&self, name: &str) -> bool {
         self.find(name)
             .is_some_and(|member| member.running.entries.region.is_some())
@@ -99,38 +133,6 @@ impl Dispatcher for Generation {
                 Ok(Box::pin(Detachable::new(call, stop, runs_alone, tasks)))
             }
         }
-    }
-
-    fn request(
-        self: Arc<Self>,
-        callee: Arc<Subject>,
-        request: Request<Option<WasiBody>>,
-        deadline: Instant,
-    ) -> Pending<Result<Response<WasiBody>, ErrorCode>> {
-        Box::pin(async move {
-            let domain = callee.domain().clone();
-            let running = self.find(&domain.name).map(|member| member.running.clone());
-            let Some(running) = running.filter(|running| running.parts().answers_requests(&domain))
-            else {
-                failure::broken(
-                    &callee,
-                    "was sent a request, but neither exports `wasi:http/incoming-handler` nor runs as a plain command",
-                );
-                return Err(ErrorCode::DestinationNotFound);
-            };
-            let mut job = Job::new(self.clone(), running, callee);
-            job.deadline = Some(deadline);
-            match self.respond(job, Box::new(request)).await {
-                Ok((_, response)) => Ok(response.map(BodyExt::boxed_unsync)),
-                Err(Failure::TimedOut(_)) => Err(ErrorCode::HttpResponseTimeout),
-                Err(Failure::Overloaded(_)) => Err(ErrorCode::DestinationUnavailable),
-                Err(failure) => Err(ErrorCode::InternalError(Some(format!(
-                    "{} {}",
-                    domain.site,
-                    failure.outline()
-                )))),
-            }
-        })
     }
 
     fn spawn(self: Arc<Self>, child: Child) {

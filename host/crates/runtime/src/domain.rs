@@ -5,7 +5,7 @@ use std::sync::Arc;
 use difc_checkpoint::{Program, Seal, Snapshot};
 use difc_label::Privileges;
 use difc_policy::Domain;
-use difc_resources::Resolved;
+use difc_resources::sockets::Resolved;
 use difc_wasi::calls::Foreign;
 use difc_wasi::{Guest, Held};
 use serde::{Deserialize, Serialize};

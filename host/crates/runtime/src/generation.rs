@@ -89,7 +89,7 @@ impl Generation {
     ) -> Result<Arc<Self>, Error> {
         policy.hold_assertions()?;
         let services = Arc::new(HostResources::new(&policy, terminal.clone()));
-        services.meet_peers(&policy)?;
+        services.networks.prepare_peers(&policy)?;
         let credentials = Credentials::read(&policy, None)?;
         functions.check(&policy)?;
         folders::check(&policy)?;
@@ -102,7 +102,7 @@ impl Generation {
             &loaded.iter().map(Loaded::parts).collect::<Vec<_>>(),
         )?;
 
-        services.listen(&policy)?;
+        services.networks.open_listeners(&policy)?;
         let erasures = Arc::<Erasures>::default();
         let audit = Arc::new(Audit::start(policy.clone(), terminal)?);
         let monitor = Monitor::new(policy.clone(), audit.clone(), erasures.clone());
@@ -158,7 +158,7 @@ impl Generation {
         core.functions.check(&policy)?;
         folders::check(&policy)?;
         stores::check(&policy)?;
-        core.services.meet_peers(&policy)?;
+        core.services.networks.prepare_peers(&policy)?;
         let credentials = Credentials::read(&policy, Some(&self.credentials))?;
         let unchanged = |domain: &Domain| {
             let running = &self.find(&domain.name)?.running;
@@ -188,7 +188,7 @@ impl Generation {
             .chain(loaded.iter().map(Loaded::parts));
         wiring::check(&policy, &parts.collect::<Vec<_>>())?;
 
-        core.services.listen(&policy)?;
+        core.services.networks.open_listeners(&policy)?;
         folders::create(&policy)?;
         let audit = Arc::new(self.audit.under(policy.clone()));
         let monitor = Arc::new(Monitor::new(
@@ -243,7 +243,10 @@ impl Generation {
             .filter(|running| !new.has(running))
             .for_each(|running| running.retired.cancel());
         self.core.slots.seats.end_idle();
-        self.core.services.listen_only_for(&new.policy);
+        self.core
+            .services
+            .networks
+            .close_listeners_not_in(&new.policy);
     }
 
     pub(crate) fn tidy(&self) {

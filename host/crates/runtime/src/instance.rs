@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use difc_policy::Init;
+use difc_resources::http::ReplyTo;
 use difc_wasi::calls::Export;
-use difc_wasi::p2::http::ReplyTo;
 use difc_wasi::{CheckpointWish, Guest};
 use http::header::HOST;
 use http::{HeaderValue, Request, Uri};
@@ -169,7 +169,7 @@ impl Instance {
                 *self.handler.insert(handler)
             }
         };
-        let arguments = self.guest().receive(*request, reply_to)?;
+        let arguments = difc_wasi::p2::http::handler_arguments(self.guest(), *request, reply_to)?;
         self.store.set_epoch_deadline(1);
         handler.call_async(&mut self.store, arguments).await
     }
@@ -204,7 +204,7 @@ impl Instance {
         let (reply_to, head) = oneshot::channel();
         let call = async {
             let called = self.handle(Box::new(request), reply_to).await;
-            self.guest().part_from_client();
+            self.guest().http.disconnect_client();
             called
         };
         let read = async {

@@ -149,7 +149,7 @@ impl Host {
     /// Closes `address` to guests. Give it each address at which the program serves this host's
     /// routes itself, since a guest that reached one could pose as a client.
     pub fn listens_on(&self, address: SocketAddr) {
-        self.0.core.services.own_addresses.write().push(address);
+        self.0.core.services.networks.own_addresses.add(address);
     }
 
     /// Stops the domains that have `start = true`, waits for the guests that are still running,
@@ -236,7 +236,12 @@ impl Host {
         let change = move || {
             let _one_at_a_time = host.0.changing.lock();
             let old = host.generation();
-            let new = next(&old).inspect_err(|_| old.core.services.listen_only_for(&old.policy))?;
+            let new = next(&old).inspect_err(|_| {
+                old.core
+                    .services
+                    .networks
+                    .close_listeners_not_in(&old.policy)
+            })?;
             *host.0.current.write() = new.clone();
             old.make_way_for(&new);
             new.start_commands(Some(&old));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use difc_monitor::{Admitted, Event};
 use difc_policy::{Domain, Route};
-use difc_wasi::p2::http::Head;
+use difc_resources::http::ReplyHead;
 use http::Request;
 use http_body_util::{BodyExt, Full};
 use tokio::sync::oneshot;
@@ -82,7 +82,7 @@ pub(crate) async fn run(
         _ticket: ticket,
     };
     let request = request.map(|body| Some(Full::new(body).map_err(Into::into).boxed_unsync()));
-    let (reply_to, head) = oneshot::channel::<Head>();
+    let (reply_to, head) = oneshot::channel::<ReplyHead>();
     let discard_reply = async {
         if let Ok(Some((_, mut response))) = head.await {
             while let Some(Ok(_)) = response.body_mut().frame().await {}

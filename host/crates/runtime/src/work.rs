@@ -1,8 +1,8 @@
 //! What an activation can be for, and the export that it enters for that.
 
 use difc_resources::Parcel;
+use difc_resources::http::ReplyTo;
 use difc_value::Datum;
-use difc_wasi::p2::http::ReplyTo;
 use difc_wasi::{Guest, Offspring, WireParcel};
 use http::Request;
 use wasmtime::Result;
@@ -69,9 +69,13 @@ impl Work for Http {
     }
 
     fn finish(guest: &Guest, _: Option<()>) -> Result<(), Failure> {
-        guest.unfinished_reply().map_or(Ok(()), |missing| {
-            Err(failure::broken(&guest.subject(), missing))
-        })
+        guest
+            .http
+            .responder
+            .what_is_missing()
+            .map_or(Ok(()), |missing| {
+                Err(failure::broken(&guest.subject(), missing))
+            })
     }
 }
 
@@ -108,7 +112,7 @@ impl Work for Cgi {
 
     async fn prepare(&mut self, guest: &mut Guest) -> Result<()> {
         let Http { request, reply_to } = self.0.take().context("the request is gone")?;
-        guest.receive_as_command(*request, reply_to).await
+        difc_wasi::cgi::begin(guest, *request, reply_to).await
     }
 
     /// Its exit status says nothing that its reply has not.
@@ -117,9 +121,7 @@ impl Work for Cgi {
     }
 
     fn finish(guest: &Guest, _: Option<()>) -> Result<(), Failure> {
-        guest
-            .finish_as_command()
-            .map_err(|missing| failure::broken(&guest.subject(), missing))
+        difc_wasi::cgi::finish(guest).map_err(|missing| failure::broken(&guest.subject(), missing))
     }
 }
 

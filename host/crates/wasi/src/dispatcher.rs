@@ -5,20 +5,15 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use difc_monitor::{LabelTracker, Subject};
-use difc_policy::Domain;
+use difc_resources::http::Callees;
 use difc_resources::{Parcel, Promise};
 use difc_value::Datum;
-use http::{Request, Response};
-use wasmtime_wasi_http::WasiBody;
-use wasmtime_wasi_http::p2::bindings::http::types::ErrorCode;
 
 use crate::Offspring;
 
 pub type Pending<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
-pub trait Dispatcher: Send + Sync {
-    fn domain(&self, name: &str) -> Option<&Arc<Domain>>;
-
+pub trait Dispatcher: Callees {
     /// Whether the domain exports `difc:host/region`.
     fn can_be_child(&self, name: &str) -> bool;
 
@@ -30,14 +25,6 @@ pub trait Dispatcher: Send + Sync {
         arguments: Vec<Datum>,
         deadline: Instant,
     ) -> wasmtime::Result<Pending<wasmtime::Result<Option<Datum>>>>;
-
-    /// Dropping the future, or an unfinished response, stops a callee that changes nothing.
-    fn request(
-        self: Arc<Self>,
-        callee: Arc<Subject>,
-        request: Request<Option<WasiBody>>,
-        deadline: Instant,
-    ) -> Pending<Result<Response<WasiBody>, ErrorCode>>;
 
     fn spawn(self: Arc<Self>, child: Child);
 }

@@ -7,6 +7,7 @@ use wasmtime_wasi::cli::WasiCli;
 use wasmtime_wasi::p2::bindings as wasi;
 
 use crate::keyvalue::drafts;
+use crate::p2::sockets::{self, Sockets};
 use crate::p2::{cli, http, io};
 use crate::spin::{key_value, sqlite};
 use crate::{Guest, config, difc};
@@ -81,13 +82,13 @@ pub const INTERFACES: &[Interface] = &[
     row("wasi:random/insecure", WASI, Unchecked, |l, _| wasi::random::insecure::add_to_linker::<_, Own>(l, own)),
     row("wasi:random/insecure-seed", WASI, Unchecked, |l, _| wasi::random::insecure_seed::add_to_linker::<_, Own>(l, own)),
     row("wasi:random/random", WASI, Unchecked, |l, _| wasi::random::random::add_to_linker::<_, Own>(l, own)),
-    row("wasi:sockets/instance-network", WASI, Unchecked, |l, _| wasi::sockets::instance_network::add_to_linker::<_, Own>(l, own)),
-    row("wasi:sockets/network", WASI, Unchecked, |l, _| wasi::sockets::network::add_to_linker::<_, Own>(l, &Default::default(), own)),
-    row("wasi:sockets/ip-name-lookup", WASI, Checked, |l, _| wasi::sockets::ip_name_lookup::add_to_linker::<_, Own>(l, own)),
-    row("wasi:sockets/tcp", WASI, Checked, |l, _| wasi::sockets::tcp::add_to_linker::<_, Own>(l, own)),
-    row("wasi:sockets/tcp-create-socket", WASI, Unchecked, |l, _| wasi::sockets::tcp_create_socket::add_to_linker::<_, Own>(l, own)),
-    row("wasi:sockets/udp", WASI, Checked, |l, _| wasi::sockets::udp::add_to_linker::<_, Own>(l, own)),
-    row("wasi:sockets/udp-create-socket", WASI, Unchecked, |l, _| wasi::sockets::udp_create_socket::add_to_linker::<_, Own>(l, own)),
+    row("wasi:sockets/instance-network", WASI, Unchecked, |l, _| wasi::sockets::instance_network::add_to_linker::<_, Sockets>(l, sockets::view)),
+    row("wasi:sockets/network", WASI, Unchecked, |l, _| wasi::sockets::network::add_to_linker::<_, Sockets>(l, &Default::default(), sockets::view)),
+    row("wasi:sockets/ip-name-lookup", WASI, Checked, |l, _| wasi::sockets::ip_name_lookup::add_to_linker::<_, Sockets>(l, sockets::view)),
+    row("wasi:sockets/tcp", WASI, Checked, |l, _| wasi::sockets::tcp::add_to_linker::<_, Sockets>(l, sockets::view)),
+    row("wasi:sockets/tcp-create-socket", WASI, Unchecked, |l, _| wasi::sockets::tcp_create_socket::add_to_linker::<_, Sockets>(l, sockets::view)),
+    row("wasi:sockets/udp", WASI, Checked, |l, _| wasi::sockets::udp::add_to_linker::<_, Sockets>(l, sockets::view)),
+    row("wasi:sockets/udp-create-socket", WASI, Unchecked, |l, _| wasi::sockets::udp_create_socket::add_to_linker::<_, Sockets>(l, sockets::view)),
 ];
 
 pub fn linker(engine: &Engine) -> Result<Linker<Guest>> {

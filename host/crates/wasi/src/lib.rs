@@ -4,6 +4,7 @@
 
 mod belongings;
 pub mod calls;
+pub mod cgi;
 mod config;
 mod console;
 mod difc;
@@ -32,25 +33,22 @@ pub use difc::{CheckpointWish, Offspring, WireParcel};
 use difc_resources::memory::MemoryBudget;
 pub use dispatcher::{Child, Dispatcher, Pending};
 pub use p2::filesystem::marks;
-pub use p2::sockets::OwnAddresses;
 
 use difc_audit::terminal::Terminal;
-use difc_error::Error;
 use difc_monitor::{LabelTracker, Object, Subject, Turn};
 use difc_policy::{Mailbox, Policy};
-use difc_resources::{Inbox, PostOffice, Resolved};
+use difc_resources::network::Networks;
+use difc_resources::sockets::Resolved;
+use difc_resources::{Inbox, PostOffice};
 use difc_store::Store;
 use difc_store::sql::{Database, Session};
 
 use console::Console;
 use difc::Family;
 use p2::filesystem::Files;
-use p2::http::{HttpState, Peers};
+use p2::http::HttpState;
 use p2::io::Streams;
-use p2::sockets::Listeners;
 use process::Process;
-
-const MAX_LOOKUPS: usize = 8;
 
 /// The host's side of one instance.
 pub struct Guest {
@@ -68,7 +66,7 @@ pub struct Guest {
     process: Option<Box<Process>>,
     /// None unless it is a core module.
     descriptors: Option<Box<p1::Descriptors>>,
-    http: HttpState,
+    pub http: HttpState,
     sessions: Vec<Weak<Session>>,
     listed_bytes: usize,
     inert: Option<Box<Inert>>,
@@ -90,11 +88,7 @@ pub struct HostResources {
     pub post_office: PostOffice,
     /// Work that has left the task of whoever asked for it.
     pub tasks: TaskTracker,
-    pub own_addresses: OwnAddresses,
-    peers: Peers,
-    listeners: Listeners,
-    /// A lookup cannot be cancelled, and takes a thread that files and the store need too.
-    lookups: Arc<Semaphore>,
+    pub networks: Networks,
     /// One origin for every monotonic clock, so that time never goes back for a guest.
     started: Instant,
     files: Files,
@@ -138,31 +132,14 @@ impl HostResources {
             databases: RwLock::default(),
             post_office: PostOffice::default(),
             tasks: TaskTracker::new(),
-            peers: Peers::default(),
-            listeners: Listeners::default(),
-            lookups: Arc::new(Semaphore::new(MAX_LOOKUPS)),
-            own_addresses: OwnAddresses::default(),
+            networks: Networks::default(),
             started: Instant::now(),
             files: Files::new(policy),
         }
     }
 
-    /// Reads the credentials of the policy's networks.
-    pub fn meet_peers(&self, policy: &Policy) -> Result<(), Error> {
-        self.peers.add(policy, &self.own_addresses)
-    }
-
-    pub fn listen_only_for(&self, policy: &Policy) {
-        self.listeners.close_all_but(policy);
-    }
-
     fn inbox(&self, mailbox: &Object<Mailbox>) -> Arc<Inbox> {
         self.post_office.inbox(mailbox, self.store.get())
-    }
-
-    /// Opens those of the commands' listeners that are not open yet.
-    pub fn listen(&self, policy: &Policy) -> Result<(), Error> {
-        self.listeners.open(policy, &self.own_addresses)
     }
 }
 
@@ -206,8 +183,8 @@ impl Guest {
     /// Parts the guest from this activation's client and callees, and returns its place if it
     /// still has it.
     pub fn end(&mut self) -> Option<Turn> {
-        self.part_from_client();
-        self.http.part_from_callees();
+        self.http.disconnect_client();
+        self.http.requests.disconnect_callees();
         self.roll_back_transactions();
         if let Some(console) = &self.console {
             console.flush();

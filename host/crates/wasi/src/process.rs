@@ -14,8 +14,8 @@ use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable, StreamError, Stream
 use wasmtime_wasi_http::{Error as HttpError, WasiBody};
 
 use crate::Guest;
-use crate::p2::http::CgiReply;
 use crate::p2::io::{stream_error, within_permit};
+use difc_resources::http::CgiReply;
 use difc_resources::streams::BodyReader;
 use difc_resources::streams::{Pipe, Rejected, WINDOW_BYTES};
 

@@ -1,7 +1,7 @@
 //! Fixing what a strict reply is, so that the browser and the host read it the same way.
 
 use difc_audit::Loss;
-use difc_resources::ReplyKind;
+use difc_resources::http::ReplyKind;
 use http::header::{CONTENT_DISPOSITION, CONTENT_ENCODING, CONTENT_TYPE, LOCATION};
 use http::response::Parts;
 use http::{HeaderMap, HeaderValue, StatusCode};

@@ -28,7 +28,7 @@ pub(crate) use page_login::PageLogin;
 use difc_audit::Loss;
 use difc_monitor::{Admitted, Permit, Reply};
 use difc_policy::{Browser, Domain, Route};
-use difc_resources::ReplyKind;
+use difc_resources::http::ReplyKind;
 use difc_runtime::Generation;
 
 use super::client::{Client, Reader};

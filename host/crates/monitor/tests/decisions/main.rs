@@ -348,27 +348,33 @@ fn what_is_not_forgotten_stays_for_the_next_activation() {
     );
 }
 
+struct Answers;
+
+impl AddressFacts for Answers {
+    fn was_resolved(&self, name: &str, ip: std::net::IpAddr) -> bool {
+        let answers = [
+            "name.example 203.0.113.1",
+            "name.example 203.0.113.2",
+            "other.example 203.0.113.3",
+        ];
+        answers.contains(&format!("{name} {ip}").as_str())
+    }
+
+    fn is_own_listener(&self, _: SocketAddr) -> bool {
+        false
+    }
+}
+
 #[test]
 fn a_socket_goes_only_to_an_address_that_its_own_name_gave_and_only_while_it_is_accepted() {
     let fixture = Fixture::new();
     let tracker = fixture.start(Label::default());
-    let answers = [
-        "name.example 203.0.113.1",
-        "name.example 203.0.113.2",
-        "other.example 203.0.113.3",
-    ];
-    let reach = |last: u8| {
-        let resolves_to = |name: &str, ip| answers.contains(&format!("{name} {ip}").as_str());
-        let to = address(&format!("203.0.113.{last}:80"));
-        tracker
-            .now()
-            .reach(Transport::Tcp, to, resolves_to, |_| false)
-    };
+    let reach = |last: u8| tracker.connect(address(&format!("203.0.113.{last}:80")), &Answers);
     assert_eq!(
         [1, 2, 3].map(|last| reach(last).is_ok()),
         [true, true, false]
     );
-    let (_, peer) = reach(1).ok().unwrap();
+    let peer = reach(1).ok().unwrap().target().peer.clone();
     assert!(tracker.now().keep_sending(&peer).is_ok());
     raise(&tracker, &secret("pay"));
     assert!(tracker.now().keep_sending(&peer).is_err());

@@ -46,16 +46,9 @@ fn a_callee_that_vouches_for_its_answer_is_on_record_before_it_starts() {
 fn each_thing_that_is_lost_without_an_error_is_on_record() {
     let fixture = Fixture::new();
     let subject = fixture.start_in("warm", secret("pay")).now();
-    let (mount, peer) = (
-        subject.mounts().next().unwrap(),
-        (fixture
-            .start(Label::default())
-            .now()
-            .look_up("name.example")
-            .ok()
-            .unwrap())
-        .1,
-    );
+    let mount = subject.mounts().next().unwrap();
+    let lookup = fixture.start(Label::default()).look_up("name.example");
+    let peer = lookup.ok().unwrap().target().peer.clone();
     let records = fixture.records(|| {
         subject.report_cut(&mount);
         subject.deny(Event::CutSocket(peer.clone()));

@@ -24,7 +24,7 @@ pub(crate) fn link(linker: &mut Linker<Guest>, name: &str) -> wasmtime::Result<(
         "label-request",
         |guest, request: Resource<HostOutgoingRequest>, label: WireLabel| {
             let endpoint = guest.endpoint(&label, "a request")?;
-            guest.http.label_request(request.rep(), endpoint);
+            guest.http.endpoints.insert(request.rep(), endpoint);
             Ok(())
         }
     )

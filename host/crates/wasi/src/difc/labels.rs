@@ -7,7 +7,7 @@ use wasmtime::component::{ComponentType, Lift, Linker};
 use super::wire::{Outcome, WireLabel, WirePrivileges, at_most, invalid, label_tags};
 use super::{fallible, infallible};
 use crate::Guest;
-use crate::p2::http::callee_of;
+use difc_resources::http::callee_of;
 
 /// The host keeps a label outside `limits.memory`, and copies it into every record.
 const MAX_LABEL_TAGS: usize = 4096;

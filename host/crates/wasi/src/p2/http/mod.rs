@@ -1,17 +1,13 @@
-//! `wasi:http`. Building a message is Wasmtime's work and has no effect; sending one, looking at
-//! an answer and replying are checked here.
+//! `wasi:http`. Wasmtime builds messages, which has no effect. The functions that send one, look at a
+//! response or reply are replaced here.
 
 mod body;
-mod cgi;
-mod client;
-mod dial;
-mod exchange;
-mod internal;
+mod errors;
+mod incoming;
 mod outgoing;
-mod peers;
 
-use std::sync::Arc;
-
+use difc_monitor::Endpoint;
+use difc_resources::http::{OutgoingRequests, Responder, UnsentBody};
 use wasmtime::Result;
 use wasmtime::component::Linker;
 use wasmtime_wasi_http::p2::bindings::http::types;
@@ -21,31 +17,25 @@ use wasmtime_wasi_http::{
 };
 
 pub(crate) use body::OutgoingBody;
-pub(crate) use cgi::CgiReply;
-pub use client::{Head, ReplyTo};
-pub(crate) use internal::callee_of;
+pub use incoming::handler_arguments;
 pub(crate) use outgoing::{FutureResponse, link_handler};
-pub use peers::Peers;
-
-use difc_monitor::Endpoint;
 
 use crate::Guest;
-use client::Client;
-use difc_resources::streams::{Pipe, PipeReader};
-use exchange::{Exchange, Party};
 
+/// One instance's HTTP.
 #[derive(Default)]
-pub(crate) struct HttpState {
+pub struct HttpState {
+    pub responder: Responder,
+    pub(crate) requests: OutgoingRequests,
+    /// Wasmtime's messages have room only for a boxed body, so a body waits here until it is sent.
+    bodies: ByMessage<UnsentBody>,
+    pub(crate) endpoints: ByMessage<Endpoint>,
     context: WasiHttpCtx,
     hooks: Hooks,
-    client: Client,
-    /// The bodies of messages that the guest still holds, by the message's place in the table.
-    unsent: Vec<(u32, Pipe, PipeReader)>,
-    /// The labels of requests that the guest still holds, likewise.
-    endpoints: Vec<(u32, Endpoint)>,
-    /// Requests that may still be in flight.
-    exchanges: Vec<Arc<Exchange>>,
 }
+
+/// More about the messages that the guest still holds, by each one's place in the table.
+pub(crate) struct ByMessage<T>(Vec<(u32, T)>);
 
 #[derive(Default)]
 struct Hooks;
@@ -53,48 +43,45 @@ struct Hooks;
 type Sending = Box<dyn Future<Output = Result<(), HttpError>> + Send>;
 
 pub(crate) fn link_types(linker: &mut Linker<Guest>, name: &str) -> Result<()> {
-    types::add_to_linker::<_, WasiHttp>(linker, &types::LinkOptions::default(), Guest::wasi_http)?;
+    types::add_to_linker::<_, WasiHttp>(linker, &types::LinkOptions::default(), view)?;
     let mut types = linker.instance(name)?;
     body::link(&mut types)?;
-    client::link(&mut types)?;
+    errors::link(&mut types)?;
+    incoming::link(&mut types)?;
     outgoing::link_setters(&mut types)?;
     outgoing::link_future(&mut types)
 }
 
-impl HttpState {
-    /// A later activation does not rise with this one's callees, so it may not hear them.
-    pub(crate) fn part_from_callees(&mut self) {
-        let is_call = |exchange: &mut Arc<Exchange>| matches!(exchange.party, Party::Callee(_));
-        self.exchanges
-            .extract_if(.., is_call)
-            .for_each(|exchange| exchange.sever());
-    }
-
-    pub(crate) fn label_request(&mut self, request: u32, endpoint: Endpoint) {
-        self.take_endpoint(request);
-        self.endpoints.push((request, endpoint));
-    }
-
-    fn take_endpoint(&mut self, request: u32) -> Endpoint {
-        let at = self.endpoints.iter().position(|(held, _)| *held == request);
-        at.map(|at| self.endpoints.swap_remove(at).1)
-            .unwrap_or_default()
-    }
-
-    fn take_unsent(&mut self, message: u32) -> Option<(Pipe, PipeReader)> {
-        let at = self.unsent.iter().position(|(held, ..)| *held == message)?;
-        let (_, pipe, reader) = self.unsent.swap_remove(at);
-        Some((pipe, reader))
+fn view(guest: &mut Guest) -> WasiHttpCtxView<'_> {
+    WasiHttpCtxView {
+        hooks: &mut guest.http.hooks,
+        table: &mut guest.table,
+        ctx: &mut guest.http.context,
     }
 }
 
-impl Guest {
-    fn wasi_http(&mut self) -> WasiHttpCtxView<'_> {
-        WasiHttpCtxView {
-            hooks: &mut self.http.hooks,
-            table: &mut self.table,
-            ctx: &mut self.http.context,
-        }
+impl HttpState {
+    /// Ends whatever the guest still has of its client's request and reply.
+    pub fn disconnect_client(&mut self) {
+        self.responder = Responder::default();
+    }
+}
+
+impl<T> ByMessage<T> {
+    pub(crate) fn insert(&mut self, message: u32, value: T) {
+        self.take(message);
+        self.0.push((message, value));
+    }
+
+    fn take(&mut self, message: u32) -> Option<T> {
+        let at = self.0.iter().position(|(own, _)| *own == message)?;
+        Some(self.0.swap_remove(at).1)
+    }
+}
+
+impl<T> Default for ByMessage<T> {
+    fn default() -> Self {
+        Self(Vec::new())
     }
 }
 

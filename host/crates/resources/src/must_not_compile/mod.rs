@@ -1,0 +1,3 @@
+//! Mistakes that the compiler refuses.
+
+mod network;
