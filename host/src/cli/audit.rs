@@ -9,7 +9,7 @@ use difc_audit::{Line, Record, log as audit};
 use difc_store::Store;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::data::Meaning;
+use crate::data::ResolvedTags;
 use crate::{Error, Tag, TagSet};
 
 const EXAMPLES: &str = "\
@@ -30,10 +30,10 @@ pub(super) struct Arguments {
     #[arg(long)]
     tag: Option<TagSet>,
     /// Only records since a time (2026-01-31T12:00:00Z), a date, or this long ago (15m, 2h)
-    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    #[arg(long, value_name = "WHEN", value_parser = parse_time)]
     since: Option<Timestamp>,
     /// Only records up to a time, a date, or this long ago
-    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    #[arg(long, value_name = "WHEN", value_parser = parse_time)]
     until: Option<Timestamp>,
     /// Also print text that guests chose while they held this tag; `*` prints all of it
     #[arg(long, value_name = "TAG")]
@@ -57,18 +57,19 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Error> {
     };
     let in_use = contents.lines.iter().flat_map(|line| tags_of(&line.record));
     let in_use: HashSet<_> = in_use.cloned().collect();
-    let meant = |typed: &TagSet| Meaning::of(&policy, typed, &in_use, || Store::open(&policy));
-    let selected = arguments.tag.as_ref().map(meant).transpose()?;
+    let resolve =
+        |typed: &TagSet| ResolvedTags::resolve(&policy, typed, &in_use, || Store::open(&policy));
+    let selected = arguments.tag.as_ref().map(resolve).transpose()?;
     let asked = arguments.show.iter();
     let asked = asked.fold(TagSet::default(), |all, more| all.union(more));
     // What this prints goes to a terminal too.
-    let shown = policy.terminal_accepts().union(&meant(&asked)?.tags);
+    let shown = policy.terminal_accepts().union(&resolve(&asked)?.tags);
 
     let mut report = String::new();
     for mut line in contents
         .lines
         .into_iter()
-        .filter(|line| arguments.selects(line, selected.as_ref().map(|meaning| &meaning.tags)))
+        .filter(|line| arguments.selects(line, selected.as_ref().map(|resolved| &resolved.tags)))
     {
         if arguments.json {
             line.record = line.record.redacted(&shown);
@@ -92,8 +93,8 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Error> {
     }
     if report.is_empty() {
         say_now(&format!("No such records in {}", path.display()));
-        if let Some(doubt) = selected.and_then(|meaning| meaning.doubt) {
-            say_now(&format!("warning: {doubt}"));
+        if let Some(likely_mistake) = selected.and_then(|resolved| resolved.likely_mistake) {
+            say_now(&format!("warning: {likely_mistake}"));
         }
         let is_known = |name: &&String| policy.domains.iter().any(|own| own.name == **name);
         if let Some(name) = arguments.domain.as_ref().filter(|name| !is_known(name)) {
@@ -131,7 +132,7 @@ fn tags_of(record: &Record) -> impl Iterator<Item = &Tag> {
     record.tags.iter().chain(record.label.tags())
 }
 
-fn moment(text: &str) -> Result<Timestamp, &'static str> {
+fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
     let ago = || {
         Timestamp::now()
             .checked_sub(text.parse::<SignedDuration>().ok()?.abs())

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use difc_audit::terminal::say_now;
 use difc_system::private_file;
 
-use crate::data::{self, Draft, Holdings, Inventory};
+use crate::data::{self, AtomicFile, Inventory, StoredData};
 use crate::{Error, Policy, Tag, TagSet};
 
 const EXAMPLES: &str = "\
@@ -86,7 +86,7 @@ pub(super) fn run(command: &Command) -> Result<(), Error> {
     };
     match command {
         Command::List { json, .. } => {
-            let inventory = Holdings::open(&policy, tags)?.inventory()?;
+            let inventory = StoredData::open(&policy, tags)?.inventory()?;
             match json {
                 true => super::print(
                     &(serde_json::to_string(&inventory).map_err(Error::failed)? + "\n"),
@@ -95,7 +95,7 @@ pub(super) fn run(command: &Command) -> Result<(), Error> {
             }
         }
         Command::Export { output, .. } => {
-            export(&open_unless_doubtful(&policy, tags)?, output.as_deref())
+            export(&open_unless_mistyped(&policy, tags)?, output.as_deref())
         }
         Command::Import {
             archive, overwrite, ..
@@ -111,27 +111,29 @@ pub(super) fn run(command: &Command) -> Result<(), Error> {
                 done.written, done.already_there
             ))
         }
-        Command::Erase { yes, .. } => erase(&open_unless_doubtful(&policy, tags)?, *yes),
+        Command::Erase { yes, .. } => erase(&open_unless_mistyped(&policy, tags)?, *yes),
     }
 }
 
-/// To succeed with nothing would look as if the person's data had been dealt with.
-fn open_unless_doubtful(policy: &Policy, tags: TagSet) -> Result<Holdings<'_>, Error> {
-    let holdings = Holdings::open(policy, tags)?;
-    match &holdings.meaning.doubt {
-        Some(doubt) => Err(Error::invalid(format!("{doubt}. Nothing was done"))),
-        None => Ok(holdings),
+/// Refuses a mistyped tag, since success would look as if the person's data had been dealt with.
+fn open_unless_mistyped(policy: &Policy, tags: TagSet) -> Result<StoredData<'_>, Error> {
+    let stored = StoredData::open(policy, tags)?;
+    match &stored.resolved.likely_mistake {
+        Some(likely_mistake) => Err(Error::invalid(format!(
+            "{likely_mistake}. Nothing was done"
+        ))),
+        None => Ok(stored),
     }
 }
 
-fn export(holdings: &Holdings<'_>, output: Option<&Path>) -> Result<(), Error> {
+fn export(stored: &StoredData<'_>, output: Option<&Path>) -> Result<(), Error> {
     let items = match output {
         None if io::stdout().is_terminal() => {
             return Err(Error::invalid(
                 "an archive holds labelled data, so it is not shown here; give `--output FILE`",
             ));
         }
-        None => holdings.export(io::stdout().lock())?,
+        None => stored.export(io::stdout().lock())?,
         Some(path) if path.exists() => {
             return Err(Error::invalid(format!(
                 "{} exists; name a new file",
@@ -144,10 +146,10 @@ fn export(holdings: &Holdings<'_>, output: Option<&Path>) -> Result<(), Error> {
             };
             let whole = std::path::absolute(path).map_err(failed)?;
             let folder = File::open(whole.parent().unwrap_or(&whole)).map_err(failed)?;
-            let draft = Draft::new(&folder, 0o600).map_err(failed)?;
-            let items = holdings.export(&draft.file)?;
-            draft.file.sync_all().map_err(failed)?;
-            draft.create(&whole).map_err(failed)?;
+            let new_file = AtomicFile::new(&folder, 0o600).map_err(failed)?;
+            let items = stored.export(&new_file.file)?;
+            new_file.file.sync_all().map_err(failed)?;
+            new_file.create(&whole).map_err(failed)?;
             items
         }
     };
@@ -184,10 +186,10 @@ fn open_archive(policy: &Policy, path: Option<&Path>) -> Result<File, Error> {
         .map_err(unreadable)
 }
 
-fn erase(holdings: &Holdings<'_>, is_confirmed: bool) -> Result<(), Error> {
-    let inventory = holdings.inventory()?;
+fn erase(stored: &StoredData<'_>, is_confirmed: bool) -> Result<(), Error> {
+    let inventory = stored.inventory()?;
     super::print(&table(&inventory))?;
-    for name in &holdings.meaning.accounts {
+    for name in &stored.resolved.accounts {
         super::print(&format!(
             "Not included: the account `{name}`, which `difc-host user remove` ends\n"
         ))?;
@@ -200,7 +202,7 @@ fn erase(holdings: &Holdings<'_>, is_confirmed: bool) -> Result<(), Error> {
     }
     super::print(&format!(
         "Erased {} item(s)\n",
-        holdings.erase(inventory.items())?
+        stored.erase(inventory.items())?
     ))
 }
 
@@ -218,12 +220,12 @@ fn confirm() -> bool {
 }
 
 fn table(inventory: &Inventory) -> String {
-    let rows = inventory.holdings.iter().map(|holding| {
+    let rows = inventory.usage.iter().map(|usage| {
         [
-            holding.label.to_string(),
-            format!("{} {}", holding.kind, holding.name.escape_debug()),
-            holding.items.to_string(),
-            holding.bytes.to_string(),
+            usage.label.to_string(),
+            format!("{} {}", usage.kind, usage.name.escape_debug()),
+            usage.items.to_string(),
+            usage.bytes.to_string(),
         ]
     });
     let rows: Vec<_> = [["LABEL", "PLACE", "ITEMS", "BYTES"].map(String::from)]
@@ -246,7 +248,7 @@ fn table(inventory: &Inventory) -> String {
             "{label:labels$}  {place:places$}  {items:>8}  {bytes:>12}"
         );
     }
-    if inventory.holdings.is_empty() {
+    if inventory.usage.is_empty() {
         "Nothing is stored\n".clone_into(&mut text);
     }
     if inventory.audit_records > 0 {

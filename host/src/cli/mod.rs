@@ -1,4 +1,4 @@
-//! Arguments and printing.
+//! The `difc-host` command: one module for each subcommand, which parses arguments and prints.
 
 mod audit;
 mod build;
@@ -91,7 +91,7 @@ fn print_completions(shell: clap_complete::Shell) -> Result<(), Error> {
     print(&String::from_utf8_lossy(&script))
 }
 
-/// `failed` is the status if the fault is the machine's.
+/// Prints `error`. `failed` is the exit status if neither the input nor an assertion is at fault.
 fn report(error: &Error, failed: u8) -> ExitCode {
     say_now(&error.to_string());
     ExitCode::from(match error.kind() {

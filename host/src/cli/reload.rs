@@ -12,10 +12,10 @@ use crate::{Error, Host, Policy};
 
 const LOOK_EVERY: Duration = Duration::from_millis(300);
 const MAX_SOURCES: usize = 20_000;
-/// What toolchains make.
+/// Folders that toolchains write.
 const NOT_SOURCES: [&str; 4] = ["target", "build", "node_modules", "__pycache__"];
 
-type Stamps = Vec<(PathBuf, Stamp)>;
+type Stamps = Vec<(Stamp, PathBuf)>;
 
 pub(super) struct Reloader {
     host: Host,
@@ -59,7 +59,7 @@ impl Reloader {
         loop {
             tokio::select! {
                 _ = hangups.recv() => {}
-                () = self.change() => {}
+                () = self.wait_for_change() => {}
             }
             match self.reload().await {
                 Ok(()) => say_now(&format!("Reloaded {}", self.path.display())),
@@ -73,7 +73,7 @@ impl Reloader {
     async fn reload(&mut self) -> Result<(), Error> {
         let (path, builds) = (self.path.clone(), self.builds);
         let policy = difc_system::threads::load(move || prepare(&path, builds)).await?;
-        // After the build, whose own files are no change, and before they are read.
+        // Stamp the files after the build, whose output is no change, and before the host reads them.
         let running = self.host.generation().policy.clone();
         self.watched = self
             .watched
@@ -83,14 +83,14 @@ impl Reloader {
     }
 
     /// Waits until files have changed, and have then stayed the same for a moment.
-    async fn change(&self) {
+    async fn wait_for_change(&self) {
         let Some(known) = &self.watched else {
             return std::future::pending().await;
         };
         let mut last = known.clone();
         loop {
             tokio::time::sleep(LOOK_EVERY).await;
-            let paths: Vec<_> = known.iter().map(|(path, _)| path.clone()).collect();
+            let paths: Vec<_> = known.iter().map(|(_, path)| path.clone()).collect();
             let now = spawn_blocking(|| stamped(paths)).await.unwrap_or_default();
             if now != *known && now == last {
                 return;
@@ -139,6 +139,5 @@ fn stamped(paths: Vec<PathBuf>) -> Stamps {
     paths
         .into_iter()
         .map(|path| (Stamp::of(&path), path))
-        .map(|(stamp, path)| (path, stamp))
         .collect()
 }

@@ -9,7 +9,7 @@ use crate::{Error, Host, Policy};
 
 const HOST_FAILED: u8 = 125;
 const HIDDEN: u8 = 126;
-/// As for a process that aborts.
+/// The status of a process that aborts.
 const STOPPED: u8 = 134;
 
 const EXAMPLES: &str = "\

@@ -47,7 +47,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Error> {
         .enable_all()
         .build()
         .map_err(cannot_start)?;
-    // First, or one would end the process. One that comes during start-up is acted on after it.
+    // An unhandled SIGHUP ends the process, so listen first. One sent during start-up waits.
     let hangups = runtime.block_on(async { signal(SignalKind::hangup()) });
     let hangups = hangups.map_err(cannot_start)?;
     let policy = reload::prepare(&arguments.policy, arguments.build)?;
@@ -88,7 +88,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Error> {
             drop(stop);
             signals.next().await;
         };
-        // On a worker, so that a new connection does not have to wake another thread.
+        // The server runs on a worker, so that a new connection does not have to wake another thread.
         let serving = tokio::spawn(async move {
             server.run(async { drop(stopped.await) }).await;
             // A request that waited for its turn may still be running.

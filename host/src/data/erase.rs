@@ -8,25 +8,25 @@ use difc_audit::log as audit;
 use difc_error::Error;
 use difc_store::AdminRequestKind;
 
-use super::draft::Staging;
+use super::atomic_file::Staging;
 use super::mounts::{self, Folder};
 use super::progress::Progress;
-use super::{Holdings, deep, in_database, unusable};
+use super::{StoredData, database_error, long_paths, path_error};
 
-impl Holdings<'_> {
-    /// Returns how many items went. No guest can write under the tags meanwhile, and none that
+impl StoredData<'_> {
+    /// Returns how many items were erased. No guest can write under the tags meanwhile, and none that
     /// started before can write there again.
     pub(crate) fn erase(&self, expected: u64) -> Result<u64, Error> {
         let mut progress = Progress::new("Erasing", Some(expected));
         let erased = self
-            .ask_hosts(AdminRequestKind::BeginErasure)
+            .send_admin_request(AdminRequestKind::BeginErasure)
             .and_then(|_| self.erase_stores(&mut progress))
             .and_then(|()| self.erase_files(&mut progress));
-        let reopened = self.ask_hosts(AdminRequestKind::EndErasure);
+        let reopened = self.send_admin_request(AdminRequestKind::EndErasure);
         erased.and(reopened)?;
-        // Last, when the hosts have written out the records that were waiting.
+        // The log comes last, when the hosts have written out the records that were waiting.
         let log = &self.policy.settings.audit;
-        audit::erase_text(log, &self.tags).map_err(|cause| unusable(log, &cause))?;
+        audit::erase_text(log, &self.tags).map_err(|cause| path_error(log, &cause))?;
         Ok(progress.done)
     }
 
@@ -42,22 +42,22 @@ impl Holdings<'_> {
         for (name, database) in &self.databases {
             let labels = database
                 .shares()
-                .map_err(in_database(name))?
+                .map_err(database_error(name))?
                 .into_iter()
                 .map(|share| share.label);
             let labels = labels.filter(|label| label.is_under(&self.tags)).collect();
             database
                 .erase(labels, |rows| progress.advance(rows))
-                .map_err(in_database(name))?;
+                .map_err(database_error(name))?;
         }
         Ok(())
     }
 
     fn erase_files(&self, progress: &mut Progress) -> Result<(), Error> {
-        // It may hold the file that an import was placing when it was killed.
+        // The staging folder may hold the file that an import was placing when it was killed.
         let staging = Staging::path(self.policy);
         if staging.exists() {
-            Staging::hold(self.policy).map_err(|cause| unusable(&staging, &cause))?;
+            Staging::lock(self.policy).map_err(|cause| path_error(&staging, &cause))?;
         }
         let folders = mounts::folders(self.policy, &self.tags)?;
         let mut emptied = Vec::new();
@@ -67,14 +67,19 @@ impl Holdings<'_> {
                 emptied.push((item.folder.path(), item.path));
                 return Ok(());
             }
-            harmless(deep::near(item.root, &item.path, beneath::remove_file))
-                .map_err(|cause| unusable(&item.full_path(), &cause))
+            ignore_missing_or_shared(long_paths::with_short_path(
+                item.root,
+                &item.path,
+                beneath::remove_file,
+            ))
+            .map_err(|cause| path_error(&item.full_path(), &cause))
         })?;
         for (root, path) in emptied.iter().rev() {
-            harmless(
-                File::open(root).and_then(|root| deep::near(&root, path, beneath::remove_dir)),
+            ignore_missing_or_shared(
+                File::open(root)
+                    .and_then(|root| long_paths::with_short_path(&root, path, beneath::remove_dir)),
             )
-            .map_err(|cause| unusable(&root.join(path), &cause))?;
+            .map_err(|cause| path_error(&root.join(path), &cause))?;
         }
         folders
             .iter()
@@ -91,12 +96,13 @@ fn remove_own(folder: &Folder<'_>) -> Result<(), Error> {
         .filter(|path| !path.as_os_str().is_empty());
     made.map(|path| folder.mount.host.root.join(path))
         .try_for_each(|path| {
-            harmless(std::fs::remove_dir(&path)).map_err(|cause| unusable(&path, &cause))
+            ignore_missing_or_shared(std::fs::remove_dir(&path))
+                .map_err(|cause| path_error(&path, &cause))
         })
 }
 
 /// A folder stays if it holds another label's mount.
-fn harmless(removed: io::Result<()>) -> io::Result<()> {
+fn ignore_missing_or_shared(removed: io::Result<()>) -> io::Result<()> {
     removed.or_else(|cause| match cause.kind() {
         ErrorKind::NotFound | ErrorKind::DirectoryNotEmpty => Ok(()),
         _ => Err(cause),

@@ -5,12 +5,12 @@ use std::io::{Read, Write};
 use cap_primitives::fs::{self as beneath, MetadataExt};
 use difc_error::Error;
 use difc_store::StoredEntry;
-use difc_store::sql::{DatabaseFile, ShareHead, StoredRow};
+use difc_store::archive::{Bytes, ItemKind, ItemRecord, Record, Writer};
+use difc_store::sql::{DatabaseFile, ShareHead};
 
-use super::archive::{Bytes, ItemKind, ItemRecord, Record, Value, Writer};
 use super::mounts::{self, Item};
 use super::progress::Progress;
-use super::{Holdings, deep, in_database, unusable};
+use super::{StoredData, database_error, long_paths, path_error};
 
 const CHUNK_BYTES: u64 = 1 << 20;
 
@@ -19,8 +19,8 @@ struct Export<W: Write> {
     progress: Progress,
 }
 
-impl Holdings<'_> {
-    /// Returns how many items it wrote.
+impl StoredData<'_> {
+    /// Returns how many items were written.
     pub(crate) fn export(&self, output: impl Write) -> Result<u64, Error> {
         let mut export = Export {
             archive: Writer::begin(output)?,
@@ -38,7 +38,7 @@ impl Holdings<'_> {
         for (name, database) in &self.databases {
             database
                 .look(|| self.export_rows(name, database, &mut export))
-                .map_err(in_database(name))??;
+                .map_err(database_error(name))??;
         }
         mounts::walk(
             &mounts::folders(self.policy, &self.tags)?,
@@ -54,12 +54,12 @@ impl Holdings<'_> {
         database: &DatabaseFile,
         export: &mut Export<impl Write>,
     ) -> Result<(), Error> {
-        let mut shares = database.shares().map_err(in_database(name))?;
+        let mut shares = database.shares().map_err(database_error(name))?;
         shares.retain(|share| share.label.is_under(&self.tags));
         if !shares.is_empty() {
             export.archive.add(&Record::Database {
                 name: name.to_owned(),
-                migrations: database.history().map_err(in_database(name))?,
+                migrations: database.history().map_err(database_error(name))?,
             })?;
         }
         for ShareHead {
@@ -74,30 +74,15 @@ impl Holdings<'_> {
                 slot,
                 last_ids,
             });
-            let visit = |StoredRow {
-                             label,
-                             table,
-                             rowid,
-                             primary,
-                             cells,
-                         },
-                         order| {
-                let spell = |cells: Vec<_>| cells.into_iter().map(Value::from).collect();
+            let visit = |row, order| {
                 if written.is_ok() {
-                    written = export.add(&Record::Row {
-                        label,
-                        table,
-                        rowid,
-                        key: spell(primary),
-                        values: cells.map(spell),
-                        order,
-                    });
+                    written = export.add(&Record::from_row(row, order));
                 }
                 written.is_ok()
             };
             database
                 .each_row(&label, visit)
-                .map_err(in_database(name))?;
+                .map_err(database_error(name))?;
             written?;
         }
         Ok(())
@@ -107,16 +92,10 @@ impl Holdings<'_> {
 impl<W: Write> Export<W> {
     fn entry(&mut self, entry: StoredEntry, order: i64) -> Result<(), Error> {
         // An import would bring back a login that has been logged out since.
-        if entry.is_passing_login() || entry.is_placeholder() {
+        if entry.is_browser_login() || entry.is_placeholder() {
             return Ok(());
         }
-        self.add(&Record::Entry {
-            bucket: entry.bucket,
-            label: entry.label,
-            key: Bytes(entry.key),
-            value: entry.value.map(Bytes),
-            order,
-        })
+        self.add(&Record::from_entry(entry, order))
     }
 
     fn add(&mut self, record: &Record) -> Result<(), Error> {
@@ -126,7 +105,7 @@ impl<W: Write> Export<W> {
 
     fn item(&mut self, mut item: Item<'_>) -> Result<(), Error> {
         let path = item.full_path();
-        let failed = |cause| unusable(&path, &cause);
+        let failed = |cause| path_error(&path, &cause);
         let (kind, file) = match item.metadata.file_type() {
             kind if kind.is_dir() => (ItemKind::Folder, None),
             kind if kind.is_file() => (
@@ -137,9 +116,13 @@ impl<W: Write> Export<W> {
             ),
             kind if kind.is_symlink() => (
                 ItemKind::Link {
-                    to: deep::near(item.root, &item.path, beneath::read_link_contents)
-                        .map_err(failed)?
-                        .into(),
+                    to: long_paths::with_short_path(
+                        item.root,
+                        &item.path,
+                        beneath::read_link_contents,
+                    )
+                    .map_err(failed)?
+                    .into(),
                 },
                 None,
             ),

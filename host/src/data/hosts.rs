@@ -6,14 +6,14 @@ use difc_audit::terminal::say_now;
 use difc_error::Error;
 use difc_store::AdminRequestKind;
 
-use super::Holdings;
+use super::StoredData;
 
 const ANSWER_WAIT: Duration = Duration::from_secs(5);
 const LOOK_EVERY: Duration = Duration::from_millis(25);
 
-impl Holdings<'_> {
+impl StoredData<'_> {
     /// Returns how many instances the hosts kept under the tags.
-    pub(super) fn ask_hosts(&self, kind: AdminRequestKind) -> Result<u64, Error> {
+    pub(super) fn send_admin_request(&self, kind: AdminRequestKind) -> Result<u64, Error> {
         let (request, asked) = (
             self.store.post_admin_request(kind, &self.tags)?,
             Instant::now(),

@@ -6,13 +6,13 @@ use difc_error::Error;
 use difc_label::{Label, TagSet};
 use difc_policy::Policy;
 use difc_runtime::migrations_of;
-use difc_store::sql::{Cell, DatabaseFile, History, Migrations, ShareHead, StoredRow};
-use difc_store::{AdminRequestKind, StoredEntry};
+use difc_store::AdminRequestKind;
+use difc_store::archive::{Reader, Record, damaged};
+use difc_store::sql::{DatabaseFile, History, Migrations, ShareHead};
 
-use super::archive::{Reader, Record, damaged};
 use super::progress::Progress;
-use super::restore::{Placed, Restoring};
-use super::{Holdings, in_database};
+use super::restore::{ItemDestination, RestoreState};
+use super::{StoredData, database_error};
 
 const ITEMS_PER_STEP: usize = 1000;
 const BYTES_PER_STEP: u64 = 32 << 20;
@@ -29,8 +29,8 @@ struct Plan {
     databases: Vec<DatabasePlan>,
     items: Vec<u64>,
     already_there: u64,
-    /// How many would replace something else, and the first of them.
-    clashes: (u64, Option<String>),
+    /// How many records would overwrite different data, and where the first of them is.
+    conflicts: (u64, Option<String>),
 }
 
 struct DatabasePlan {
@@ -50,20 +50,20 @@ pub(crate) fn import(
 ) -> Result<Imported, Error> {
     let mut progress = Progress::new("Checking", None);
     let mut archive = Reader::verify(archive, || progress.advance(1))?;
-    let holdings = Holdings::open(policy, tags)?;
+    let stored = StoredData::open(policy, tags)?;
     let mut progress = Progress::new("Comparing", Some(progress.done));
-    let plan = holdings
+    let plan = stored
         .store
-        .with_snapshot(|store| holdings.plan(store, &mut archive, &mut progress))?;
-    match &plan.clashes {
+        .with_snapshot(|store| stored.plan(store, &mut archive, &mut progress))?;
+    match &plan.conflicts {
         (count, Some(first)) if !may_overwrite => Err(Error::failed(format!(
             "{count} item(s) differ from what is stored, such as one {first}; nothing was changed. `--overwrite` replaces them"
         ))),
-        _ => holdings.carry_out(plan, &mut archive),
+        _ => stored.apply(plan, &mut archive),
     }
 }
 
-impl Holdings<'_> {
+impl StoredData<'_> {
     fn plan(
         &self,
         store: &difc_store::Snapshot<'_>,
@@ -74,7 +74,7 @@ impl Holdings<'_> {
         archive.go_to(0)?;
         loop {
             progress.advance(1);
-            let (offset, record) = (archive.offset, archive.next()?);
+            let (offset, record) = (archive.offset, archive.next_record()?);
             match record {
                 Record::End { .. } => return Ok(plan),
                 Record::Database { name, migrations } => {
@@ -89,7 +89,7 @@ impl Holdings<'_> {
                 Record::Entry {
                     ref label, order, ..
                 } if label.is_under(&self.tags) => {
-                    let entry = entry_of(record)?;
+                    let entry = record.into_entry()?;
                     if plan.needs(store.holds(&entry)?, &entry.label, &entry.bucket) {
                         plan.entries.push((order, offset));
                     }
@@ -114,7 +114,7 @@ impl Holdings<'_> {
                     ref label, order, ..
                 } if label.is_under(&self.tags) => {
                     let (row, DatabasePlan { name, shares, .. }) =
-                        (row_of(record)?, plan.database()?);
+                        (record.into_row()?, plan.database()?);
                     shares
                         .last()
                         .filter(|share| share.label == row.label)
@@ -123,13 +123,13 @@ impl Holdings<'_> {
                     let held = self
                         .database(&name)
                         .map_or(Ok(None), |database| database.holds(&row))
-                        .map_err(in_database(&name))?;
+                        .map_err(database_error(&name))?;
                     if plan.needs(held, &row.label, &name) {
                         plan.database()?.rows.push((order, offset));
                     }
                 }
                 Record::Item(item) if item.label.is_under(&self.tags) => {
-                    let is_there = Placed::of(self.policy, &item)?.is_there(archive)?;
+                    let is_there = ItemDestination::of(self.policy, &item)?.is_there(archive)?;
                     if plan.needs(is_there, &item.label, &item.mount) {
                         plan.items.push(offset);
                     }
@@ -157,7 +157,7 @@ impl Holdings<'_> {
             let applied = stored
                 .map(DatabaseFile::history)
                 .transpose()
-                .map_err(in_database(name))?
+                .map_err(database_error(name))?
                 .unwrap_or_default();
             let all = migrations_of(self.policy, table)?;
             all.fit(&plan.archived, &applied)
@@ -166,7 +166,7 @@ impl Holdings<'_> {
         }
         if stored
             .map_or(Ok(false), |database| database.has_rival(&share))
-            .map_err(in_database(name))?
+            .map_err(database_error(name))?
         {
             return Err(unfit(&format!(
                 "another label there makes the same row ids as {}; import into a new database",
@@ -177,7 +177,7 @@ impl Holdings<'_> {
         Ok(())
     }
 
-    fn carry_out(&self, plan: Plan, archive: &mut Reader) -> Result<Imported, Error> {
+    fn apply(&self, plan: Plan, archive: &mut Reader) -> Result<Imported, Error> {
         let rows: usize = plan
             .databases
             .iter()
@@ -198,29 +198,33 @@ impl Holdings<'_> {
             let Some(migrations) = migrations else {
                 continue;
             };
-            let failed = in_database(&name);
+            let failed = database_error(&name);
             let database =
                 DatabaseFile::open(&self.policy.settings.database_file(&name)).map_err(&failed)?;
             database
                 .migrate(&migrations, &archived)
                 .and_then(|()| database.enrol(&shares))
                 .map_err(&failed)?;
-            in_order(archive, rows, &mut progress, row_of, |rows| {
+            in_order(archive, rows, &mut progress, Record::into_row, |rows| {
                 database.restore(&rows).map_err(&failed)
             })?;
         }
-        in_order(archive, plan.entries, &mut progress, entry_of, |entries| {
-            Ok(self.store.restore(entries)?)
-        })?;
-        let mut restoring = Restoring::begin(self.policy)?;
+        in_order(
+            archive,
+            plan.entries,
+            &mut progress,
+            Record::into_entry,
+            |entries| Ok(self.store.restore(entries)?),
+        )?;
+        let mut state = RestoreState::begin(self.policy)?;
         for offset in plan.items {
             archive.go_to(offset)?;
-            if let Record::Item(item) = archive.next()? {
-                Placed::of(self.policy, &item)?.restore(archive, &mut restoring)?;
+            if let Record::Item(item) = archive.next_record()? {
+                ItemDestination::of(self.policy, &item)?.restore(archive, &mut state)?;
             }
             progress.advance(1);
         }
-        // Running hosts then look for one-way requests that it has brought.
+        // Running hosts then look for one-way requests that the archive brought in.
         self.store
             .post_admin_request(AdminRequestKind::Count, &TagSet::default())?;
         Ok(Imported {
@@ -238,11 +242,11 @@ impl Holdings<'_> {
 }
 
 impl Plan {
-    /// `held` is whether what is stored in its place is the same, if anything is.
+    /// Whether a record must be written. `held` says whether the stored one equals it, if one is stored.
     fn needs(&mut self, held: Option<bool>, label: &Label, place: &str) -> bool {
         if held == Some(false) {
-            self.clashes.0 += 1;
-            self.clashes
+            self.conflicts.0 += 1;
+            self.conflicts
                 .1
                 .get_or_insert_with(|| format!("of {label} in `{}`", place.escape_debug()));
         }
@@ -273,60 +277,11 @@ fn in_order<T>(
             offsets.next_if(|_| step.len() < ITEMS_PER_STEP && bytes < BYTES_PER_STEP)
         {
             archive.go_to(offset)?;
-            step.push(read(archive.next()?)?);
+            step.push(read(archive.next_record()?)?);
             bytes += archive.offset - offset;
         }
         progress.advance(step.len() as u64);
         write(step)?;
     }
     Ok(())
-}
-
-fn entry_of(record: Record) -> Result<StoredEntry, Error> {
-    match record {
-        Record::Entry {
-            bucket,
-            label,
-            key,
-            value,
-            ..
-        } if !bucket.contains('\0')
-            && str::from_utf8(&key.0).is_ok_and(|key| difc_store::check_key(key).is_ok()) =>
-        {
-            Ok(StoredEntry {
-                bucket,
-                label,
-                key: key.0,
-                value: value.map(|value| value.0),
-            })
-        }
-        _ => Err(damaged("an entry is not one that a bucket can hold")),
-    }
-}
-
-fn row_of(record: Record) -> Result<StoredRow, Error> {
-    let Record::Row {
-        label,
-        table,
-        rowid,
-        key,
-        values,
-        ..
-    } = record
-    else {
-        return Err(damaged("it changed while it was read"));
-    };
-    let cells = |values: Vec<_>| {
-        values
-            .into_iter()
-            .map(Cell::try_from)
-            .collect::<Result<Vec<_>, _>>()
-    };
-    Ok(StoredRow {
-        label,
-        table,
-        rowid,
-        primary: cells(key)?,
-        cells: values.map(cells).transpose()?,
-    })
 }

@@ -9,11 +9,12 @@ use difc_store::AdminRequestKind;
 use serde::Serialize;
 
 use super::progress::Progress;
-use super::{Holdings, in_database, mounts};
+use super::{StoredData, database_error, mounts};
 
 #[derive(Default, Serialize)]
 pub(crate) struct Inventory {
-    pub(crate) holdings: Vec<Holding>,
+    #[serde(rename = "holdings")]
+    pub(crate) usage: Vec<Usage>,
     /// Kept and parked instances, and checkpoints, on running hosts.
     pub(crate) instances: u64,
     /// Labels such as `user:*`, which are not under the tags but may hold copies of their data.
@@ -25,7 +26,7 @@ pub(crate) struct Inventory {
 }
 
 #[derive(Serialize)]
-pub(crate) struct Holding {
+pub(crate) struct Usage {
     pub(crate) label: Label,
     /// `bucket`, `privileges`, `mailbox`, `requests`, `database`, `mount` or `host`.
     pub(crate) kind: &'static str,
@@ -34,7 +35,7 @@ pub(crate) struct Holding {
     pub(crate) bytes: u64,
 }
 
-impl Holdings<'_> {
+impl StoredData<'_> {
     pub(crate) fn inventory(&self) -> Result<Inventory, Error> {
         let (mut found, mut wider, mut progress) = (
             BTreeMap::new(),
@@ -43,17 +44,17 @@ impl Holdings<'_> {
         );
         let mut add = |label: &Label, kind, name: &str, items, bytes| {
             if label.is_under(&self.tags) {
-                let holding = || Holding {
+                let usage = || Usage {
                     label: label.clone(),
                     kind,
                     name: name.to_owned(),
                     items: 0,
                     bytes: 0,
                 };
-                let holding = found
+                let usage = found
                     .entry((label.to_string(), kind, name.to_owned()))
-                    .or_insert_with(holding);
-                (holding.items, holding.bytes) = (holding.items + items, holding.bytes + bytes);
+                    .or_insert_with(usage);
+                (usage.items, usage.bytes) = (usage.items + items, usage.bytes + bytes);
                 progress.advance(items);
             } else if !label.secrecy().intersection(&self.tags).is_empty() {
                 wider.insert(label.to_string());
@@ -78,7 +79,7 @@ impl Holdings<'_> {
             add(&queued.label, kind, name, 1, queued.bytes);
         }
         for (name, database) in &self.databases {
-            for share in database.shares().map_err(in_database(name))? {
+            for share in database.shares().map_err(database_error(name))? {
                 add(
                     &share.label,
                     "database",
@@ -111,13 +112,13 @@ impl Holdings<'_> {
                 .filter(|label| audit::may_quote(label, &self.tags))
                 .count(),
             similar: self
-                .meaning
+                .resolved
                 .similar
                 .iter()
                 .map(ToString::to_string)
                 .collect(),
-            holdings: found.into_values().collect(),
-            instances: self.ask_hosts(AdminRequestKind::Count)?,
+            usage: found.into_values().collect(),
+            instances: self.send_admin_request(AdminRequestKind::Count)?,
             wider,
         })
     }
@@ -135,6 +136,6 @@ fn place_of(bucket: &str) -> (&'static str, &str) {
 
 impl Inventory {
     pub(crate) fn items(&self) -> u64 {
-        self.holdings.iter().map(|holding| holding.items).sum()
+        self.usage.iter().map(|usage| usage.items).sum()
     }
 }

@@ -1,9 +1,7 @@
 //! The operator's control over stored data, by tag: listing, exporting, importing and erasing it.
-//! All of it blocks.
+//! Every call blocks.
 
-mod archive;
-mod deep;
-mod draft;
+mod atomic_file;
 mod erase;
 mod export;
 #[cfg(feature = "internals")]
@@ -11,18 +9,19 @@ pub(crate) mod fuzzing;
 mod hosts;
 mod import;
 mod inventory;
+mod long_paths;
 mod mounts;
-mod names;
 mod progress;
+mod resolve_tags;
 mod restore;
 
 use std::path::Path;
 use std::sync::Arc;
 
-pub(crate) use draft::Draft;
+pub(crate) use atomic_file::AtomicFile;
 pub(crate) use import::import;
 pub(crate) use inventory::Inventory;
-pub(crate) use names::Meaning;
+pub(crate) use resolve_tags::ResolvedTags;
 
 use difc_error::Error;
 use difc_label::TagSet;
@@ -31,23 +30,23 @@ use difc_store::Store;
 use difc_store::sql::{DatabaseFile, SqlError};
 
 /// All that a policy's hosts have stored under some tags.
-pub(crate) struct Holdings<'a> {
+pub(crate) struct StoredData<'a> {
     policy: &'a Policy,
     tags: TagSet,
-    pub(crate) meaning: Meaning,
+    pub(crate) resolved: ResolvedTags,
     store: Arc<Store>,
-    /// By name, those that the policy no longer has included.
+    /// Each database file by name, even if the policy no longer has that database.
     databases: Vec<(String, DatabaseFile)>,
 }
 
-impl<'a> Holdings<'a> {
+impl<'a> StoredData<'a> {
     pub(crate) fn open(policy: &'a Policy, tags: TagSet) -> Result<Self, Error> {
         let (store, folder) = (Store::open(policy)?, policy.settings.databases_folder());
         let files = match folder.read_dir() {
             Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Vec::new(),
             files => files
                 .and_then(Iterator::collect)
-                .map_err(|cause| unusable(&folder, &cause))?,
+                .map_err(|cause| path_error(&folder, &cause))?,
         };
         let mut names: Vec<_> = files
             .iter()
@@ -56,32 +55,32 @@ impl<'a> Holdings<'a> {
         names.sort();
         let open = |name: String| {
             DatabaseFile::open(&policy.settings.database_file(&name))
-                .map_err(in_database(&name))
+                .map_err(database_error(&name))
                 .map(|file| (name.clone(), file))
         };
-        let mut holdings = Self {
+        let mut stored = Self {
             policy,
             tags,
-            meaning: Meaning::default(),
+            resolved: ResolvedTags::default(),
             store,
             databases: names.into_iter().map(open).collect::<Result<_, _>>()?,
         };
-        if holdings.tags.iter().any(|tag| !tag.is_family()) {
-            let (in_use, store) = (holdings.tags_in_use()?, || Ok(holdings.store.clone()));
-            holdings.meaning = Meaning::of(policy, &holdings.tags, &in_use, store)?;
-            holdings.tags = holdings.meaning.tags.clone();
+        if stored.tags.iter().any(|tag| !tag.is_family()) {
+            let (in_use, store) = (stored.tags_in_use()?, || Ok(stored.store.clone()));
+            stored.resolved = ResolvedTags::resolve(policy, &stored.tags, &in_use, store)?;
+            stored.tags = stored.resolved.tags.clone();
         }
-        Ok(holdings)
+        Ok(stored)
     }
 }
 
-fn unusable(path: &Path, cause: &std::io::Error) -> Error {
+fn path_error(path: &Path, cause: &std::io::Error) -> Error {
     Error::failed(format!(
         "cannot use {}: {cause}",
         path.display().to_string().escape_debug()
     ))
 }
 
-fn in_database(name: &str) -> impl Fn(SqlError) -> Error {
+fn database_error(name: &str) -> impl Fn(SqlError) -> Error {
     move |cause| Error::failed(format!("cannot use the database `{name}`: {cause}"))
 }

@@ -14,30 +14,31 @@ use difc_policy::{Bindings, FileLabels, Mount, Policy, Segment, directory_name, 
 use difc_wasi::marks;
 use rustix::fs::OFlags;
 
-use super::{deep, unusable};
+use super::{long_paths, path_error};
 
 /// A mount's folder for one value of each placeholder.
 pub(super) struct Folder<'a> {
     pub(super) mount: &'a Mount,
-    /// From the fixed part of the mount's `host`.
+    /// Relative to the fixed part of the mount's `host`.
     pub(super) below: PathBuf,
     pub(super) label: Label,
 }
 
-/// A file, a link or a folder within one.
+/// A file, a link or a folder within a [`Folder`].
 pub(super) struct Item<'a> {
     pub(super) folder: &'a Folder<'a>,
     pub(super) root: &'a File,
     pub(super) path: PathBuf,
     pub(super) metadata: Metadata,
     pub(super) label: Label,
-    /// The label that is stored with it.
+    /// The label that is stored with the file.
     pub(super) own: Option<Label>,
-    /// Open, if its label was read from it.
+    /// The open file, if it was opened to read its label.
     pub(super) file: Option<File>,
 }
 
-/// Each one that exists, once. `hints` may name members whose folders have only a digest for a name.
+/// Lists each mount folder that exists, once. `hints` may name members whose folders have only a
+/// digest for a name.
 pub(super) fn folders<'a>(policy: &'a Policy, hints: &TagSet) -> Result<Vec<Folder<'a>>, Error> {
     let (mut all, mut seen) = (Vec::new(), HashSet::new());
     // Where two mounts meet, the one with placeholders has the narrower label.
@@ -62,7 +63,7 @@ pub(super) fn folders<'a>(policy: &'a Policy, hints: &TagSet) -> Result<Vec<Fold
         }
         let found = paths
             .iter()
-            .filter_map(|path| Folder::holding(mount, path, hints))
+            .filter_map(|path| Folder::containing(mount, path, hints))
             .map(|(folder, _)| folder);
         all.extend(found.filter(|folder| is_folder(&folder.path()) && seen.insert(folder.path())));
     }
@@ -81,13 +82,17 @@ pub(super) fn walk(
         .iter()
         .filter(|folder| folder.label.is_under(tags) || folder.mount.files == FileLabels::Stored)
     {
-        let failed = |path: &Path, cause| unusable(&folder.path().join(path), &cause);
+        let failed = |path: &Path, cause| path_error(&folder.path().join(path), &cause);
         let root = File::open(folder.path()).map_err(|cause| failed(Path::new(""), cause))?;
         let mut pending = vec![PathBuf::new()];
         while let Some(parent) = pending.pop() {
-            let entries = deep::near(&root, &Path::new(".").join(&parent), beneath::read_dir)
-                .and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
-            let mut names: Vec<_> = unless_gone(entries)
+            let entries = long_paths::with_short_path(
+                &root,
+                &Path::new(".").join(&parent),
+                beneath::read_dir,
+            )
+            .and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
+            let mut names: Vec<_> = none_if_missing(entries)
                 .map_err(|cause| failed(&parent, cause))?
                 .unwrap_or_default();
             names.sort();
@@ -96,7 +101,7 @@ pub(super) fn walk(
                 .map(|name| parent.join(name))
                 .filter(|path| !roots.contains(&folder.path().join(path)))
             {
-                let Some(item) = unless_gone(Item::at(folder, &root, path.clone()))
+                let Some(item) = none_if_missing(Item::at(folder, &root, path.clone()))
                     .map_err(|cause| failed(&path, cause))?
                 else {
                     continue;
@@ -112,8 +117,8 @@ pub(super) fn walk(
 }
 
 impl<'a> Folder<'a> {
-    /// The folder that `path` leads through, and the rest of it.
-    pub(super) fn holding(
+    /// The folder that `path` leads through, and the rest of `path`.
+    pub(super) fn containing(
         mount: &'a Mount,
         path: &Path,
         hints: &TagSet,
@@ -154,7 +159,7 @@ impl<'a> Folder<'a> {
 
 impl<'a> Item<'a> {
     pub(super) fn at(folder: &'a Folder<'a>, root: &'a File, path: PathBuf) -> io::Result<Self> {
-        let metadata = deep::near(root, &path, |folder, path| {
+        let metadata = long_paths::with_short_path(root, &path, |folder, path| {
             beneath::stat(folder, path, FollowSymlinks::No)
         })?;
         let mut item = Self {
@@ -180,7 +185,7 @@ impl<'a> Item<'a> {
         let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32;
         self.file.take().map_or_else(
             || {
-                deep::near(self.root, &self.path, |folder, path| {
+                long_paths::with_short_path(self.root, &self.path, |folder, path| {
                     beneath::open(
                         folder,
                         path,
@@ -197,7 +202,7 @@ impl<'a> Item<'a> {
     }
 }
 
-pub(super) fn unless_gone<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
+pub(super) fn none_if_missing<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
     match outcome {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
         outcome => outcome.map(Some),
@@ -222,8 +227,8 @@ fn names_in(folder: &Path) -> Result<Vec<std::ffi::OsString>, Error> {
     let names = folder
         .read_dir()
         .and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
-    let mut names: Vec<_> = unless_gone(names)
-        .map_err(|cause| unusable(folder, &cause))?
+    let mut names: Vec<_> = none_if_missing(names)
+        .map_err(|cause| path_error(folder, &cause))?
         .unwrap_or_default();
     names.sort();
     Ok(names)

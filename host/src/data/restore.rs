@@ -9,39 +9,40 @@ use std::path::{Path, PathBuf};
 use cap_primitives::fs::{self as beneath, DirBuilderExt, DirOptions};
 use difc_error::Error;
 use difc_policy::{FileLabels, Policy};
+use difc_store::archive::{ItemKind, ItemRecord, Reader};
 use difc_system::private_file;
 use difc_wasi::marks;
 
-use super::archive::{ItemKind, ItemRecord, Reader};
-use super::draft::{Draft, Staging};
-use super::mounts::{Folder, Item, unless_gone};
-use super::unusable;
+use super::atomic_file::{AtomicFile, Staging};
+use super::mounts::{Folder, Item, none_if_missing};
+use super::path_error;
 
-pub(super) struct Placed<'a> {
+/// Where an archived item goes.
+pub(super) struct ItemDestination<'a> {
     record: &'a ItemRecord,
     folder: Folder<'a>,
     path: PathBuf,
 }
 
 /// What the items of one import share.
-pub(super) struct Restoring {
+pub(super) struct RestoreState {
     staging: Staging,
-    /// The folders that hold no earlier import's draft.
+    /// The folders that hold no earlier import's temporary file.
     swept: HashSet<PathBuf>,
 }
 
-impl Restoring {
+impl RestoreState {
     pub(super) fn begin(policy: &Policy) -> Result<Self, Error> {
         Ok(Self {
-            staging: Staging::hold(policy)
-                .map_err(|cause| unusable(&Staging::path(policy), &cause))?,
+            staging: Staging::lock(policy)
+                .map_err(|cause| path_error(&Staging::path(policy), &cause))?,
             swept: HashSet::new(),
         })
     }
 }
 
-impl<'a> Placed<'a> {
-    /// Refuses a place where it would have another label than it had.
+impl<'a> ItemDestination<'a> {
+    /// Refuses a place where the item would get another label than it had.
     pub(super) fn of(policy: &'a Policy, record: &'a ItemRecord) -> Result<Self, Error> {
         let unfit = |why: &str| {
             Error::invalid(format!(
@@ -54,7 +55,7 @@ impl<'a> Placed<'a> {
             .iter()
             .find(|mount| mount.name == record.mount)
             .ok_or_else(|| unfit("the policy has no such table"))?;
-        let found = Folder::holding(
+        let found = Folder::containing(
             mount,
             &record.path.path(),
             &record.label.tags().cloned().collect(),
@@ -81,20 +82,21 @@ impl<'a> Placed<'a> {
         }
     }
 
-    /// Whether what is in its place is the same. None if nothing is.
+    /// Whether the item at this path equals the archived one. None if the path is free.
     pub(super) fn is_there(&self, archive: &mut Reader) -> Result<Option<bool>, Error> {
-        let Some(root) = unless_gone(File::open(self.folder.path())).map_err(self.failed())? else {
+        let Some(root) = none_if_missing(File::open(self.folder.path())).map_err(self.failed())?
+        else {
             return Ok(None);
         };
-        let Some(mut item) =
-            unless_gone(Item::at(&self.folder, &root, self.path.clone())).map_err(self.failed())?
+        let Some(mut item) = none_if_missing(Item::at(&self.folder, &root, self.path.clone()))
+            .map_err(self.failed())?
         else {
             return Ok(None);
         };
         Ok(Some(match &self.record.kind {
             ItemKind::Folder => item.metadata.is_dir(),
             ItemKind::Link { to } => {
-                super::deep::near(&root, &self.path, beneath::read_link_contents)
+                super::long_paths::with_short_path(&root, &self.path, beneath::read_link_contents)
                     .is_ok_and(|own| own == to.path())
             }
             ItemKind::File { .. }
@@ -117,15 +119,15 @@ impl<'a> Placed<'a> {
     pub(super) fn restore(
         &self,
         archive: &mut Reader,
-        restoring: &mut Restoring,
+        state: &mut RestoreState,
     ) -> Result<(), Error> {
         let parent = self.open_parent().map_err(self.failed())?;
         let path = self.folder.path().join(&self.path);
-        if restoring.swept.insert(path.with_file_name("")) {
-            restoring.staging.sweep(&parent).map_err(self.failed())?;
+        if state.swept.insert(path.with_file_name("")) {
+            state.staging.sweep(&parent).map_err(self.failed())?;
         }
         let name = Path::new(self.path.file_name().unwrap_or_default());
-        let clear = || unless_gone(beneath::remove_file(&parent, name));
+        let clear = || none_if_missing(beneath::remove_file(&parent, name));
         match &self.record.kind {
             ItemKind::Folder => clear().and_then(|_| {
                 beneath::create_dir(
@@ -139,13 +141,13 @@ impl<'a> Placed<'a> {
             }
             ItemKind::File { own_label } => {
                 // Where files have labels, no guest can open one with this mode until it has its own.
-                let mut draft = Draft::new(&parent, 0o700).map_err(self.failed())?;
+                let mut new_file = AtomicFile::new(&parent, 0o700).map_err(self.failed())?;
                 if let Some(label) = own_label {
-                    marks::write(&draft.file, label).map_err(self.failed())?;
+                    marks::write(&new_file.file, label).map_err(self.failed())?;
                 }
-                archive.contents(|bytes| draft.file.write_all(bytes).map_err(self.failed()))?;
-                self.finish(&draft.file)
-                    .and_then(|()| draft.create_or_replace(name, &restoring.staging))
+                archive.contents(|bytes| new_file.file.write_all(bytes).map_err(self.failed()))?;
+                self.finish(&new_file.file)
+                    .and_then(|()| new_file.create_or_replace(name, &state.staging))
             }
         }
         .map_err(self.failed())
@@ -164,7 +166,7 @@ impl<'a> Placed<'a> {
         private_file::create_folder(&self.folder.path())?;
         let mut parent = File::open(self.folder.path())?;
         for name in self.path.parent().into_iter().flatten().map(Path::new) {
-            if unless_gone(beneath::open_dir_nofollow(&parent, name))?.is_none() {
+            if none_if_missing(beneath::open_dir_nofollow(&parent, name))?.is_none() {
                 beneath::create_dir(&parent, name, &DirOptions::new())?;
             }
             parent = beneath::open_dir_nofollow(&parent, name)?;
@@ -173,6 +175,6 @@ impl<'a> Placed<'a> {
     }
 
     fn failed(&self) -> impl Fn(io::Error) -> Error {
-        |cause| unusable(&self.folder.path().join(&self.path), &cause)
+        |cause| path_error(&self.folder.path().join(&self.path), &cause)
     }
 }

@@ -24,26 +24,27 @@ pub struct Accounts {
     by_address: Throttle,
 }
 
-/// It is stored under its name in lower case, and stays when it is removed, since a name is a tag.
+/// An account is stored under its name in lower case. A removed one stays, since its name is a tag
+/// that nobody else may get.
 #[derive(Serialize, Deserialize)]
 pub struct Account {
     pub(crate) version: u32,
     pub name: String,
-    /// A PHC string. None once it has been removed.
+    /// A PHC string. None once the account has been removed.
     pub(crate) password: Option<String>,
     pub groups: Vec<String>,
-    /// A login counts while this is what it was at the time.
+    /// Goes up when the password changes, which ends the logins that began before.
     pub(crate) epoch: u64,
     /// The digest of each API token, by its name.
     pub tokens: BTreeMap<String, String>,
 }
 
-/// It is stored under its secret's digest, so the store holds nothing that logs anyone in.
+/// A login is stored under its secret's digest, so the store holds nothing that logs anyone in.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Login {
     pub(crate) version: u32,
     pub(crate) name: String,
-    /// None for an API token.
+    /// The account's epoch when the login began. None for an API token.
     pub(crate) epoch: Option<u64>,
 }
 
@@ -127,7 +128,7 @@ impl Accounts {
         Ok(self.store.write_accounts(end).await?)
     }
 
-    /// It asks the store each time, so a login ends on every host at once.
+    /// Asks the store each time, so a login ends on every host at once.
     pub async fn identify(&self, secret: &str) -> Result<Option<Identity>, LoginError> {
         let key = digest(secret);
         let find = move |records: &AccountRecords<'_>| {
@@ -137,12 +138,12 @@ impl Accounts {
             else {
                 return Ok(None);
             };
-            let counts = |account: &Account| match login.epoch {
+            let is_valid = |account: &Account| match login.epoch {
                 Some(epoch) => epoch == account.epoch,
                 None => account.tokens.values().any(|token| *token == key),
             };
             Ok(Account::find(records, &login.name)?
-                .filter(|account| !account.is_removed() && counts(account)))
+                .filter(|account| !account.is_removed() && is_valid(account)))
         };
         Ok(self
             .store
@@ -180,7 +181,7 @@ impl Account {
         self.password.is_none()
     }
 
-    /// Blocks. The one that `typed` would log in to, even if it has been removed.
+    /// Blocks. The account that `typed` would log in to, even if it has been removed.
     pub fn named(store: &Store, typed: &str) -> Result<Option<Self>, StoreError> {
         store.read_accounts_now(|records| Self::find(records, typed))
     }

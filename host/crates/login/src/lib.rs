@@ -1,4 +1,9 @@
-//! Checking who a client is: the host's own accounts, and tokens that an issuer has signed.
+//! Finds out who a client is. Either way of logging in ends in an [`Identity`], from which
+//! `difc-http` fills the policy's placeholders. Nothing here knows HTTP requests or labels.
+//!
+//! - [`Accounts`] are the host's own users, with passwords, browser logins and API tokens. They are
+//!   kept in the store, so every host that shares it sees a change at once.
+//! - An [`Issuer`] checks JWTs that another service has signed, and follows that service's keys.
 
 #![allow(missing_docs, reason = "only difc-host has a public interface")]
 
@@ -21,13 +26,13 @@ use difc_store::StoreError;
 
 pub struct Identity {
     pub user: Arc<str>,
-    /// Its groups and claims.
+    /// The user's groups and claims.
     pub others: Vec<(Placeholder, Arc<str>)>,
 }
 
 #[derive(Debug)]
 pub enum LoginError {
-    /// The host has worded it, so anyone may be told.
+    /// The text is the host's own, so the client may see it.
     Refused(String),
     Throttled,
     /// The text is for the operator.

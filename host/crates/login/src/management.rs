@@ -82,7 +82,7 @@ impl Accounts {
         .await
     }
 
-    /// Returns its secret, which is not kept.
+    /// Returns the token's secret, which is not stored.
     pub async fn make_token(&self, name: &str, token: &str) -> Result<String, LoginError> {
         check_name(token)?;
         let (secret, token) = (new_secret(), token.to_owned());

@@ -12,7 +12,7 @@ use crate::LoginError;
 
 pub const MIN_PASSWORD_CHARS: usize = 8;
 const MAX_PASSWORD_BYTES: usize = 1024;
-const TURN_WAIT: Duration = Duration::from_secs(5);
+const QUEUE_WAIT: Duration = Duration::from_secs(5);
 
 /// Each hash takes 19 MiB and a core.
 pub(crate) struct Hasher(Arc<Semaphore>);
@@ -29,35 +29,35 @@ impl Hasher {
                 "a password has at least {MIN_PASSWORD_CHARS} characters, and at most {MAX_PASSWORD_BYTES} bytes"
             )));
         }
-        self.in_turn(move || salted(&password))
+        self.run_limited(move || hash_with_new_salt(&password))
             .await?
             .ok_or_else(|| LoginError::Unavailable("Argon2 failed".to_owned()))
     }
 
-    /// With no hash it does the same work, so that its time does not tell whether a name exists.
+    /// Takes as long without a `hash`, so that timing does not tell whether a name exists.
     pub(crate) async fn verify(
         &self,
         password: String,
         hash: Option<String>,
     ) -> Result<bool, LoginError> {
-        self.in_turn(
+        self.run_limited(
             move || match hash.and_then(|hash| PasswordHash::new(&hash).ok()) {
                 Some(hash) => Argon2::default()
                     .verify_password(password.as_bytes(), &hash)
                     .is_ok(),
-                None => std::hint::black_box(salted(&password)).is_some_and(|_| false),
+                None => std::hint::black_box(hash_with_new_salt(&password)).is_some_and(|_| false),
             },
         )
         .await
     }
 
-    async fn in_turn<T: Send + 'static>(
+    async fn run_limited<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, LoginError> {
         let busy =
             || LoginError::Unavailable("too many passwords are waiting to be checked".to_owned());
-        let turn = tokio::time::timeout(TURN_WAIT, self.0.clone().acquire_owned())
+        let turn = tokio::time::timeout(QUEUE_WAIT, self.0.clone().acquire_owned())
             .await
             .map_err(|_| busy())?;
         let done = tokio::task::spawn_blocking(move || {
@@ -68,7 +68,7 @@ impl Hasher {
     }
 }
 
-fn salted(password: &str) -> Option<String> {
+fn hash_with_new_salt(password: &str) -> Option<String> {
     let hash: PasswordHash = Argon2::default()
         .hash_password_with_salt(password.as_bytes(), &rand::random::<[u8; 16]>())
         .ok()?;

@@ -12,35 +12,35 @@ pub(crate) struct Throttle {
     burst: u32,
     interval: Duration,
     keys: RandomState,
-    /// When each will have all of its tries again.
-    rested: Mutex<LruCache<u64, Instant>>,
+    /// When each name or address, by its hash, will have all of its tries again.
+    full_at: Mutex<LruCache<u64, Instant>>,
 }
 
 impl Throttle {
-    /// `burst` tries at once, and then one each `interval`.
+    /// Allows `burst` tries at once, and then one each `interval`.
     pub(crate) fn new(burst: u32, interval: Duration) -> Self {
         Self {
             burst,
             interval,
             keys: RandomState::new(),
-            rested: Mutex::new(LruCache::new(MAX_REMEMBERED)),
+            full_at: Mutex::new(LruCache::new(MAX_REMEMBERED)),
         }
     }
 
     pub(crate) fn allows(&self, who: impl Hash) -> bool {
-        let (key, now, mut all) = (self.keys.hash_one(who), Instant::now(), self.rested.lock());
-        let rested = all.get(&key).map_or(now, |rested| now.max(*rested)) + self.interval;
-        let is_allowed = rested <= now + self.interval * self.burst;
+        let (key, now, mut all) = (self.keys.hash_one(who), Instant::now(), self.full_at.lock());
+        let full_at = all.get(&key).map_or(now, |full_at| now.max(*full_at)) + self.interval;
+        let is_allowed = full_at <= now + self.interval * self.burst;
         if is_allowed {
-            all.insert(key, rested);
+            all.insert(key, full_at);
         }
         is_allowed
     }
 
     /// Gives back a try that turned out right.
     pub(crate) fn refund(&self, who: impl Hash) {
-        if let Some(rested) = self.rested.lock().get_mut(&self.keys.hash_one(who)) {
-            *rested = rested.checked_sub(self.interval).unwrap_or(*rested);
+        if let Some(full_at) = self.full_at.lock().get_mut(&self.keys.hash_one(who)) {
+            *full_at = full_at.checked_sub(self.interval).unwrap_or(*full_at);
         }
     }
 }

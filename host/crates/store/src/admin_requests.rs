@@ -8,7 +8,7 @@ use crate::expiry::now;
 use crate::transaction::{Transaction, WriteLock};
 use crate::{Store, StoreError, visibility};
 
-/// A host that is cut off for longer than this misses the errand.
+/// A host that is cut off for longer than this misses the admin request.
 const KEPT_FOR: Duration = Duration::from_hours(7 * 24);
 
 pub struct AdminRequest {
@@ -29,7 +29,7 @@ pub enum AdminRequestKind {
 }
 
 impl Store {
-    /// Returns its number.
+    /// Returns the request's number.
     pub fn post_admin_request(
         &self,
         kind: AdminRequestKind,
@@ -54,7 +54,7 @@ impl Store {
         self.read_now(|tx| admin_requests_after(tx, number))
     }
 
-    /// Notes that `host` is running, has done each errand up to `heard`, and found `instances` in that one.
+    /// Notes that `host` is running, has done each admin request up to `heard`, and found `instances` for the last.
     pub fn answer_admin_requests(
         &self,
         host: i64,
@@ -68,7 +68,7 @@ impl Store {
         })
     }
 
-    /// Each host's id, the last errand that it has done, and the instances that it found.
+    /// Each host's id, the last admin request that it has done, and the instances that it found.
     pub fn hosts(&self) -> Result<Vec<(i64, i64, i64)>, StoreError> {
         self.read_now(|tx| tx.all("SELECT id, heard, instances FROM hosts", &[]))
     }
@@ -81,7 +81,8 @@ impl Store {
     }
 }
 
-/// Holds even for a host that has yet to hear of the erasure.
+/// Refuses a write if `label` has been erased since the admin request `since`. This works even on a
+/// host that has not seen the erasure yet.
 pub(crate) fn require_unerased(
     tx: &dyn Transaction,
     since: i64,

@@ -1,5 +1,5 @@
-//! Entries that one running host answers for: one-way requests, and the places of messages that
-//! wait in its memory. Each key names that host, so the others can tell what a dead one has left.
+//! Entries that one running host is responsible for: one-way requests, and the places of messages that
+//! wait in its memory. Each key names that host, so other hosts can take over if it dies.
 
 use std::sync::Arc;
 
@@ -11,11 +11,11 @@ use crate::{Partition, Store, StoreError, StoredEntry, admin_requests, visibilit
 
 pub(crate) const REQUESTS: &str = "\trequests";
 
-/// Where such an entry is. Its key is `PLACE.RERUNS@HOST`.
+/// The address of such an entry. Its key is `PLACE.RERUNS@HOST`.
 #[derive(Clone)]
 pub struct ClaimedEntry {
     bucket: String,
-    /// Orders it among the others.
+    /// Orders the entry within its bucket.
     place: String,
     pub label: Label,
     /// How often a request has begun after its first host ended.
@@ -104,7 +104,7 @@ impl Store {
         .await
     }
 
-    /// Every host's, oldest first.
+    /// Every host's claimed entries, oldest first.
     pub async fn claimed_entries(self: &Arc<Self>) -> Result<Vec<ClaimedEntry>, StoreError> {
         let select = "SELECT bucket, secrecy, integrity, key FROM shares CROSS JOIN entries
             WHERE share = id AND (bucket LIKE '%\trequests' OR bucket LIKE '%\tmessages') AND length(key) > 20
@@ -130,14 +130,14 @@ impl Store {
         self.read(move |tx| entry.exists(tx)).await
     }
 
-    /// Returns whether it was there.
+    /// Returns whether the entry was there.
     pub async fn remove_claimed(self: &Arc<Self>, entry: ClaimedEntry) -> Result<bool, StoreError> {
         let lock = WriteLock::of(&entry.bucket, &entry.label);
         self.write(lock, move |tx| entry.remove(tx)).await
     }
 
     /// Blocks. Gives an entry another label, host or count, and returns whether it now has those.
-    /// If either label has been erased since the errand `since`, the entry goes too.
+    /// If either label has been erased since the admin request `since`, the entry is removed instead.
     pub fn move_claimed(
         &self,
         from: ClaimedEntry,
@@ -163,7 +163,7 @@ impl Store {
 }
 
 impl StoredEntry {
-    /// Whether it only marks the place of a message that is in a host's memory.
+    /// Whether the entry only marks the place of a message that is in a host's memory.
     pub fn is_placeholder(&self) -> bool {
         self.bucket.ends_with(super::mail::MESSAGES) && self.key.contains(&b'@')
     }

@@ -10,12 +10,12 @@ use crate::expiry::{self, COOKIES};
 use crate::transaction::WriteLock;
 use crate::{Partition, Store, StoreError, admin_requests};
 
-const MAX_PER_JAR: usize = 64;
+const MAX_PER_BROWSER: usize = 64;
 
 pub struct Cookie {
     pub name: String,
     pub path: String,
-    /// None once it has been deleted.
+    /// None once the cookie has been deleted.
     pub value: Option<String>,
     /// In seconds since 1970.
     pub until: i64,
@@ -25,18 +25,20 @@ impl Store {
     pub async fn cookies(
         self: &Arc<Self>,
         permit: Permit<Read>,
-        jar: String,
+        cookie_id: String,
     ) -> Result<Vec<Cookie>, StoreError> {
         self.read(move |tx| {
             let (view, mut cookies) = (View::new(tx, COOKIES, &permit)?, Vec::new());
-            for (key, entry) in view.scan(Some(&jar), MAX_PER_JAR)? {
-                let Some((name, path)) =
-                    key.strip_prefix(&jar).and_then(|rest| rest.split_once(';'))
+            for (key, entry) in view.scan(Some(&cookie_id), MAX_PER_BROWSER)? {
+                let Some((name, path)) = key
+                    .strip_prefix(&cookie_id)
+                    .and_then(|rest| rest.split_once(';'))
                 else {
                     break;
                 };
                 let stored = view.value(&key, Some(&entry))?.unwrap_or_default();
-                let value = expiry::unless_past(&stored).and_then(|value| value.strip_prefix(b"="));
+                let value =
+                    expiry::unless_expired(&stored).and_then(|value| value.strip_prefix(b"="));
                 let value = value.map(|value| String::from_utf8_lossy(value).into_owned());
                 cookies.push(Cookie {
                     name: name.to_owned(),
@@ -50,11 +52,11 @@ impl Store {
         .await
     }
 
-    /// They get the reply's label.
+    /// Stores the cookies at the reply's label.
     pub async fn set_cookies(
         self: &Arc<Self>,
         reply: &Permit<Reply>,
-        jar: String,
+        cookie_id: String,
         cookies: Vec<Cookie>,
         quota: u64,
     ) -> Result<(), StoreError> {
@@ -73,8 +75,8 @@ impl Store {
                 let value = value.map(|value| format!("={value}")).unwrap_or_default();
                 partition.put(
                     tx,
-                    format!("{jar}{name};{path}").as_bytes(),
-                    Some(&expiry::stamped(until, value.as_bytes())),
+                    format!("{cookie_id}{name};{path}").as_bytes(),
+                    Some(&expiry::with_expiry(until, value.as_bytes())),
                 )?;
             }
             match partition.bytes > before && partition.bytes.unsigned_abs() > quota {

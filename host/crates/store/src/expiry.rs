@@ -3,7 +3,7 @@
 use difc_label::TagSet;
 
 use crate::transaction::WriteLock;
-use crate::transfer::at_half_duty;
+use crate::transfer::then_pause;
 use crate::{Partition, Store, StoreError, StoredEntry};
 
 pub(crate) const LOGINS: &str = "\tlogins";
@@ -15,7 +15,7 @@ pub fn now() -> i64 {
     jiff::Timestamp::now().as_second()
 }
 
-pub(crate) fn stamped(until: i64, value: &[u8]) -> Vec<u8> {
+pub(crate) fn with_expiry(until: i64, value: &[u8]) -> Vec<u8> {
     [
         format!("{:0DIGITS$}", until.clamp(0, 999_999_999_999)).as_bytes(),
         value,
@@ -23,19 +23,19 @@ pub(crate) fn stamped(until: i64, value: &[u8]) -> Vec<u8> {
     .concat()
 }
 
-pub(crate) fn unless_past(stored: &[u8]) -> Option<&[u8]> {
+pub(crate) fn unless_expired(stored: &[u8]) -> Option<&[u8]> {
     let (until, value) = stored.split_at_checked(DIGITS)?;
-    (*until > *stamped(now(), &[])).then_some(value)
+    (*until > *with_expiry(now(), &[])).then_some(value)
 }
 
 impl StoredEntry {
-    /// Whether it is a login that ends by itself, as a browser's does and a token does not.
-    pub fn is_passing_login(&self) -> bool {
+    /// Whether the entry is a login that expires, unlike an API token.
+    pub fn is_browser_login(&self) -> bool {
         self.bucket == LOGINS
             && !self
                 .value
                 .as_ref()
-                .is_some_and(|value| value.starts_with(&stamped(i64::MAX, &[])))
+                .is_some_and(|value| value.starts_with(&with_expiry(i64::MAX, &[])))
     }
 }
 
@@ -47,8 +47,8 @@ impl Store {
                 .read_now(|tx| Partition::within(tx, bucket, &TagSet::everything()))?
                 .chunks(PARTITIONS_PER_STEP)
             {
-                let (listed, now) = (some.to_vec(), stamped(now(), &[]));
-                at_half_duty(|| {
+                let (listed, now) = (some.to_vec(), with_expiry(now(), &[]));
+                then_pause(|| {
                     self.write_now(WriteLock::Everything, move |tx| {
                         listed.iter().try_for_each(|listed| {
                             Partition::find(tx, bucket, &listed.label)?

@@ -1,8 +1,26 @@
-//! Per-label persistence, on SQLite or PostgreSQL. A write is on disk before it is acknowledged.
+//! Keeps data for each label, on SQLite or PostgreSQL. A write is on disk before it is acknowledged.
+//!
+//! Everything but labelled SQL is an entry (a key and a value) in a [`Partition`], which is one
+//! label's part of one bucket. The host's own buckets have a tab in their names, which no policy
+//! can write. So listing, exporting and erasing by label need no case for each kind of data.
+//!
+//! | Modules | Job |
+//! |---|---|
+//! | `buckets`, `entries`, `visibility` | Like `wasi:keyvalue`, except per label (rule 12) |
+//! | `mail`, `claimed`, `wakers` | Stored mailboxes and one-way requests |
+//! | `accounts`, `cookies`, `expiry` | Accounts, logins and guests' cookies |
+//! | `admin_requests`, `liveness` | Which hosts are running, and what `difc-host data` asks of them |
+//! | `transfer`, [`archive`] | The operator's access to every label's data, and the export format |
+//! | `transaction`, `partitions`, `tables` | The SQL that both backends run |
+//! | `sqlite`, `writer`, `schema`, `postgres` | The two backends |
+//! | `spill` | A scratch file for parked instances |
+//! | [`sql`] | Guests' own databases, whose rows have labels |
 
 #![allow(missing_docs, reason = "only difc-host has a public interface")]
 
+mod accounts;
 mod admin_requests;
+pub mod archive;
 mod buckets;
 mod claimed;
 mod cookies;
@@ -12,11 +30,11 @@ mod liveness;
 mod mail;
 mod partitions;
 mod postgres;
-mod records;
 mod schema;
 mod spill;
 pub mod sql;
 mod sqlite;
+mod tables;
 #[cfg(test)]
 mod tests;
 mod transaction;
@@ -34,6 +52,7 @@ use parking_lot::Mutex;
 use rusqlite::ErrorCode;
 use tokio::sync::Semaphore;
 
+pub use accounts::AccountRecords;
 pub use admin_requests::{AdminRequest, AdminRequestKind};
 pub use buckets::{BucketWrite, KeyPage, Version, check_key};
 pub use claimed::ClaimedEntry;
@@ -41,7 +60,6 @@ pub use cookies::Cookie;
 pub use expiry::now;
 pub use mail::{ReceivableBy, StoredMailbox};
 pub use partitions::Partition;
-pub use records::AccountRecords;
 pub use spill::SpillFile;
 pub use transfer::{Snapshot, StoredEntry};
 
@@ -53,7 +71,7 @@ use sqlite::SqliteFile;
 use transaction::{Transaction, WriteLock};
 use wakers::MailboxWakers;
 
-/// Each holds a connection. PostgreSQL's usual limit is 100 for all hosts together.
+/// Each worker holds a connection. PostgreSQL's usual limit is 100 for all hosts together.
 const MAX_WORKERS: usize = 12;
 const WORKER_WAIT: Duration = Duration::from_secs(10);
 
@@ -62,7 +80,8 @@ pub struct Store {
     workers: Arc<Semaphore>,
     wakers: Arc<MailboxWakers>,
     host: i64,
-    /// Guests that rise wait outside `workers`, so with PostgreSQL they share one connection.
+    /// A guest that rises moves its stored request without a worker. With PostgreSQL, such moves
+    /// take turns, so that they need only one connection.
     moving: Mutex<()>,
     /// With SQLite, the file whose lock shows that this host lives.
     lock_file: Mutex<Option<File>>,
@@ -75,7 +94,7 @@ enum Backend {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum StoreError {
-    /// The guest asked for too much, or for nonsense. It may be told the whole text.
+    /// The guest asked for too much, or for nonsense. The guest may see the whole text.
     Refused(String),
     /// The store itself is in trouble. The text is for the operator.
     Unavailable(String),
@@ -89,7 +108,7 @@ impl Store {
         };
         Ok(Self::on(match &policy.settings.store {
             StoreAt::Sqlite(path) => Backend::Sqlite(
-                transaction::open_sqlite(path).map_err(|cause| failed(&path.display(), cause))?,
+                tables::open_sqlite(path).map_err(|cause| failed(&path.display(), cause))?,
             ),
             StoreAt::Postgres(url) => {
                 let address = url.address().map_err(|problem| policy.refusal(&problem))?;
@@ -102,7 +121,7 @@ impl Store {
         }))
     }
 
-    /// Whether other machines may use it too.
+    /// Whether other machines may use the store too.
     pub fn is_shared(&self) -> bool {
         matches!(self.backend, Backend::Postgres(_))
     }

@@ -1,4 +1,4 @@
-//! Which hosts are alive. Each holds a lock that ends with its process. All of it blocks.
+//! Which hosts are alive. Each holds a lock that ends with its process. Every call blocks.
 
 use std::collections::HashSet;
 use std::fs::{File, TryLockError};
@@ -11,12 +11,12 @@ use crate::sqlite::SqliteFile;
 use crate::{Backend, Store, StoreError};
 
 impl Store {
-    /// The id of the host that opened it.
+    /// The id of the host that opened the store.
     pub fn host(&self) -> i64 {
         self.host
     }
 
-    /// Call it again and again, since a connection to PostgreSQL can be lost with its lock.
+    /// Call this repeatedly, since a connection to PostgreSQL can be lost with its lock.
     pub fn hold_host_lock(&self) -> Result<(), StoreError> {
         match &self.backend {
             Backend::Postgres(server) => server.hold_host_lock(self.host),
@@ -49,7 +49,7 @@ impl Store {
     }
 }
 
-/// It has a file for each host, named by its id.
+/// The folder with a lock file for each host, named by its id.
 fn folder(store: &SqliteFile) -> PathBuf {
     store.path().with_extension("hosts")
 }
@@ -62,7 +62,7 @@ fn lock(folder: &Path, host: i64) -> io::Result<File> {
     Ok(file.persist(folder.join(host.to_string()))?)
 }
 
-/// Removes the files of the others.
+/// The hosts whose files are locked. The other files are removed.
 fn locked(folder: &Path) -> io::Result<HashSet<i64>> {
     let mut live = HashSet::new();
     let entries = match folder.read_dir() {

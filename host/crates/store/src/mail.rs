@@ -11,7 +11,7 @@ use crate::{Backend, ClaimedEntry, Partition, Store, StoreError, admin_requests}
 
 pub(crate) const MESSAGES: &str = "\tmessages";
 const PLACE_DIGITS: usize = 20;
-/// For a notification that is lost, and for another process on one SQLite file.
+/// A waiter also polls, since a notification can be lost, and SQLite sends none between processes.
 const LOOK_AGAIN_EVERY: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
@@ -21,11 +21,11 @@ pub struct StoredMailbox {
     label: Label,
 }
 
-/// Who can take an entry.
+/// Which hosts can take a message.
 #[derive(Clone, Copy)]
 pub enum ReceivableBy {
     AnyHost,
-    /// It marks the place of a message in this host's memory.
+    /// The entry only marks the place of a message in this host's memory.
     ThisHost,
 }
 
@@ -42,7 +42,7 @@ impl StoredMailbox {
         self.store.is_shared()
     }
 
-    /// `fits` is given the number and the bytes of the messages that wait. Returns what it said.
+    /// `fits` is given the number and the bytes of the messages that wait. Returns its answer.
     pub async fn post(
         &self,
         permit: Permit<Post>,
@@ -89,7 +89,7 @@ impl StoredMailbox {
     }
 
     /// Waits until `is_ready` says so of the number and the bytes of the messages, and of whether
-    /// this host can take one. While the store is down it goes on waiting.
+    /// this host can take one. The wait goes on while the store is down.
     pub async fn wait(&self, is_ready: impl Fn(usize, usize, bool) -> bool) {
         let wakers = &self.store.wakers;
         loop {
@@ -117,7 +117,7 @@ impl StoredMailbox {
         }
     }
 
-    /// Its share, and the key of the oldest message that this host can take.
+    /// The mailbox's partition, and the key of the oldest message that this host can take.
     fn front(&self, tx: &dyn Transaction) -> Result<Option<Front>, StoreError> {
         let Some(partition) = Partition::find(tx, &self.bucket, &self.label)? else {
             return Ok(None);
@@ -129,7 +129,7 @@ impl StoredMailbox {
         Ok(Some((partition, oldest.map(|(key,)| key))))
     }
 
-    /// `work` also says whether it changed the mailbox, which wakes those who wait for it.
+    /// `work` also says whether it changed the mailbox, which wakes the tasks that wait for it.
     async fn change<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Self, &dyn Transaction) -> Result<(T, bool), StoreError> + Send + 'static,
@@ -157,7 +157,7 @@ impl StoredMailbox {
 
 type Front = (Partition, Option<Vec<u8>>);
 
-/// After every message that waits, and none that an earlier one had, which an archive may still hold.
+/// A place after every waiting message. It is never reused, since an archive may hold the old message.
 fn next_place(tx: &dyn Transaction, partition: &Partition) -> Result<i64, StoreError> {
     let last: Option<(Vec<u8>,)> = tx.first(
         "SELECT key FROM entries WHERE share = ?1 ORDER BY key DESC LIMIT 1",

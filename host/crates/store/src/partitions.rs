@@ -27,7 +27,7 @@ impl Partition {
         )?)
     }
 
-    /// At least those whose secrecy is within `held`.
+    /// The partitions of `bucket` whose secrecy is within `held`, and perhaps others.
     pub(crate) fn within(
         tx: &dyn Transaction,
         bucket: &str,
@@ -93,7 +93,7 @@ impl Partition {
         Ok(found.map(|(value,)| value))
     }
 
-    /// No value is a deletion. Call `save` after the last.
+    /// A `value` of None stores a deletion. Call `save` after the last `put`.
     pub(crate) fn put(
         &mut self,
         tx: &dyn Transaction,
@@ -115,7 +115,7 @@ impl Partition {
         Ok(())
     }
 
-    /// Leaves no deletion. Returns whether there was such an entry.
+    /// Removes an entry without storing a deletion. Returns whether there was such an entry.
     pub(crate) fn remove(&mut self, tx: &dyn Transaction, key: &[u8]) -> Result<bool, StoreError> {
         let removed = tx.all(
             "DELETE FROM entries WHERE share = ?1 AND key = ?2 RETURNING key, coalesce(length(value), 0)",
@@ -164,7 +164,7 @@ impl Partition {
         self.save(tx).map(|()| removed.len() as i64)
     }
 
-    /// A share with no entry goes, and its label's name with it.
+    /// Writes the counts. An empty partition is deleted, so that its label is no longer stored.
     pub(crate) fn save(&self, tx: &dyn Transaction) -> Result<(), StoreError> {
         match self.entries {
             0 => tx.run("DELETE FROM shares WHERE id = ?1", &[&self.id]),

@@ -14,7 +14,7 @@ const LOG_ATTEMPTS: usize = 15;
 pub(crate) struct Format {
     pub(crate) what: &'static str,
     pub(crate) application: i32,
-    /// Of a new file. Each commit syncs a page of every table and index that it touches.
+    /// A new file's page size. Each commit syncs a page of every table and index that it touches.
     pub(crate) page_bytes: i32,
     /// Step `n` takes format `n` to `n + 1`. A released step never changes.
     pub(crate) steps: &'static [&'static str],
@@ -51,7 +51,7 @@ pub(crate) fn open_for_reading(path: &Path) -> Result<Connection, StoreError> {
     open(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
 }
 
-/// For reading, in whatever format it has.
+/// Opens a file for reading, without upgrading its format.
 pub(crate) fn open_unchanged(path: &Path, format: &Format) -> Result<Connection, StoreError> {
     let mut log = path.as_os_str().to_owned();
     log.push("-wal");

@@ -1,6 +1,6 @@
 //! Where parked instances go when memory's budget is spent: a scratch database beside the store.
 //!
-//! It has no name on disk, so it ends with the process. Were it to last, which instances outlive
+//! The file has no name on disk, so it ends with the process. If it lasted, which instances outlive
 //! a restart would depend on other labels' traffic.
 
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ use crate::StoreError;
 
 pub struct SpillFile {
     folder: PathBuf,
-    /// None until something overflows.
+    /// None until the first instance is spilled.
     connection: Mutex<Option<Connection>>,
 }
 

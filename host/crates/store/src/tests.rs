@@ -63,7 +63,7 @@ fn reads_and_listings_match_the_naive_model() {
     std::fs::write(folder.path().join("policy.toml"), text).unwrap();
     let policy = Arc::new(Policy::load(folder.path().join("policy.toml")).unwrap());
     let store = Store::on(Backend::Sqlite(
-        transaction::open_sqlite(&folder.path().join("store.db")).unwrap(),
+        tables::open_sqlite(&folder.path().join("store.db")).unwrap(),
     ));
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_time()

@@ -1,4 +1,4 @@
-//! The operator's way to every label's entries: reading, restoring and erasing them. All of it blocks.
+//! The operator's access to every label's entries: reading, restoring and erasing. Every call blocks.
 
 use std::time::Instant;
 
@@ -47,9 +47,9 @@ impl Store {
         self.read_now(|tx| read(&Snapshot(tx)))
     }
 
-    /// Writes them in order, as later than all that the store holds.
+    /// Writes the entries in order, as later than all that the store holds.
     pub fn restore(&self, entries: Vec<StoredEntry>) -> Result<(), StoreError> {
-        at_half_duty(|| {
+        then_pause(|| {
             self.write_now(WriteLock::Everything, move |tx| {
                 entries.iter().try_for_each(|entry| {
                     let mut partition = Partition::find_or_make(tx, &entry.bucket, &entry.label)?;
@@ -60,7 +60,7 @@ impl Store {
         })
     }
 
-    /// Returns how many were still there.
+    /// Returns how many of the entries were still there.
     pub fn erase_queued(&self, all: Vec<QueuedEntry>) -> Result<u64, StoreError> {
         self.write_now(WriteLock::Everything, move |tx| {
             let mut removed = 0;
@@ -95,7 +95,7 @@ impl Store {
                 Ok((partitions, removed))
             };
             let removed;
-            (partitions, removed) = at_half_duty(|| self.write_now(WriteLock::Everything, step))?;
+            (partitions, removed) = then_pause(|| self.write_now(WriteLock::Everything, step))?;
             advance(removed.unsigned_abs());
         }
         match &self.backend {
@@ -110,7 +110,7 @@ impl Snapshot<'_> {
         Partition::all(self.0)
     }
 
-    /// What is under `tags` in those of `partitions` that are not.
+    /// The queued entries whose own label is under `tags`, though their partition's label is not.
     pub fn queued_in(
         &self,
         partitions: &[Partition],
@@ -147,7 +147,7 @@ impl Snapshot<'_> {
         Ok(found)
     }
 
-    /// `visit` is given each with its place in the order of writes.
+    /// `visit` is given each entry with its place in the order of writes.
     pub fn each_entry<E: From<StoreError>>(
         &self,
         partition: &Partition,
@@ -177,7 +177,7 @@ impl Snapshot<'_> {
         }
     }
 
-    /// Whether its label has the same value under its key. None if it has nothing there.
+    /// Whether the store has `entry`'s value at its label and key. None if it has nothing there.
     pub fn holds(&self, entry: &StoredEntry) -> Result<Option<bool>, StoreError> {
         let partition = Partition::find(self.0, &entry.bucket, &entry.label)?;
         let stored = partition.map_or(Ok(None), |partition| partition.value(self.0, &entry.key))?;
@@ -185,8 +185,8 @@ impl Snapshot<'_> {
     }
 }
 
-/// Leaves running hosts as much time to write as `step` took.
-pub(crate) fn at_half_duty<T>(step: impl FnOnce() -> T) -> T {
+/// Runs `step`, then sleeps for as long as it took, so that running hosts can write.
+pub(crate) fn then_pause<T>(step: impl FnOnce() -> T) -> T {
     let started = Instant::now();
     let outcome = step();
     std::thread::sleep(started.elapsed());

@@ -1,8 +1,8 @@
-//! Waking those who wait for a mailbox.
+//! Waking the tasks that wait for a mailbox to change.
 
 use tokio::sync::Notify;
 
-/// Mailboxes share them. A waiter that is woken for another looks, and waits again.
+/// Several mailboxes share each waker. A task that is woken for another mailbox just waits again.
 const WAKERS: usize = 256;
 
 pub(crate) struct MailboxWakers([Notify; WAKERS]);

@@ -24,7 +24,7 @@ pub(crate) struct Batch<'a> {
 
 /// Why one write failed.
 pub(crate) trait WriteError: From<StoreError> + Send + 'static {
-    /// None if the fault is that write's alone, so that the others may commit.
+    /// None if only this write is at fault, so that the rest of its batch may commit.
     fn as_store_failure(&self) -> Option<StoreError>;
 }
 

@@ -10,9 +10,9 @@ use std::sync::{Arc, Once};
 use difc_policy::PostgresAddress;
 use parking_lot::Mutex;
 
-use super::transaction::{self, Transaction, WriteLock};
+use super::transaction::{Transaction, WriteLock};
 use super::wakers::MailboxWakers;
-use super::{StoreError, schema};
+use super::{StoreError, schema, tables};
 use connection::Connection;
 use dial::Connector;
 
@@ -115,8 +115,8 @@ fn begin_write(lock: WriteLock) -> String {
 }
 
 fn migrate(client: &Connection) -> Result<(), StoreError> {
-    let tables: &dyn Transaction = client;
-    let lacks = |sql| tables.run(sql, &[]).map(|rows| rows.is_empty());
+    let tx: &dyn Transaction = client;
+    let lacks = |sql| tx.run(sql, &[]).map(|rows| rows.is_empty());
     // `IF NOT EXISTS` would need the right to create it even when it does.
     if lacks("SELECT 1 FROM pg_namespace WHERE nspname = 'difc'")? {
         client.batch("CREATE SCHEMA difc")?;
@@ -126,12 +126,12 @@ fn migrate(client: &Connection) -> Result<(), StoreError> {
             "CREATE TABLE format (version bigint NOT NULL); INSERT INTO format VALUES (0)",
         )?;
     }
-    let (format,): (u32,) = tables
+    let (format,): (u32,) = tx
         .first("SELECT version FROM format", &[])?
         .unwrap_or_default();
-    let pending = transaction::POSTGRES
+    let pending = tables::POSTGRES
         .get(format as usize..)
-        .ok_or_else(|| schema::too_new(format, transaction::POSTGRES.len()))?;
+        .ok_or_else(|| schema::too_new(format, tables::POSTGRES.len()))?;
     pending.iter().try_for_each(|step| {
         client.batch(&format!("{step}; UPDATE format SET version = version + 1"))
     })

@@ -9,7 +9,7 @@ use super::catalog::{Catalog, Change, FORMAT, SEEDS};
 use super::cell::{Cell, Key, Row, decode, encode};
 use super::{History, Migrations, SqlError};
 use crate::schema;
-use crate::transfer::at_half_duty;
+use crate::transfer::then_pause;
 
 const ROWS_PER_STEP: i64 = 2000;
 
@@ -204,7 +204,7 @@ impl DatabaseFile {
         &self,
         work: impl FnOnce(&Catalog<'_>) -> Result<T, SqlError>,
     ) -> Result<T, SqlError> {
-        at_half_duty(|| {
+        then_pause(|| {
             let transaction = rusqlite::Transaction::new_unchecked(
                 &self.connection,
                 rusqlite::TransactionBehavior::Immediate,

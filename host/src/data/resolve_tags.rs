@@ -14,24 +14,24 @@ use difc_login::Account;
 use difc_policy::{AuthKind, Bindings, FileLabels, Placeholder, Policy};
 use difc_store::Store;
 
-use super::{Holdings, in_database, mounts, unusable};
+use super::{StoredData, database_error, mounts, path_error};
 
-/// What some typed tags stand for.
+/// The tags that the operator typed, resolved against the accounts and the stored data.
 #[derive(Default)]
-pub(crate) struct Meaning {
-    /// With each other spelling of an account's name.
+pub(crate) struct ResolvedTags {
+    /// The typed tags, and every other spelling of an account's name.
     pub(crate) tags: TagSet,
-    /// Tags in use that are not among those, and may be the same person's.
+    /// Tags in use that are not among `tags`, and may be the same person's.
     pub(super) similar: BTreeSet<Tag>,
-    /// The accounts that they name, which have not been removed.
+    /// The accounts that the tags name, except removed ones.
     pub(crate) accounts: BTreeSet<String>,
-    /// Why one of them is more likely a slip than somebody who has no data.
-    pub(crate) doubt: Option<String>,
+    /// Why a typed tag is more likely a typo than somebody who has no data.
+    pub(crate) likely_mistake: Option<String>,
 }
 
-impl Meaning {
+impl ResolvedTags {
     /// `in_use` are the tags that hold data. `store` is asked only for an account's name.
-    pub(crate) fn of(
+    pub(crate) fn resolve(
         policy: &Policy,
         typed: &TagSet,
         in_use: &HashSet<Tag>,
@@ -40,7 +40,7 @@ impl Meaning {
         let personal = personal_families(policy);
         let kind = policy.auth.as_ref().map(|auth| &auth.kind);
         let has_accounts = matches!(kind, Some(AuthKind::Accounts { .. }));
-        let mut meaning = Self {
+        let mut resolved = Self {
             tags: typed.clone(),
             ..Self::default()
         };
@@ -52,12 +52,12 @@ impl Meaning {
             };
             let (account, folded) = (account_of(tag)?, member(tag).map(fold));
             let open = account.as_ref().filter(|account| !account.is_removed());
-            meaning
+            resolved
                 .accounts
                 .extend(open.map(|account| account.name.clone()));
             let account = account.map(|account| account.name);
             if let Some(name) = &account {
-                meaning.tags.insert(&Tag::filled(tag.name().clone(), name));
+                resolved.tags.insert(&Tag::filled(tag.name().clone(), name));
             }
             let (mut has_data, mut lookalike) = (in_use.contains(tag), None);
             let is_spelt_alike = |other: &&Tag| {
@@ -69,16 +69,16 @@ impl Meaning {
                     && account.is_some()
                     && account_of(other)?.map(|own| own.name) == account
                 {
-                    meaning.tags.insert(other);
+                    resolved.tags.insert(other);
                     has_data = true;
                 } else if is_in_family {
                     lookalike = Some(other);
-                    meaning.similar.insert(other.clone());
+                    resolved.similar.insert(other.clone());
                 } else if personal.contains(tag.name()) && personal.contains(other.name()) {
-                    meaning.similar.insert(other.clone());
+                    resolved.similar.insert(other.clone());
                 }
             }
-            let doubt = match lookalike {
+            let likely_mistake = match lookalike {
                 _ if has_data => None,
                 Some(other) => Some(format!("`{other}` has some; give that if you mean it")),
                 None if !policy.glossary.allows(tag) => {
@@ -89,15 +89,16 @@ impl Meaning {
                 }
                 None => None,
             };
-            let doubt = doubt.map(|why| format!("`{tag}` has no data, and {why}"));
-            meaning.doubt = meaning.doubt.or(doubt);
+            let likely_mistake =
+                likely_mistake.map(|why| format!("`{tag}` has no data, and {why}"));
+            resolved.likely_mistake = resolved.likely_mistake.or(likely_mistake);
         }
-        meaning.similar.retain(|tag| !meaning.tags.covers(tag));
-        Ok(meaning)
+        resolved.similar.retain(|tag| !resolved.tags.covers(tag));
+        Ok(resolved)
     }
 }
 
-impl Holdings<'_> {
+impl StoredData<'_> {
     pub(super) fn tags_in_use(&self) -> Result<HashSet<Tag>, Error> {
         let mut tags = HashSet::new();
         let mut add = |label: &Label| tags.extend(label.tags().cloned());
@@ -105,7 +106,7 @@ impl Holdings<'_> {
             add(&share.label);
         }
         for (name, database) in &self.databases {
-            let shares = database.shares().map_err(in_database(name))?;
+            let shares = database.shares().map_err(database_error(name))?;
             shares.iter().for_each(|share| add(&share.label));
         }
         self.quoted_labels()?.iter().for_each(&mut add);
@@ -121,7 +122,7 @@ impl Holdings<'_> {
 
     pub(super) fn quoted_labels(&self) -> Result<Vec<Label>, Error> {
         let log = &self.policy.settings.audit;
-        audit::quoted_labels(log).map_err(|cause| unusable(log, &cause))
+        audit::quoted_labels(log).map_err(|cause| path_error(log, &cause))
     }
 }
 

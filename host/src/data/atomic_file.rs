@@ -11,25 +11,25 @@ use difc_system::private_file;
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat, openat, renameat};
 use rustix::io::Errno;
 
-use super::mounts::unless_gone;
+use super::mounts::none_if_missing;
 
-/// Followed by sixteen hexadecimal digits.
+/// A temporary name is this prefix and sixteen hexadecimal digits.
 const PREFIX: &str = ".difc-import-";
 const STAGED: &str = "draft";
 
 /// A file that has no name until it is whole.
-pub(crate) struct Draft<'a> {
+pub(crate) struct AtomicFile<'a> {
     pub(crate) file: File,
     folder: &'a File,
-    /// Set only where the file system needs one, as NFS does.
+    /// A temporary name, on a file system that has no unnamed files, such as NFS.
     name: Option<PathBuf>,
 }
 
 /// A folder beside the store. Only a rename replaces a file in one step, and that takes a name,
-/// which a draft gets here, out of every guest's reach. One command holds it at a time.
+/// which a new file gets here, out of every guest's reach. One command at a time locks the folder.
 pub(super) struct Staging(File);
 
-impl<'a> Draft<'a> {
+impl<'a> AtomicFile<'a> {
     pub(crate) fn new(folder: &'a File, mode: u32) -> io::Result<Self> {
         let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
         let (file, name) = match openat(folder, ".", flags, Mode::from_raw_mode(mode)) {
@@ -76,7 +76,7 @@ impl<'a> Draft<'a> {
     }
 }
 
-impl Drop for Draft<'_> {
+impl Drop for AtomicFile<'_> {
     fn drop(&mut self) {
         if let Some(name) = &self.name {
             let _ = beneath::remove_file(self.folder, name);
@@ -85,8 +85,8 @@ impl Drop for Draft<'_> {
 }
 
 impl Staging {
-    /// Waits for any other command that holds it, and removes what one that was killed left in it.
-    pub(super) fn hold(policy: &Policy) -> io::Result<Self> {
+    /// Waits for the lock, and removes any file that a killed command left in the folder.
+    pub(super) fn lock(policy: &Policy) -> io::Result<Self> {
         let path = Self::path(policy);
         private_file::create_folder(&path)?;
         let staging = Self(File::open(path)?);
@@ -98,23 +98,24 @@ impl Staging {
         policy.settings.store_file.with_extension("imports")
     }
 
-    /// Removes the drafts that had to have a name in `folder`, and whose import was killed.
+    /// Removes the temporary files that a killed import left in `folder`.
     pub(super) fn sweep(&self, folder: &File) -> io::Result<()> {
-        let is_draft = |name: &str| {
+        let is_temporary = |name: &str| {
             name.strip_prefix(PREFIX)
                 .is_some_and(|rest| rest.len() == 16 && hex::decode(rest).is_ok())
         };
         for entry in beneath::read_base_dir(folder)? {
             let entry = entry?;
-            if entry.file_name().to_str().is_some_and(is_draft) && entry.file_type()?.is_file() {
-                unless_gone(entry.remove_file())?;
+            if entry.file_name().to_str().is_some_and(is_temporary) && entry.file_type()?.is_file()
+            {
+                none_if_missing(entry.remove_file())?;
             }
         }
         Ok(())
     }
 
     fn clear(&self) -> io::Result<()> {
-        unless_gone(beneath::remove_file(&self.0, STAGED.as_ref())).map(drop)
+        none_if_missing(beneath::remove_file(&self.0, STAGED.as_ref())).map(drop)
     }
 }
 

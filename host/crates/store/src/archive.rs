@@ -1,14 +1,16 @@
-//! The archive's format: JSON Lines, with a version first and a checksum last.
+//! The format that `difc-host data export` writes: JSON Lines, with a version first and a checksum last.
 
 use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
+use crate::sql::{Cell, History, StoredRow};
+use crate::{StoredEntry, check_key};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use difc_error::Error;
 use difc_label::Label;
-use difc_store::sql::{Cell, History};
+
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -17,7 +19,7 @@ const MAX_LINE_BYTES: u64 = 128 << 20;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Record {
+pub enum Record {
     DifcArchive {
         version: u32,
     },
@@ -59,43 +61,43 @@ pub(super) enum Record {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct ItemRecord {
-    pub(super) mount: String,
-    /// From the fixed part of the mount's `host`.
-    pub(super) path: Bytes,
-    pub(super) label: Label,
-    pub(super) kind: ItemKind,
-    pub(super) mode: u32,
-    pub(super) modified: jiff::Timestamp,
+pub struct ItemRecord {
+    pub mount: String,
+    /// Relative to the fixed part of the mount's `host`.
+    pub path: Bytes,
+    pub label: Label,
+    pub kind: ItemKind,
+    pub mode: u32,
+    pub modified: jiff::Timestamp,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum ItemKind {
+pub enum ItemKind {
     Folder,
     File { own_label: Option<Label> },
     Link { to: Bytes },
 }
 
-/// As a string where it is plain text.
+/// Bytes, written as a string if they are plain text, and otherwise as base64.
 #[derive(Clone, Serialize, Deserialize)]
-#[serde(into = "Spelling", try_from = "Spelling")]
-pub(super) struct Bytes(pub(super) Vec<u8>);
+#[serde(into = "EncodedBytes", try_from = "EncodedBytes")]
+pub struct Bytes(pub Vec<u8>);
 
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
-enum Spelling {
+enum EncodedBytes {
     Text(String),
     Binary { base64: String },
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
-pub(super) enum Value {
+pub enum Value {
     Null,
     Integer(i64),
     Text(Bytes),
-    /// As text, since JSON has no infinity.
+    /// Written as text, since JSON has no infinity.
     Real {
         real: String,
     },
@@ -104,20 +106,90 @@ pub(super) enum Value {
     },
 }
 
-pub(super) struct Writer<W: Write> {
+pub struct Writer<W: Write> {
     output: BufWriter<W>,
     digest: Sha256,
 }
 
-pub(super) struct Reader {
+pub struct Reader {
     input: BufReader<std::fs::File>,
-    /// Of the next record.
-    pub(super) offset: u64,
+    /// Where the next record starts.
+    pub offset: u64,
     line: Vec<u8>,
 }
 
+impl Record {
+    pub fn from_entry(entry: StoredEntry, order: i64) -> Self {
+        Self::Entry {
+            bucket: entry.bucket,
+            label: entry.label,
+            key: Bytes(entry.key),
+            value: entry.value.map(Bytes),
+            order,
+        }
+    }
+
+    pub fn from_row(row: StoredRow, order: i64) -> Self {
+        let values = |cells: Vec<_>| cells.into_iter().map(Value::from).collect();
+        Self::Row {
+            label: row.label,
+            table: row.table,
+            rowid: row.rowid,
+            key: values(row.primary),
+            values: row.cells.map(values),
+            order,
+        }
+    }
+
+    pub fn into_entry(self) -> Result<StoredEntry, Error> {
+        match self {
+            Self::Entry {
+                bucket,
+                label,
+                key,
+                value,
+                ..
+            } if !bucket.contains('\0')
+                && str::from_utf8(&key.0).is_ok_and(|key| check_key(key).is_ok()) =>
+            {
+                Ok(StoredEntry {
+                    bucket,
+                    label,
+                    key: key.0,
+                    value: value.map(|value| value.0),
+                })
+            }
+            _ => Err(damaged("an entry is not one that a bucket can hold")),
+        }
+    }
+
+    pub fn into_row(self) -> Result<StoredRow, Error> {
+        let Self::Row {
+            label,
+            table,
+            rowid,
+            key,
+            values,
+            ..
+        } = self
+        else {
+            return Err(damaged("it changed while it was read"));
+        };
+        let cells = |values: Vec<_>| -> Result<Vec<_>, _> {
+            values.into_iter().map(Cell::try_from).collect()
+        };
+        Ok(StoredRow {
+            label,
+            table,
+            rowid,
+            primary: cells(key)?,
+            cells: values.map(cells).transpose()?,
+        })
+    }
+}
+
 impl<W: Write> Writer<W> {
-    pub(super) fn begin(output: W) -> Result<Self, Error> {
+    pub fn begin(output: W) -> Result<Self, Error> {
         let mut writer = Self {
             output: BufWriter::new(output),
             digest: Sha256::new(),
@@ -127,14 +199,14 @@ impl<W: Write> Writer<W> {
             .map(|()| writer)
     }
 
-    pub(super) fn add(&mut self, record: &Record) -> Result<(), Error> {
+    pub fn add(&mut self, record: &Record) -> Result<(), Error> {
         let mut line = serde_json::to_vec(record).map_err(Error::failed)?;
         self.digest.update(&line);
         line.push(b'\n');
         self.output.write_all(&line).map_err(unwritable)
     }
 
-    pub(super) fn end(mut self) -> Result<(), Error> {
+    pub fn end(mut self) -> Result<(), Error> {
         self.add(&Record::End {
             sha256: hex::encode(self.digest.clone().finalize()),
         })?;
@@ -143,8 +215,8 @@ impl<W: Write> Writer<W> {
 }
 
 impl Reader {
-    /// Reads all of it once, and refuses it unless it is whole. `advance` is called for each record.
-    pub(super) fn verify(file: std::fs::File, mut advance: impl FnMut()) -> Result<Self, Error> {
+    /// Reads the whole archive once, and refuses it unless it is whole. `advance` is called for each record.
+    pub fn verify(file: std::fs::File, mut advance: impl FnMut()) -> Result<Self, Error> {
         let mut reader = Self {
             input: BufReader::new(file),
             offset: 0,
@@ -189,7 +261,7 @@ impl Reader {
         }
     }
 
-    pub(super) fn go_to(&mut self, offset: u64) -> Result<(), Error> {
+    pub fn go_to(&mut self, offset: u64) -> Result<(), Error> {
         let here = self.input.stream_position().map_err(unreadable)?;
         self.offset = offset;
         match i64::try_from(i128::from(offset) - i128::from(here)) {
@@ -200,18 +272,18 @@ impl Reader {
         .map_err(unreadable)
     }
 
-    pub(super) fn next(&mut self) -> Result<Record, Error> {
+    pub fn next_record(&mut self) -> Result<Record, Error> {
         self.parse_next()
             .map_err(|cause| damaged(&format!("a line {cause}")))
     }
 
     /// Reads the contents of the file whose record came last.
-    pub(super) fn contents(
+    pub fn contents(
         &mut self,
         mut take: impl FnMut(&[u8]) -> Result<(), Error>,
     ) -> Result<(), Error> {
         loop {
-            let Record::Contents { bytes, is_last } = self.next()? else {
+            let Record::Contents { bytes, is_last } = self.next_record()? else {
                 return Err(damaged("a file lacks its contents"));
             };
             take(&bytes.0)?;
@@ -237,7 +309,7 @@ impl Reader {
         })
     }
 
-    /// Without what a copy through Windows may add.
+    /// The last line, without the bytes that a copy through Windows may add.
     fn text(&self) -> &[u8] {
         self.line
             .strip_prefix(b"\xEF\xBB\xBF")
@@ -246,7 +318,7 @@ impl Reader {
     }
 }
 
-pub(super) fn damaged(how: &str) -> Error {
+pub fn damaged(how: &str) -> Error {
     Error::invalid(format!("the archive is damaged: {how}"))
 }
 
@@ -259,7 +331,7 @@ fn unwritable(cause: io::Error) -> Error {
 }
 
 impl Bytes {
-    pub(super) fn path(&self) -> PathBuf {
+    pub fn path(&self) -> PathBuf {
         OsString::from_vec(self.0.clone()).into()
     }
 }
@@ -270,7 +342,7 @@ impl From<PathBuf> for Bytes {
     }
 }
 
-impl From<Bytes> for Spelling {
+impl From<Bytes> for EncodedBytes {
     fn from(Bytes(bytes): Bytes) -> Self {
         let is_plain =
             |text: &&str| !text.contains(|c: char| c.is_control() && !"\t\r\n".contains(c));
@@ -283,13 +355,13 @@ impl From<Bytes> for Spelling {
     }
 }
 
-impl TryFrom<Spelling> for Bytes {
+impl TryFrom<EncodedBytes> for Bytes {
     type Error = base64::DecodeError;
 
-    fn try_from(spelling: Spelling) -> Result<Self, Self::Error> {
-        match spelling {
-            Spelling::Text(text) => Ok(Self(text.into())),
-            Spelling::Binary { base64 } => BASE64_STANDARD.decode(base64).map(Self),
+    fn try_from(encoded: EncodedBytes) -> Result<Self, Self::Error> {
+        match encoded {
+            EncodedBytes::Text(text) => Ok(Self(text.into())),
+            EncodedBytes::Binary { base64 } => BASE64_STANDARD.decode(base64).map(Self),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A guest can nest folders until no system call takes the whole path.
+//! Reaching files in folders that a guest has nested too deeply for a system call to take the path.
 
 use std::fs::File;
 use std::io;
@@ -6,11 +6,11 @@ use std::path::Path;
 
 use cap_primitives::fs as beneath;
 
-/// Half of what Linux takes.
+/// Half of Linux's `PATH_MAX`.
 const MAX_PATH_BYTES: usize = 2048;
 
 /// Gives `act` a folder within `root` from which the rest of `path` is short enough.
-pub(super) fn near<T>(
+pub(super) fn with_short_path<T>(
     root: &File,
     path: &Path,
     act: impl FnOnce(&File, &Path) -> io::Result<T>,

@@ -13,31 +13,31 @@ use crate::{Partition, Store, StoreError};
 
 const ACCOUNTS: &str = "\taccounts";
 
-/// One transaction on them.
+/// One transaction on the accounts and logins.
 pub struct AccountRecords<'a>(&'a dyn Transaction);
 
 impl Store {
     pub async fn read_accounts<T: Send + 'static>(
         self: &Arc<Self>,
-        look: impl FnOnce(&AccountRecords<'_>) -> Result<T, StoreError> + Send + 'static,
+        read: impl FnOnce(&AccountRecords<'_>) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
-        self.read(|tx| look(&AccountRecords(tx))).await
+        self.read(|tx| read(&AccountRecords(tx))).await
     }
 
     /// Blocks.
     pub fn read_accounts_now<T>(
         &self,
-        look: impl FnOnce(&AccountRecords<'_>) -> Result<T, StoreError>,
+        read: impl FnOnce(&AccountRecords<'_>) -> Result<T, StoreError>,
     ) -> Result<T, StoreError> {
-        self.read_now(|tx| look(&AccountRecords(tx)))
+        self.read_now(|tx| read(&AccountRecords(tx)))
     }
 
     pub async fn write_accounts<T: Send + 'static>(
         self: &Arc<Self>,
-        change: impl FnOnce(&AccountRecords<'_>) -> Result<T, StoreError> + Send + 'static,
+        write: impl FnOnce(&AccountRecords<'_>) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
         self.write(WriteLock::of(ACCOUNTS, &Label::default()), |tx| {
-            change(&AccountRecords(tx))
+            write(&AccountRecords(tx))
         })
         .await
     }
@@ -45,7 +45,7 @@ impl Store {
 
 impl AccountRecords<'_> {
     pub fn account<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, StoreError> {
-        self.get(ACCOUNTS, key)?.as_deref().map(parse).transpose()
+        self.get(ACCOUNTS, key)?.as_deref().map(decode).transpose()
     }
 
     pub fn accounts<T: DeserializeOwned>(&self) -> Result<Vec<T>, StoreError> {
@@ -55,18 +55,18 @@ impl AccountRecords<'_> {
             "SELECT value FROM entries WHERE share = ?1 ORDER BY key",
             &[&partition],
         )?;
-        all.iter().map(|(value,)| parse(value)).collect()
+        all.iter().map(|(value,)| decode(value)).collect()
     }
 
     pub fn set_account(&self, key: &str, account: &impl Serialize) -> Result<(), StoreError> {
-        self.put(ACCOUNTS, key, &spell(account)?)
+        self.put(ACCOUNTS, key, &encode(account)?)
     }
 
     pub fn login<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, StoreError> {
         self.get(LOGINS, key)?
             .as_deref()
-            .and_then(expiry::unless_past)
-            .map(parse)
+            .and_then(expiry::unless_expired)
+            .map(decode)
             .transpose()
     }
 
@@ -77,7 +77,7 @@ impl AccountRecords<'_> {
         login: &impl Serialize,
         until: i64,
     ) -> Result<(), StoreError> {
-        self.put(LOGINS, key, &expiry::stamped(until, &spell(login)?))
+        self.put(LOGINS, key, &expiry::with_expiry(until, &encode(login)?))
     }
 
     fn get(&self, bucket: &str, key: &str) -> Result<Option<Vec<u8>>, StoreError> {
@@ -96,7 +96,7 @@ impl AccountRecords<'_> {
     }
 }
 
-fn parse<T: DeserializeOwned>(stored: &[u8]) -> Result<T, StoreError> {
+fn decode<T: DeserializeOwned>(stored: &[u8]) -> Result<T, StoreError> {
     serde_json::from_slice(stored).map_err(|_| {
         StoreError::Unavailable(
             "an account or a login is damaged, or from a newer difc-host".to_owned(),
@@ -104,6 +104,6 @@ fn parse<T: DeserializeOwned>(stored: &[u8]) -> Result<T, StoreError> {
     })
 }
 
-fn spell(record: &impl Serialize) -> Result<Vec<u8>, StoreError> {
+fn encode(record: &impl Serialize) -> Result<Vec<u8>, StoreError> {
     serde_json::to_vec(record).map_err(|cause| StoreError::Refused(cause.to_string()))
 }
