@@ -5,7 +5,7 @@ use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use difc_monitor::Permit;
-use http::header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER};
+use http::header::{self, CACHE_CONTROL, CONTENT_TYPE, HeaderName, RETRY_AFTER};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use http_body::{Frame, SizeHint};
 use http_body_util::combinators::UnsyncBoxBody;
@@ -14,9 +14,18 @@ use http_body_util::{BodyExt, Full};
 pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
 pub(crate) type Response = http::Response<Body>;
 
-/// The body of a response from a [`Service`](super::Service). Dropping it unfinished stops the guest.
+/// The body of a response from a [`Service`](crate::Service). Dropping it unfinished stops the guest.
 #[derive(Debug)]
 pub struct Body(UnsyncBoxBody<Bytes, BoxError>);
+
+/// The policy of a reply that is not a page. It lets nothing load, not even the site's icon: a lower
+/// route could tell from that request what type a secret guest chose.
+pub(crate) const INERT_POLICY: HeaderValue = HeaderValue::from_static(
+    "default-src 'none'; style-src 'unsafe-inline'; sandbox allow-same-origin allow-downloads",
+);
+pub(crate) const SAME_ORIGIN: HeaderValue = HeaderValue::from_static("same-origin");
+pub(crate) const OPENER_POLICY: HeaderName = HeaderName::from_static("cross-origin-opener-policy");
+const RESOURCE_POLICY: HeaderName = HeaderName::from_static("cross-origin-resource-policy");
 
 /// Headers with which a guest could make the proxy cache a reply in spite of `Cache-Control`, or
 /// make a request of its own with data in the path.
@@ -48,7 +57,7 @@ where
     response.map(Body::new)
 }
 
-/// The body is fixed, so nothing that a guest chose is in it.
+/// The host's response for `status`. Its body is fixed, so nothing that a guest chose is in it.
 pub(crate) fn own(status: StatusCode) -> Response {
     let text = match status {
         StatusCode::ACCEPTED => "202 Accepted: this route gives no other answer.\n",
@@ -78,19 +87,29 @@ pub(crate) fn own(status: StatusCode) -> Response {
     response
 }
 
-/// For what the host has written itself. Whether a guest fails may depend on a secret, so no cache keeps it.
+/// A response that the host wrote itself. It may stand in for a secret guest's reply, so no cache
+/// keeps it and no other site can tell it from that reply.
 pub(crate) fn typed(status: StatusCode, kind: &'static str, body: impl Into<Bytes>) -> Response {
     let mut response = Response::new(Body::new(Full::new(body.into())));
     *response.status_mut() = status;
-    response
-        .headers_mut()
-        .insert(CONTENT_TYPE, HeaderValue::from_static(kind));
-    keep_out_of_caches(response.headers_mut());
-    super::browser::make_inert(response.headers_mut());
+    let (headers, fixed) = (response.headers_mut(), HeaderValue::from_static);
+    headers.insert(CONTENT_TYPE, fixed(kind));
+    keep_out_of_caches(headers);
+    headers.insert(header::CONTENT_SECURITY_POLICY, INERT_POLICY);
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, fixed("nosniff"));
+    keep_from_other_sites(headers);
     response
 }
 
-pub(crate) fn commands_proxy(name: &str) -> bool {
+/// Another site can then neither embed the reply, nor tell it from another by opening it.
+pub(crate) fn keep_from_other_sites(headers: &mut HeaderMap) {
+    headers.insert(RESOURCE_POLICY, SAME_ORIGIN);
+    headers.insert(OPENER_POLICY, SAME_ORIGIN);
+    let same_origin = HeaderValue::from_static("SAMEORIGIN");
+    headers.insert(header::X_FRAME_OPTIONS, same_origin);
+}
+
+pub(crate) fn is_proxy_command(name: &str) -> bool {
     name.ends_with("-cache-control")
         || (PROXY_COMMAND_PREFIXES.iter()).any(|prefix| name.starts_with(prefix))
 }
@@ -99,7 +118,7 @@ pub(crate) fn commands_proxy(name: &str) -> bool {
 pub(crate) fn keep_out_of_caches(headers: &mut HeaderMap) {
     for name in headers
         .keys()
-        .filter(|name| commands_proxy(name.as_str()))
+        .filter(|name| is_proxy_command(name.as_str()))
         .cloned()
         .collect::<Vec<_>>()
     {

@@ -11,9 +11,8 @@ use bytes::Bytes;
 use difc_runtime::Host;
 use http::{Request, Response};
 
-use crate::Body;
-use crate::response::BoxError;
-use crate::session::Session;
+use crate::handler::Handler;
+use crate::response::{Body, BoxError};
 
 /// Answers requests from a host's routes, as [`Server`](super::Server) does.
 ///
@@ -21,7 +20,7 @@ use crate::session::Session;
 #[derive(Clone)]
 pub struct Service {
     host: Host,
-    session: Option<Arc<Session>>,
+    handler: Option<Arc<Handler>>,
 }
 
 impl Service {
@@ -29,7 +28,7 @@ impl Service {
     pub fn new(host: Host) -> Self {
         Self {
             host,
-            session: None,
+            handler: None,
         }
     }
 
@@ -39,7 +38,7 @@ impl Service {
     pub fn for_connection(&self, peer: IpAddr) -> Self {
         Self {
             host: self.host.clone(),
-            session: Some(Arc::new(Session::new(self.host.clone(), Some(peer)))),
+            handler: Some(Arc::new(Handler::new(self.host.clone(), Some(peer)))),
         }
     }
 }
@@ -57,9 +56,9 @@ where
     }
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
-        let session = self.session.clone();
-        let session = session.unwrap_or_else(|| Arc::new(Session::new(self.host.clone(), None)));
-        Box::pin(async move { Ok(session.answer(request).await) })
+        let handler = self.handler.clone();
+        let handler = handler.unwrap_or_else(|| Arc::new(Handler::new(self.host.clone(), None)));
+        Box::pin(async move { Ok(handler.answer(request).await) })
     }
 }
 

@@ -20,7 +20,7 @@ pub(crate) async fn serve(
     let (root, path) = (folder.to_owned(), head.uri.path().to_owned());
     // Relative, so that it is right whatever prefix was stripped, and never names another site.
     let as_folder = format!("./{}/", path.rsplit('/').next().unwrap_or_default());
-    let is_held = tokio::task::spawn_blocking(move || holds(&root, &path)).await;
+    let is_held = tokio::task::spawn_blocking(move || has_file(&root, &path)).await;
     if !is_held.unwrap_or(false) {
         return Err(StatusCode::NOT_FOUND);
     }
@@ -46,7 +46,7 @@ pub(crate) async fn serve(
 
 /// Whether `path` leads to a plain file that lies within `folder`, whatever links are on the way.
 /// `folder` has no link in it. Blocks.
-pub(crate) fn holds(folder: &Path, path: &str) -> bool {
+pub(crate) fn has_file(folder: &Path, path: &str) -> bool {
     let mut file = PathBuf::from(folder);
     for segment in path.split('/') {
         match percent_decode_str(segment).decode_utf8() {

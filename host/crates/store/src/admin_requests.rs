@@ -1,4 +1,5 @@
-//! How `difc-host data` reaches running hosts: it posts an errand, and each answers. All of it blocks.
+//! How `difc-host data` reaches running hosts: it posts an admin request, and each host answers.
+//! Every call blocks.
 
 use std::time::Duration;
 

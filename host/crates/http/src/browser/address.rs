@@ -5,8 +5,8 @@ use encoding_rs::Encoding;
 use http::Uri;
 use url::{Position, Url};
 
-use crate::client::Client;
-use crate::{routing, static_files};
+use crate::request::{Client, routing};
+use crate::static_files;
 
 /// The address of a reply.
 pub(super) struct Base(Url);
@@ -73,7 +73,7 @@ fn is_routes_own(route: &Route, path: &RequestPath<'_>, written: &str) -> bool {
         Target::Domain(_) => route.pattern.is_exactly(path),
         Target::Folder(folder) => {
             !route.pattern.has_captures()
-                && static_files::holds(&folder.root, route.pattern.remainder(written))
+                && static_files::has_file(&folder.root, route.pattern.remainder(written))
         }
     };
     is_known() && path.is_spelt(written)

@@ -7,15 +7,15 @@ use http::response::Parts;
 use http::{HeaderMap, HeaderValue, StatusCode};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode, percent_encode};
 
-use crate::browser::guest_page::GuestPage;
-use crate::client::{Client, Reader};
+use super::guest_page::GuestPage;
+use crate::request::{Client, Recipient};
 use crate::response;
 
 const PLAIN_TEXT: HeaderValue = HeaderValue::from_static("text/plain; charset=utf-8");
 
 /// Makes a download of whatever a browser would show with addresses that the host has not checked.
 /// Its bytes stay, and a picture, a style or a video still works within a page.
-pub(super) fn settle(
+pub(super) fn fix_type(
     head: &mut Parts,
     page: &GuestPage<'_>,
     client: &Client,
@@ -42,7 +42,7 @@ pub(super) fn settle(
         ReplyKind::Media if page.secrecy().is_empty() => return ReplyKind::Media,
         ReplyKind::Media | ReplyKind::Document if client.provenance.is_navigation => report(),
         // A part could be a page or set a cookie, even within a picture.
-        ReplyKind::Mixed if client.reader == Reader::Browser => {
+        ReplyKind::Mixed if client.recipient == Recipient::Browser => {
             let bytes = HeaderValue::from_static("application/octet-stream");
             headers.insert(CONTENT_TYPE, bytes);
             response::keep_out_of_caches(headers);

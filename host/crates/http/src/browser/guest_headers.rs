@@ -4,11 +4,11 @@ use difc_audit::Loss;
 use difc_policy::Browser;
 use http::{HeaderMap, HeaderName, HeaderValue};
 
-use crate::browser::guest_page::GuestPage;
-use crate::client::Reader;
+use super::guest_page::GuestPage;
+use crate::request::Recipient;
 use crate::response;
 
-/// Each only describes the reply.
+/// Headers that only describe the reply.
 const HARMLESS: [&str; 31] = [
     "content-type",
     "content-length",
@@ -42,7 +42,7 @@ const HARMLESS: [&str; 31] = [
     "vary",
     "x-content-type-options",
 ];
-/// How the names start of those that make a browser send, store or permit something.
+/// Prefixes of the headers that make a browser send, store or permit something.
 const BROWSER_COMMANDS: [&str; 39] = [
     "accept-ch",
     "access-control-",
@@ -84,9 +84,9 @@ const BROWSER_COMMANDS: [&str; 39] = [
     "x-sourcemap",
     "x-webkit-csp",
 ];
-/// The same for a page's scripts, which a strict guest may not steer.
+/// Prefixes of the headers that command a page's scripts, which a strict guest may not steer.
 const SCRIPT_COMMANDS: [&str; 4] = ["hx-", "turbo-", "x-inertia", "x-up-"];
-/// A browser loads nothing for these.
+/// Link relations for which a browser loads nothing.
 const HARMLESS_RELATIONS: [&str; 20] = [
     "alternate",
     "author",
@@ -110,8 +110,8 @@ const HARMLESS_RELATIONS: [&str; 20] = [
     "up",
 ];
 
-/// Drops those that must go, and reports each.
-pub(super) fn filter(headers: &mut HeaderMap, page: &GuestPage<'_>, reader: Reader) {
+/// Removes the headers that could make the browser act, and reports each.
+pub(super) fn filter(headers: &mut HeaderMap, page: &GuestPage<'_>, recipient: Recipient) {
     let has_risen = || page.has_risen();
     let loss = |name: &HeaderName| {
         let values = || headers.get_all(name).iter();
@@ -119,7 +119,8 @@ pub(super) fn filter(headers: &mut HeaderMap, page: &GuestPage<'_>, reader: Read
             "etag" | "last-modified" => return has_risen().then_some(Loss::Validator),
             // With any other scheme the browser asks again by itself.
             "www-authenticate" => {
-                let is_safe = reader != Reader::Browser || values().all(is_bearer) || !has_risen();
+                let is_safe =
+                    recipient != Recipient::Browser || values().all(is_bearer) || !has_risen();
                 return (!is_safe).then_some(Loss::Validator);
             }
             name if HARMLESS.contains(&name) => true,
@@ -129,11 +130,13 @@ pub(super) fn filter(headers: &mut HeaderMap, page: &GuestPage<'_>, reader: Read
             name if starts_with_any(name, &SCRIPT_COMMANDS) => {
                 page.route.browser == Browser::Scripts
             }
-            name if starts_with_any(name, &BROWSER_COMMANDS) || response::commands_proxy(name) => {
+            name if starts_with_any(name, &BROWSER_COMMANDS)
+                || response::is_proxy_command(name) =>
+            {
                 false
             }
             // A browser may come to act on a new name, but standards give none this start.
-            name => reader != Reader::Browser || name.starts_with("x-"),
+            name => recipient != Recipient::Browser || name.starts_with("x-"),
         };
         (!is_kept).then_some(Loss::Header)
     };

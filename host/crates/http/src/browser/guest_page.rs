@@ -18,8 +18,8 @@ pub(crate) struct GuestPage<'a> {
 }
 
 /// Where a page may send one kind of request.
-pub(crate) enum Reach {
-    /// It knows nothing secret.
+pub(crate) enum AllowedTargets {
+    /// The page holds nothing secret.
     Anywhere,
     WholeOrigin,
     Only(Vec<Prefix>),
@@ -31,23 +31,23 @@ impl<'a> GuestPage<'a> {
         (self.generation.audit).report_loss(self.route, self.secrecy_to_show(), loss, what);
     }
 
-    pub(crate) fn resources(&self) -> Reach {
-        self.reach(Page::may_embed)
+    pub(crate) fn resources(&self) -> AllowedTargets {
+        self.allowed(Page::may_embed)
     }
 
-    pub(crate) fn forms(&self) -> Reach {
-        match self.reach(Page::may_send_to) {
-            Reach::WholeOrigin if self.may_lead_anywhere() => Reach::Anywhere,
-            reach => reach,
+    pub(crate) fn forms(&self) -> AllowedTargets {
+        match self.allowed(Page::may_send_to) {
+            AllowedTargets::WholeOrigin if self.may_lead_anywhere() => AllowedTargets::Anywhere,
+            allowed => allowed,
         }
     }
 
-    /// Its client's values, to which those in a path are added.
+    /// The client's placeholder values, to which those in a path are added.
     pub(crate) fn client(&self) -> Bindings {
         self.client.lasting()
     }
 
-    fn reach(&self, test: fn(&Page<'a>, &Route, &Bindings) -> bool) -> Reach {
+    fn allowed(&self, test: fn(&Page<'a>, &Route, &Bindings) -> bool) -> AllowedTargets {
         let routes = || {
             self.generation
                 .policy
@@ -57,7 +57,7 @@ impl<'a> GuestPage<'a> {
         };
         let client = self.client();
         if routes().all(|route| test(self, route, &client)) {
-            return Reach::WholeOrigin;
+            return AllowedTargets::WholeOrigin;
         }
         let passes = |route: &Route, prefix: &Prefix| {
             let mut bindings = client.clone();
@@ -78,7 +78,7 @@ impl<'a> GuestPage<'a> {
                 .into_iter()
                 .filter(move |prefix| passes(route, prefix))
         });
-        Reach::Only(
+        AllowedTargets::Only(
             candidates
                 .take(MAX_PREFIXES)
                 .filter(all_below_pass)

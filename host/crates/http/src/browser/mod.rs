@@ -3,16 +3,15 @@
 
 mod address;
 mod content;
+mod content_policy;
+mod delayed_error;
+mod guest_cookies;
 mod guest_headers;
 mod guest_page;
-mod jar;
-mod late_failure;
 mod own_headers;
 mod page;
 mod page_login;
-mod policy;
 mod redirect;
-pub(crate) mod reports;
 
 use std::sync::Arc;
 
@@ -20,7 +19,6 @@ use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, REFERER, VARY};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, StatusCode, Uri};
 
-pub(crate) use own_headers::{keep_from_other_sites, make_inert};
 #[cfg(feature = "internals")]
 pub use page::pages;
 pub(crate) use page_login::PageLogin;
@@ -31,23 +29,24 @@ use difc_policy::{Browser, Domain, Route};
 use difc_resources::http::ReplyKind;
 use difc_runtime::Generation;
 
-use super::client::{Client, Reader};
-use super::cookies::Own;
-use super::own_pages;
-use super::response::Response;
-use crate::browser::guest_page::GuestPage;
-use late_failure::LateFailure;
+use crate::identity::cookies::HostCookie;
+use crate::own_pages;
+use crate::request::{Client, Recipient};
+use crate::response::Response;
+use delayed_error::DelayedError;
+use guest_page::GuestPage;
 
 /// What is needed of a request to confine its response.
 pub(crate) struct Confinement<'a> {
     generation: &'a Arc<Generation>,
     client: &'a Client,
     route: &'a Route,
-    /// As the browser knows it.
+    /// The request's address, before any prefix is stripped.
     uri: Uri,
     request: &'a Admitted,
     login: &'a PageLogin,
-    jar: Option<String>,
+    /// The id under which the host keeps this browser's guest cookies.
+    cookie_id: Option<String>,
 }
 
 impl<'a> Confinement<'a> {
@@ -67,10 +66,14 @@ impl<'a> Confinement<'a> {
             uri: head.uri.clone(),
             request,
             login,
-            jar: head
+            cookie_id: head
                 .headers
                 .contains_key(http::header::COOKIE)
-                .then(|| Own::Jar.read(client, &head.headers).map(str::to_owned))
+                .then(|| {
+                    HostCookie::GuestCookies
+                        .read(client, &head.headers)
+                        .map(str::to_owned)
+                })
                 .flatten(),
         })
     }
@@ -83,12 +86,13 @@ impl<'a> Confinement<'a> {
         if self.route.browser != Browser::Strict {
             return Ok(());
         }
-        // A page of another label may have chosen the one, and the host must be able to read the body.
+        // A page with another label may have chosen the `Referer`, and the host must be able to scan
+        // the reply.
         headers.remove(REFERER);
         headers.remove(ACCEPT_ENCODING);
-        if let Some(jar) = &self.jar {
+        if let Some(cookie_id) = &self.cookie_id {
             let permit = self.request.cookies_for(domain);
-            Box::pin(self.add_cookies(jar, permit, headers)).await?;
+            Box::pin(self.add_cookies(cookie_id, permit, headers)).await?;
         }
         Ok(())
     }
@@ -119,19 +123,19 @@ impl<'a> Confinement<'a> {
             self.check_redirect(&page, head.status, &mut head.headers)?;
         }
         let cookies = match is_strict {
-            true => jar::take_asked_for(&mut head.headers, self.uri.path(), &page),
+            true => guest_cookies::take_from_reply(&mut head.headers, self.uri.path(), &page),
             false => Vec::new(),
         };
-        guest_headers::filter(&mut head.headers, &page, self.client.reader);
+        guest_headers::filter(&mut head.headers, &page, self.client.recipient);
         if let Some(domain) = self.route.domain().filter(|_| !cookies.is_empty()) {
             let quota = domain.limits.storage;
             Box::pin(self.keep_cookies(&reply, cookies, quota, &mut head.headers)).await?;
         }
         let kind = match is_strict {
-            true => content::settle(&mut head, &page, self.client, self.uri.path()),
+            true => content::fix_type(&mut head, &page, self.client, self.uri.path()),
             false => ReplyKind::Page,
         };
-        if is_strict && self.client.reader == Reader::Browser && !page.secrecy().is_empty() {
+        if is_strict && self.client.recipient == Recipient::Browser && !page.secrecy().is_empty() {
             if page.has_risen() {
                 if content::makes_browser_repeat(&head, kind) {
                     page.report(Loss::Repeat, head.status.as_str());
@@ -151,10 +155,10 @@ impl<'a> Confinement<'a> {
         // A 304 stands for a reply of any kind, and its headers replace that one's.
         let loads_more = matches!(kind, ReplyKind::Page | ReplyKind::Media)
             || head.status == StatusCode::NOT_MODIFIED;
-        let policy = loads_more.then(|| policy::for_page(&page, &self.client.authority));
+        let policy = loads_more.then(|| content_policy::for_page(&page, &self.client.authority));
         own_headers::add(&mut head.headers, policy, &page);
-        if self.generation.policy.auth.is_some() && self.client.is_pages_source {
-            // Its address and its policy depend on the login.
+        if self.generation.policy.auth.is_some() && self.client.is_page_or_stylesheet {
+            // The page's address and its policy depend on the login.
             head.headers
                 .append(VARY, HeaderValue::from_static("cookie"));
         }
@@ -163,7 +167,7 @@ impl<'a> Confinement<'a> {
             response = Box::pin(self.send_page(reply, response)).await?;
         }
         Ok(match self.client.provenance.is_navigation {
-            true => response.map(LateFailure::around),
+            true => response.map(DelayedError::around),
             false => response,
         })
     }

@@ -13,9 +13,9 @@ use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
 use ring::hmac;
 
 use super::address::Base;
-use crate::client::{Client, Reader};
-use crate::cookies::Own;
+use crate::identity::cookies::HostCookie;
 use crate::own_pages::{self, LEAVING_PAGE};
+use crate::request::{Client, Recipient};
 use crate::response::{self, Response};
 
 const PARAMETER: &str = "difc-page=";
@@ -30,8 +30,8 @@ pub(crate) struct PageLogin {
     cookie: Option<String>,
 }
 
-/// What the cookie holds.
-struct Seen<'a> {
+/// What the cookie `difc-seen` holds.
+struct LastUser<'a> {
     /// Makes this browser's marks unguessable.
     key: &'a str,
     last_mark: &'a str,
@@ -52,12 +52,12 @@ impl PageLogin {
             return Default::default();
         }
         let own_mark = take_mark(&mut head.uri);
-        if client.reader == Reader::Program {
+        if client.recipient == Recipient::Program {
             return Default::default();
         }
         let user = bindings.get(&Placeholder::User).map(|user| &**user);
         let opens_page = client.provenance.is_navigation && route.browser != Browser::Unconfined;
-        let Some(seen) = Seen::read(client, &head.headers) else {
+        let Some(last) = LastUser::read(client, &head.headers) else {
             let cookie = user.filter(|_| opens_page).map(|user| {
                 let key = hex::encode(rand::random::<[u8; 16]>());
                 format!("{FORMAT}.{key}.{}.one", mark_of(&key, user))
@@ -70,14 +70,14 @@ impl PageLogin {
                 None,
             );
         };
-        let mark = mark_of(seen.key, user.unwrap_or_default());
-        let has_changed = user.is_some() && mark != seen.last_mark;
-        if !seen.is_shared && !has_changed {
+        let mark = mark_of(last.key, user.unwrap_or_default());
+        let has_changed = user.is_some() && mark != last.last_mark;
+        if !last.is_shared && !has_changed {
             return Default::default();
         }
 
         // A page that was served with no login holds no user's data.
-        let is_own = |other: &str| other == mark || other == mark_of(seen.key, "");
+        let is_own = |other: &str| other == mark || other == mark_of(last.key, "");
         let own_mark = own_mark
             .as_deref()
             .map(|sealed| sealed.split_once('-').unwrap_or((sealed, "")));
@@ -87,7 +87,7 @@ impl PageLogin {
             .map_or("", |target| target.as_str());
         let is_from_own_page = match own_mark {
             Some((other, _)) if !is_own(other) => false,
-            Some((other, seal)) if seal == seal_of(seen.key, other, address) => true,
+            Some((other, seal)) if seal == seal_of(last.key, other, address) => true,
             _ if client.provenance.is_told && !client.is_from_own_page => true,
             _ => match Referrer::of(&generation.policy, client, route, &head.headers) {
                 Referrer::Marked(sealed) => sealed.split('-').next().is_some_and(is_own),
@@ -105,12 +105,12 @@ impl PageLogin {
             }
             instead = refusal(generation, client, route, bindings, head);
         }
-        let needs_mark = (opens_page || (client.is_pages_source && is_from_own_page))
+        let needs_mark = (opens_page || (client.is_page_or_stylesheet && is_from_own_page))
             && own_mark.is_none_or(|(other, _)| other != mark);
         let login = Self {
             cookie: (has_changed && opens_page)
-                .then(|| format!("{FORMAT}.{}.{mark}.several", seen.key)),
-            marks: Some((seen.key.to_owned(), mark)),
+                .then(|| format!("{FORMAT}.{}.{mark}.several", last.key)),
+            marks: Some((last.key.to_owned(), mark)),
         };
         let repeat = || needs_mark.then(|| repeat_at(&login.marked(address.to_owned())));
         let instead = instead.or_else(repeat);
@@ -130,15 +130,18 @@ impl PageLogin {
 
     pub(crate) fn remember(&self, client: &Client, headers: &mut HeaderMap) {
         if let Some(cookie) = &self.cookie {
-            Own::Seen.set_until_browser_closes(client, cookie, headers);
+            HostCookie::LastUser.set_until_browser_closes(client, cookie, headers);
             response::keep_out_of_caches(headers);
         }
     }
 }
 
-impl<'a> Seen<'a> {
+impl<'a> LastUser<'a> {
     fn read(client: &Client, headers: &'a HeaderMap) -> Option<Self> {
-        let fields: Vec<_> = Own::Seen.read(client, headers)?.split('.').collect();
+        let fields: Vec<_> = HostCookie::LastUser
+            .read(client, headers)?
+            .split('.')
+            .collect();
         let [FORMAT, key, last_mark, users] = *fields else {
             return None;
         };
@@ -171,7 +174,8 @@ impl Referrer {
         }
         // Any page can have its address cut down to the origin, but a strict one has no script.
         let may_be_cut = page.path() == "/" && page.query().is_none();
-        if may_be_cut && client.reader == Reader::Browser && target.browser == Browser::Strict {
+        if may_be_cut && client.recipient == Recipient::Browser && target.browser == Browser::Strict
+        {
             return Self::Unknown;
         }
         let path = RequestPath::parse(page.path());
@@ -185,7 +189,7 @@ impl Referrer {
     }
 }
 
-/// None if the monitor lets the request pass.
+/// The response that refuses a request from another user's page. None if the monitor lets it pass.
 fn refusal(
     generation: &Generation,
     client: &Client,
@@ -231,7 +235,7 @@ fn digest(key: &str, text: &str) -> String {
     hex::encode(digest.as_ref().split_at(6).0)
 }
 
-/// Returns the last one, which is the host's if it has added any.
+/// Removes every mark from `uri`. Returns the last, which is the host's if it has added any.
 fn take_mark(uri: &mut Uri) -> Option<String> {
     let query = uri.query().filter(|query| query.contains(PARAMETER))?;
     let (marks, others): (Vec<_>, Vec<_>) =

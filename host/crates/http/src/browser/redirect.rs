@@ -7,7 +7,7 @@ use http::{HeaderMap, HeaderValue, StatusCode};
 
 use super::Confinement;
 use super::address::Base;
-use crate::browser::guest_page::GuestPage;
+use super::guest_page::GuestPage;
 use crate::response;
 
 impl Confinement<'_> {

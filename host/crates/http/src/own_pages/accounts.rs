@@ -12,13 +12,12 @@ use url::form_urlencoded;
 
 use super::forms::{Form, Purpose};
 use super::{Fields, form_token, is_own_path, see_other};
-use crate::browser::PageLogin;
-use crate::client::Client;
-use crate::cookies::Own;
 use crate::identity;
+use crate::identity::cookies::HostCookie;
+use crate::request::Client;
 use crate::response::{self, Response};
 
-struct Visit<'a> {
+struct AccountRequest<'a> {
     generation: &'a Generation,
     accounts: &'a Accounts,
     client: &'a Client,
@@ -45,7 +44,7 @@ pub(super) async fn answer(
     else {
         return Err(StatusCode::NOT_FOUND);
     };
-    let visit = Visit {
+    let request = AccountRequest {
         generation,
         accounts,
         client,
@@ -61,15 +60,20 @@ pub(super) async fn answer(
         _ => return Err(StatusCode::NOT_FOUND),
     };
     match (head.method.clone(), purpose) {
-        (Method::GET | Method::HEAD, _) => Ok(visit.form(purpose, StatusCode::OK, None)),
-        (Method::POST, Purpose::LogOut) => visit.log_out().await,
-        (Method::POST, _) => visit.log_in(purpose).await,
+        (Method::GET | Method::HEAD, _) => Ok(request.form(purpose, StatusCode::OK, None)),
+        (Method::POST, Purpose::LogOut) => request.log_out().await,
+        (Method::POST, _) => request.log_in(purpose).await,
         _ => Err(StatusCode::METHOD_NOT_ALLOWED),
     }
 }
 
-/// Sends a person to the login page, and tells a program what it lacks.
-pub(crate) fn ask_for_login(policy: &Policy, head: &Parts, login: &PageLogin) -> Response {
+/// Sends a person to the login page, and tells a program what it lacks. `mark` ties the
+/// return address to the present login.
+pub(crate) fn ask_for_login(
+    policy: &Policy,
+    head: &Parts,
+    mark: impl FnOnce(String) -> String,
+) -> Response {
     let wants_page = head.method == Method::GET
         && head
             .headers
@@ -82,7 +86,7 @@ pub(crate) fn ask_for_login(policy: &Policy, head: &Parts, login: &PageLogin) ->
                 .uri
                 .path_and_query()
                 .map_or("/", |target| target.as_str());
-            let here = login.marked(here.to_owned());
+            let here = mark(here.to_owned());
             return see_other(&format!(
                 "/_difc/login?next={}",
                 form_urlencoded::byte_serialize(here.as_bytes()).collect::<String>()
@@ -98,10 +102,10 @@ pub(crate) fn ask_for_login(policy: &Policy, head: &Parts, login: &PageLogin) ->
     response
 }
 
-impl Visit<'_> {
+impl AccountRequest<'_> {
     async fn log_in(&self, purpose: Purpose) -> Result<Response, StatusCode> {
         // A guest's page could spell a secret in a new account's name.
-        let is_ours = form_token::is_right(self.client, &self.head.headers, self.field("token"));
+        let is_ours = form_token::is_valid(self.client, &self.head.headers, self.field("token"));
         if self.client.is_browser && !is_ours {
             return Ok(self.form(
                 purpose,
@@ -129,7 +133,7 @@ impl Visit<'_> {
         match outcome {
             Ok(secret) => {
                 let mut response = see_other(self.next());
-                Own::Login.set(self.client, &secret, self.expiry, response.headers_mut());
+                HostCookie::Login.set(self.client, &secret, self.expiry, response.headers_mut());
                 Ok(response)
             }
             Err(LoginError::Refused(why)) => {
@@ -155,14 +159,14 @@ impl Visit<'_> {
 
     /// A guest's page may have a button for this, so nothing that it sends is used.
     async fn log_out(&self) -> Result<Response, StatusCode> {
-        if let Some(secret) = Own::Login.read(self.client, &self.head.headers) {
+        if let Some(secret) = HostCookie::Login.read(self.client, &self.head.headers) {
             self.accounts
                 .log_out(secret)
                 .await
                 .map_err(|error| identity::unavailable(self.generation, &error))?;
         }
         let mut response = see_other("/_difc/login");
-        [Own::Login, Own::Jar]
+        [HostCookie::Login, HostCookie::GuestCookies]
             .into_iter()
             .for_each(|cookie| cookie.set(self.client, "", Duration::ZERO, response.headers_mut()));
         Ok(response)
@@ -176,7 +180,7 @@ impl Visit<'_> {
             (self.field("name"), self.next())
         };
         let name = if fault.is_some() { name } else { "" };
-        form_token::hand_out(self.client, &self.head.headers, |token| {
+        form_token::page_with_token(self.client, &self.head.headers, |token| {
             Form {
                 purpose,
                 token,

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use http::HeaderMap;
 
-use crate::client::Client;
-use crate::cookies::Own;
+use crate::identity::cookies::HostCookie;
+use crate::request::Client;
 use crate::response::Response;
 
 const LIFE: Duration = Duration::from_hours(24);
 
 /// The page that `draw` makes with the browser's token, or with a new one.
-pub(super) fn hand_out(
+pub(super) fn page_with_token(
     client: &Client,
     request: &HeaderMap,
     draw: impl FnOnce(&str) -> Response,
@@ -20,14 +20,14 @@ pub(super) fn hand_out(
     let new = || hex::encode(rand::random::<[u8; 16]>());
     let token = held(client, request).map_or_else(new, str::to_owned);
     let mut response = draw(&token);
-    Own::Form.set(client, &token, LIFE, response.headers_mut());
+    HostCookie::Form.set(client, &token, LIFE, response.headers_mut());
     response
 }
 
-pub(super) fn is_right(client: &Client, request: &HeaderMap, token: &str) -> bool {
+pub(super) fn is_valid(client: &Client, request: &HeaderMap, token: &str) -> bool {
     held(client, request) == Some(token)
 }
 
 fn held<'a>(client: &Client, request: &'a HeaderMap) -> Option<&'a str> {
-    (Own::Form.read(client, request)).filter(|token| !token.is_empty())
+    (HostCookie::Form.read(client, request)).filter(|token| !token.is_empty())
 }

@@ -12,7 +12,7 @@ use url::{Url, form_urlencoded};
 
 use super::layout::{self, escaped};
 use super::{Fields, form_token, is_own_path, see_other};
-use crate::client::Client;
+use crate::request::Client;
 use crate::response::Response;
 
 pub(crate) const LEAVING_PAGE: &str = "/_difc/leave";
@@ -60,7 +60,7 @@ pub(super) fn answer(
         _ => return Err(StatusCode::BAD_REQUEST),
     };
     if head.method == Method::POST
-        && form_token::is_right(client, &head.headers, fields.get("token"))
+        && form_token::is_valid(client, &head.headers, fields.get("token"))
     {
         if !secrecy.is_empty() {
             (generation.monitor().release_link(&secrecy))
@@ -77,10 +77,13 @@ pub(super) fn answer(
             escaped(&printable(&readable))
         ),
     };
-    Ok(form_token::hand_out(client, &head.headers, |token| {
-        let [to, held, token] = [&to, held, token].map(escaped);
-        let content = format!(
-            r#"{words}
+    Ok(form_token::page_with_token(
+        client,
+        &head.headers,
+        |token| {
+            let [to, held, token] = [&to, held, token].map(escaped);
+            let content = format!(
+                r#"{words}
 <p class="address">{to}</p>
 {decoded}
 <p>If you are unsure of it, go back or close this tab. Nothing has been sent.</p>
@@ -90,9 +93,10 @@ pub(super) fn answer(
 <input type="hidden" name="held" value="{held}">
 <button class="late">Go there</button>
 </form>"#
-        );
-        layout::page(StatusCode::OK, title, &content)
-    }))
+            );
+            layout::page(StatusCode::OK, title, &content)
+        },
+    ))
 }
 
 fn address_with(fields: &[(&str, &str)]) -> String {

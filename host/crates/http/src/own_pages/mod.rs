@@ -6,10 +6,12 @@ mod form_token;
 mod forms;
 mod layout;
 mod leaving;
+mod reports;
 
 use std::collections::HashMap;
 
 use bytes::Bytes;
+use difc_runtime::Generation;
 use http::header::LOCATION;
 use http::request::Parts;
 use http::{HeaderValue, Method, StatusCode};
@@ -19,13 +21,11 @@ pub(crate) use accounts::ask_for_login;
 pub(crate) use leaving::{
     LEAVING_PAGE, MAX_ADDRESS_BYTES, address_for_link, address_for_other_login, offer_download,
 };
+pub(crate) use reports::report_address;
 
-use difc_runtime::Generation;
-
-use super::browser::reports;
-use super::client::Client;
-use super::request_body::{self, Incoming, Limit};
-use super::response::{self, Response};
+use crate::request::Client;
+use crate::request::body::{self, Incoming, Limit};
+use crate::response::{self, Response};
 
 /// The action that a form gets in place of one that its page may not use.
 pub(crate) const REFUSED_FORM: &str = "/_difc/refused";
@@ -46,14 +46,14 @@ pub(crate) async fn answer(
             Go back to keep what you typed.</p>";
         return Ok(layout::page(StatusCode::FORBIDDEN, "Not sent", why));
     }
-    let patience = generation.policy.settings.front.client_timeout;
-    let (body, limit) = Limit::apply(body, MAX_BODY_BYTES, patience)?;
-    let body = request_body::whole(body, &limit, patience).await?;
+    let timeout = generation.policy.settings.front.client_timeout;
+    let (body, limit) = Limit::apply(body, MAX_BODY_BYTES, timeout)?;
+    let body = body::read_all(body, &limit, timeout).await?;
     if client.provenance.is_cross_site && client.provenance.has_side_effects {
         return Err(StatusCode::FORBIDDEN);
     }
     match head.uri.path() {
-        "/_difc/report" => reports::take(generation, head, &body)
+        "/_difc/report" => reports::receive(generation, head, &body)
             .map(|status| response::typed(status, "text/plain", Bytes::new()))
             .ok_or(StatusCode::BAD_REQUEST),
         LEAVING_PAGE => leaving::answer(generation, client, head, &Fields::of(head, &body)),

@@ -1,4 +1,4 @@
-//! Putting each address in a labelled page to the monitor.
+//! Asks the monitor about each address in a labelled page.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use difc_runtime::Generation;
 use encoding_rs::Encoding;
 use url::Url;
 
-use super::rules::{Judge, Use};
+use super::rules::{AddressChecker, Use};
 use crate::browser::Confinement;
 use crate::browser::address::Base;
 use crate::browser::guest_page::GuestPage;
@@ -24,7 +24,7 @@ const INERT_DATA: [&str; 6] = [
     "image/jpeg",
     "image/gif",
 ];
-/// In one `srcset`.
+/// The most addresses in one `srcset`.
 const MAX_CANDIDATES: usize = 32;
 /// Loads nothing, and leads nowhere.
 const NOTHING: &str = "data:,";
@@ -32,7 +32,7 @@ const NOTHING: &str = "data:,";
 /// A [`Page`] that lasts as long as its body.
 pub(super) struct Addresses {
     generation: Arc<Generation>,
-    /// Its place among the policy's.
+    /// The route's index in the policy.
     route: usize,
     provenance: Provenance,
     client: Bindings,
@@ -126,7 +126,7 @@ impl Addresses {
     }
 }
 
-impl Judge for Addresses {
+impl AddressChecker for Addresses {
     fn replace(&mut self, usage: Use, written: &[u8]) -> Option<String> {
         let text = self.encoding.decode_without_bom_handling(written).0;
         let text = htmlize::unescape_attribute(&*text);

@@ -20,26 +20,26 @@ use crate::response::{Body, Response};
 const META_BYTES: usize = 1024;
 const MARK_BYTES: usize = 3;
 /// How long a page's head waits for those bytes.
-const PATIENCE: Duration = Duration::from_millis(200);
+const WAIT_FOR_START: Duration = Duration::from_millis(200);
 
-pub(super) struct Settled {
-    /// What has been taken from the body.
+pub(super) struct ChosenEncoding {
+    /// The bytes that were read from the body to find the encoding.
     pub(super) start: Bytes,
-    /// Of the page as it is sent.
+    /// The encoding of the page as it is sent.
     pub(super) encoding: &'static Encoding,
     pub(super) to_utf8: Option<Decoder>,
 }
 
 /// A page that declares no encoding is UTF-8.
-pub(super) async fn settle(
+pub(super) async fn choose(
     headers: &mut HeaderMap,
     body: &mut Body,
     is_scanned: bool,
-) -> Result<Settled, StatusCode> {
+) -> Result<ChosenEncoding, StatusCode> {
     let in_header = (headers.get(CONTENT_TYPE)).and_then(|kind| charset_in(kind.as_bytes()));
     let is_left_alone = in_header.is_some() || headers.contains_key(CONTENT_ENCODING);
     if !is_scanned && is_left_alone {
-        return Ok(Settled {
+        return Ok(ChosenEncoding {
             start: Bytes::new(),
             encoding: UTF_8,
             to_utf8: None,
@@ -57,7 +57,7 @@ pub(super) async fn settle(
     }
     let kind = HeaderValue::try_from(format!("text/html; charset={name}"));
     headers.insert(CONTENT_TYPE, kind.map_err(|_| StatusCode::BAD_GATEWAY)?);
-    Ok(Settled {
+    Ok(ChosenEncoding {
         start,
         encoding,
         to_utf8,
@@ -73,7 +73,7 @@ pub(super) async fn decompress(mut response: Response) -> Option<Response> {
         true => response.headers_mut().remove(CONTENT_ENCODING),
         false => response.headers_mut().insert(CONTENT_ENCODING, coding),
     };
-    let plain = Decompression::new(Answered(Some(response))).call(Request::new(()));
+    let plain = Decompression::new(ReadyResponse(Some(response))).call(Request::new(()));
     let plain = plain.await.ok()?;
     (!plain.headers().contains_key(CONTENT_ENCODING)).then(|| plain.map(Body::new))
 }
@@ -91,7 +91,7 @@ async fn read_start(body: &mut Body, wanted: usize) -> Result<Bytes, StatusCode>
         }
         Ok::<_, crate::response::BoxError>(())
     };
-    match tokio::time::timeout(PATIENCE, read).await {
+    match tokio::time::timeout(WAIT_FOR_START, read).await {
         Ok(Err(_)) => Err(StatusCode::INTERNAL_SERVER_ERROR),
         _ => Ok(start),
     }
@@ -114,7 +114,7 @@ fn charset_in_meta(start: &[u8]) -> Option<(&'static Encoding, String)> {
     metas.find_map(charset_in).filter(is_possible)
 }
 
-/// With its name as it was written.
+/// The encoding that `text` declares, and its name as it was written.
 fn charset_in(text: &[u8]) -> Option<(&'static Encoding, String)> {
     let text = String::from_utf8_lossy(text).to_ascii_lowercase();
     let value = text
@@ -131,9 +131,9 @@ fn charset_in(text: &[u8]) -> Option<(&'static Encoding, String)> {
 }
 
 /// Gives a response that is already here to a layer that wraps a service.
-struct Answered(Option<Response>);
+struct ReadyResponse(Option<Response>);
 
-impl Service<Request<()>> for Answered {
+impl Service<Request<()>> for ReadyResponse {
     type Response = Response;
     type Error = Infallible;
     type Future = Ready<Result<Response, Infallible>>;

@@ -2,7 +2,7 @@
 
 use difc_audit::Loss;
 
-use super::rules::{Element, Judge, Use};
+use super::rules::{AddressChecker, Element, Use};
 use super::scanner::Scanner;
 use super::tag::{Tag, ends_name};
 
@@ -10,7 +10,7 @@ const CHECKED: &str = "/checked";
 
 struct ReplaceAll;
 
-impl Judge for ReplaceAll {
+impl AddressChecker for ReplaceAll {
     fn replace(&mut self, _: Use, _: &[u8]) -> Option<String> {
         Some(CHECKED.to_owned())
     }

@@ -27,11 +27,11 @@ use difc_monitor::{Permit, Reply};
 use super::Confinement;
 use crate::response::{Body, BoxError, Response};
 use addresses::Addresses;
-use rules::Judge;
+use rules::AddressChecker;
 use scanner::Scanner;
 
-/// Each would describe the page as its guest wrote it.
-const OF_THE_BYTES: [HeaderName; 3] = [
+/// Headers that describe the body as its guest wrote it, and are wrong once it is rewritten.
+const BODY_DESCRIPTIONS: [HeaderName; 3] = [
     CONTENT_LENGTH,
     HeaderName::from_static("content-digest"),
     HeaderName::from_static("repr-digest"),
@@ -40,7 +40,7 @@ const OF_THE_BYTES: [HeaderName; 3] = [
 struct PageBody {
     /// What was read to find the encoding.
     start: Option<Bytes>,
-    /// None once it has ended.
+    /// None once the body has ended.
     rest: Option<Body>,
     addresses: Addresses,
     /// None for a public page.
@@ -65,19 +65,19 @@ impl Confinement<'_> {
             })?;
         }
         let (mut head, mut body) = response.into_parts();
-        let settled = encoding::settle(&mut head.headers, &mut body, is_labelled).await?;
+        let chosen = encoding::choose(&mut head.headers, &mut body, is_labelled).await?;
         if is_labelled {
-            OF_THE_BYTES
+            BODY_DESCRIPTIONS
                 .iter()
                 .for_each(|name| drop(head.headers.remove(name)));
         }
         let body = PageBody {
-            start: Some(settled.start).filter(|start| !start.is_empty()),
+            start: Some(chosen.start).filter(|start| !start.is_empty()),
             rest: Some(body),
-            addresses: Addresses::of(self, reply, settled.encoding)
+            addresses: Addresses::of(self, reply, chosen.encoding)
                 .ok_or(StatusCode::BAD_REQUEST)?,
             scanner: is_labelled.then(Scanner::default),
-            to_utf8: settled.to_utf8,
+            to_utf8: chosen.to_utf8,
             has_yielded: false,
         };
         Ok(Response::from_parts(head, Body::new(body)))

@@ -5,7 +5,7 @@ use difc_audit::Loss;
 use super::tag::{Tag, is_among};
 
 const HREF: [&str; 2] = ["href", "xlink:href"];
-/// Each only names something that the page's policy lets it load, or that nothing loads.
+/// Each of these only names something that the page's policy lets it load, or that nothing loads.
 const RELATIONS: [&str; 5] = [
     "stylesheet",
     "icon",
@@ -25,7 +25,7 @@ pub(super) enum Use {
     Resources,
 }
 
-pub(super) trait Judge {
+pub(super) trait AddressChecker {
     /// What the page gets in place of `written`. None if that stays.
     fn replace(&mut self, usage: Use, written: &[u8]) -> Option<String>;
     fn report(&mut self, loss: Loss, what: &[u8]);
@@ -70,53 +70,60 @@ impl Element {
     }
 
     /// Within MathML, a browser may take any element with an `href` for a link.
-    pub(super) fn check(self, tag: &mut Tag<'_>, may_be_math: bool, judge: &mut impl Judge) {
+    pub(super) fn check(
+        self,
+        tag: &mut Tag<'_>,
+        may_be_math: bool,
+        checker: &mut impl AddressChecker,
+    ) {
         match self {
-            Self::Base => check_target(tag, judge),
+            Self::Base => check_target(tag, checker),
             Self::Control => {
-                check_target(tag, judge);
-                tag.replace(&["action", "formaction"], |to| judge.replace(Use::Form, to));
-                tag.replace(&["src"], |from| judge.replace(Use::Resource, from));
+                check_target(tag, checker);
+                tag.replace(&["action", "formaction"], |to| {
+                    checker.replace(Use::Form, to)
+                });
+                tag.replace(&["src"], |from| checker.replace(Use::Resource, from));
             }
             // The browser would not load them, but its menu offers to open them.
             Self::Media => {
                 tag.replace(&["src", "poster", "href", "xlink:href"], |from| {
-                    judge.replace(Use::Resource, from)
+                    checker.replace(Use::Resource, from)
                 });
                 // It adds the place of a click to its link's address.
                 if tag.values("ismap").next().is_some() {
-                    judge.report(Loss::Attribute, b"ismap");
+                    checker.report(Loss::Attribute, b"ismap");
                     tag.remove(&["ismap"]);
                 }
-                tag.replace(&["srcset"], |from| judge.replace(Use::Resources, from));
+                tag.replace(&["srcset"], |from| checker.replace(Use::Resources, from));
             }
             Self::Symbol => tag.replace(&HREF, |from| {
                 (!from.starts_with(b"#")).then(|| {
-                    judge.report(Loss::HiddenLink, from);
+                    checker.report(Loss::HiddenLink, from);
                     "#".to_owned()
                 })
             }),
             Self::Animation => tag.replace(&["attributename"], |name| {
                 let is_word = name.iter().all(|c| c.is_ascii_alphanumeric() || *c == b'-');
                 (!is_word || is_among(name, &["href", "target"])).then(|| {
-                    judge.report(Loss::HiddenLink, name);
+                    checker.report(Loss::HiddenLink, name);
                     String::new()
                 })
             }),
-            Self::Link => check_link(tag, judge),
-            Self::Meta => check_meta(tag, judge),
+            Self::Link => check_link(tag, checker),
+            Self::Meta => check_meta(tag, checker),
             Self::Anchor | Self::Frame | Self::Script | Self::Math => {}
         }
         if self == Self::Anchor || may_be_math {
-            check_anchor(tag, judge);
+            check_anchor(tag, checker);
         }
     }
 }
 
-fn check_anchor(tag: &mut Tag<'_>, judge: &mut impl Judge) {
+fn check_anchor(tag: &mut Tag<'_>, checker: &mut impl AddressChecker) {
     let mut is_asked_about = false;
     tag.replace(&HREF, |to| {
-        let new = judge.replace(Use::Link, to)?;
+        let new = checker.replace(Use::Link, to)?;
         is_asked_about |= new.starts_with(crate::own_pages::LEAVING_PAGE);
         Some(new)
     });
@@ -124,11 +131,11 @@ fn check_anchor(tag: &mut Tag<'_>, judge: &mut impl Judge) {
         // The browser would save the host's question.
         tag.remove(&["download"]);
     }
-    check_target(tag, judge);
+    check_target(tag, checker);
     let mut keep_only = |name: &str, usual: &str, also: &str| {
         tag.replace(&[name], |value| {
             (!is_among(value, &[usual, also])).then(|| {
-                judge.report(Loss::Attribute, name.as_bytes());
+                checker.report(Loss::Attribute, name.as_bytes());
                 usual.to_owned()
             })
         });
@@ -141,23 +148,23 @@ fn check_anchor(tag: &mut Tag<'_>, judge: &mut impl Judge) {
         let may_be_pdf =
             name.contains(&b'&') || name.windows(3).any(|part| is_among(part, &["pdf"]));
         may_be_pdf.then(|| {
-            judge.report(Loss::Attribute, b"download");
+            checker.report(Loss::Attribute, b"download");
             String::new()
         })
     });
 }
 
 /// A window keeps its name, and a later site in it can read that.
-fn check_target(tag: &mut Tag<'_>, judge: &mut impl Judge) {
+fn check_target(tag: &mut Tag<'_>, checker: &mut impl AddressChecker) {
     tag.replace(&["target", "formtarget"], |name| {
         (!is_among(name, &["", "_blank", "_parent", "_self", "_top"])).then(|| {
-            judge.report(Loss::Attribute, b"target");
+            checker.report(Loss::Attribute, b"target");
             "_blank".to_owned()
         })
     });
 }
 
-fn check_link(tag: &mut Tag<'_>, judge: &mut impl Judge) {
+fn check_link(tag: &mut Tag<'_>, checker: &mut impl AddressChecker) {
     let is_harmless = |words: &[u8]| {
         let mut words = words.split(u8::is_ascii_whitespace);
         words.all(|word| word.is_empty() || is_among(word, &RELATIONS))
@@ -168,14 +175,14 @@ fn check_link(tag: &mut Tag<'_>, judge: &mut impl Judge) {
         .map(<[u8]>::to_vec);
     match hint {
         Some(hint) => {
-            judge.report(Loss::Frame, &hint);
+            checker.report(Loss::Frame, &hint);
             tag.remove_all();
         }
-        None => tag.replace(&HREF, |from| judge.replace(Use::Resource, from)),
+        None => tag.replace(&HREF, |from| checker.replace(Use::Resource, from)),
     }
 }
 
-fn check_meta(tag: &mut Tag<'_>, judge: &mut impl Judge) {
+fn check_meta(tag: &mut Tag<'_>, checker: &mut impl AddressChecker) {
     let pragmas = tag
         .values("http-equiv")
         .filter(|name| !is_among(name, &HARMLESS_PRAGMAS));
@@ -185,7 +192,7 @@ fn check_meta(tag: &mut Tag<'_>, judge: &mut impl Judge) {
         .chain(tag.values("name").filter(may_be_referrer))
         .next();
     if let Some(command) = command.map(<[u8]>::to_vec) {
-        judge.report(Loss::Frame, &command);
+        checker.report(Loss::Frame, &command);
         tag.remove_all();
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use difc_audit::Loss;
 
-use super::rules::{Element, Judge};
+use super::rules::{AddressChecker, Element};
 use super::tag::{Tag, ends_name};
 
 const MAX_TAG_BYTES: usize = 8 << 20;
@@ -20,11 +20,11 @@ const STEP_BYTES: usize = 256 << 10;
 #[derive(Default)]
 pub(super) struct Scanner {
     input: Vec<u8>,
-    /// How much of it has been judged.
+    /// How much of `input` has been checked.
     done: usize,
-    /// How much was left when that last proved too little to judge.
+    /// How many bytes were left when they last turned out to hold no whole tag.
     tried: usize,
-    /// Whether the last step ended with input that it could have judged.
+    /// Whether the last step ended with input that it could have checked.
     pub(super) has_more: bool,
     has_begun: bool,
     has_math: bool,
@@ -36,7 +36,7 @@ impl Scanner {
         &mut self,
         chunk: &[u8],
         is_last: bool,
-        judge: &mut impl Judge,
+        checker: &mut impl AddressChecker,
     ) -> Option<Vec<u8>> {
         let mut output = Vec::with_capacity(chunk.len() + 64);
         // A byte-order mark of UTF-16 that came too late to be seen would override the header.
@@ -56,24 +56,24 @@ impl Scanner {
         }
         let input = std::mem::take(&mut self.input);
         let left = self
-            .pass(input.get(self.done..)?, is_last, judge, &mut output)
+            .pass(input.get(self.done..)?, is_last, checker, &mut output)
             .len();
         (self.done, self.input) = (input.len() - left, input);
         self.tried = if self.has_more { 0 } else { left };
         if self.tried > MAX_TAG_BYTES || (is_last && self.tried > 0) {
             // A browser, too, drops a tag that never ends.
-            judge.report(Loss::Markup, b"");
+            checker.report(Loss::Markup, b"");
             return (left <= MAX_TAG_BYTES).then_some(output);
         }
         Some(output)
     }
 
-    /// Returns the end of `text` that it could not judge.
+    /// Returns the end of `text` that it could not check.
     fn pass<'a>(
         &mut self,
         mut text: &'a [u8],
         is_last: bool,
-        judge: &mut impl Judge,
+        checker: &mut impl AddressChecker,
         output: &mut Vec<u8>,
     ) -> &'a [u8] {
         let started = Instant::now();
@@ -85,7 +85,7 @@ impl Scanner {
             let before;
             (before, text) = text.split_at(at);
             self.write_text(before, true, output);
-            let used = self.write_tag(text, is_last, judge, output);
+            let used = self.write_tag(text, is_last, checker, output);
             match used.and_then(|used| text.get(used..)) {
                 Some(after) => text = after,
                 None => return text,
@@ -103,7 +103,7 @@ impl Scanner {
         &mut self,
         text: &[u8],
         is_last: bool,
-        judge: &mut impl Judge,
+        checker: &mut impl AddressChecker,
         output: &mut Vec<u8>,
     ) -> Option<usize> {
         let (mut name, mut length) = ([0; Element::LONGEST_NAME + 1], 0);
@@ -122,18 +122,18 @@ impl Scanner {
         };
         match element {
             Some(Element::Frame) => {
-                judge.report(Loss::Frame, name.get(..length)?);
+                checker.report(Loss::Frame, name.get(..length)?);
                 output.extend_from_slice(b"<x-");
                 return Some(1);
             }
             // A sandbox stops scripts with no report, so the host makes its own.
-            Some(Element::Script) => judge.report(Loss::Script, b""),
+            Some(Element::Script) => checker.report(Loss::Script, b""),
             Some(Element::Math) => self.has_math = true,
             Some(element) => {
                 let mut tag = Tag::read(text, length)?;
-                element.check(&mut tag, self.has_math, judge);
+                element.check(&mut tag, self.has_math, checker);
                 if tag.is_cut {
-                    judge.report(Loss::Markup, b"");
+                    checker.report(Loss::Markup, b"");
                 }
                 tag.write(self.has_math, output);
                 return Some(tag.length());
@@ -170,7 +170,7 @@ impl Scanner {
     }
 }
 
-/// For a page that is sent as it is. It may miss one, which the browser stops all the same.
+/// Looks for a script in a page that is sent as it is. The browser stops any that this misses.
 pub(super) fn has_script(chunk: &[u8]) -> bool {
     memchr::memmem::find(chunk, b"<script").is_some()
 }

@@ -3,7 +3,7 @@
 use difc_policy::{Bindings, Placeholder, Policy, RequestPath, Route};
 use http::{StatusCode, Uri};
 
-use crate::identity::MAX_VALUE_BYTES;
+use super::MAX_VALUE_BYTES;
 
 /// The most specific route that matches. Its named segments are added to `bindings`.
 pub(crate) fn find<'a>(

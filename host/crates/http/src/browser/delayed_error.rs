@@ -14,12 +14,12 @@ use crate::response::{Body, BoxError};
 /// The connection writes what it has as soon as the body waits.
 const TIME_TO_WRITE: Duration = Duration::from_millis(50);
 
-pub(super) struct LateFailure {
+pub(super) struct DelayedError {
     body: Body,
     failure: Option<(BoxError, Pin<Box<Sleep>>)>,
 }
 
-impl LateFailure {
+impl DelayedError {
     pub(super) fn around(body: Body) -> Body {
         Body::new(Self {
             body,
@@ -28,7 +28,7 @@ impl LateFailure {
     }
 }
 
-impl http_body::Body for LateFailure {
+impl http_body::Body for DelayedError {
     type Data = Bytes;
     type Error = BoxError;
 

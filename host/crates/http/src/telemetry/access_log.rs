@@ -1,4 +1,5 @@
-//! One line for each request. A labelled page can choose a path or a query, so it names the route instead.
+//! One line for each request. A labelled page can choose a path or a query, so the line
+//! names the route instead.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -10,16 +11,16 @@ use http::{Method, StatusCode};
 const METHODS: [&str; 7] = ["GET", "POST", "HEAD", "PUT", "DELETE", "PATCH", "OPTIONS"];
 
 /// What the host has learnt of a request so far.
-pub(crate) struct Visit<'a> {
+pub(crate) struct RequestSummary<'a> {
     method: &'static str,
     pub(crate) address: Option<IpAddr>,
     pub(crate) route: Option<&'a Route>,
     pub(crate) user: Option<Arc<str>>,
-    /// Whether a guest chose it under a label that the terminal does not accept.
+    /// Whether a guest chose the status under a label that the terminal does not accept.
     pub(crate) is_status_labelled: bool,
 }
 
-impl Visit<'_> {
+impl RequestSummary<'_> {
     pub(crate) fn new(method: &Method) -> Self {
         let method = METHODS
             .into_iter()
@@ -47,7 +48,7 @@ impl Visit<'_> {
         )
     }
 
-    /// Of a labelled one, only whether the guest failed.
+    /// A labelled status shows only whether the guest failed.
     pub(crate) fn status(&self, status: StatusCode) -> String {
         match (self.is_status_labelled, status.is_server_error()) {
             (true, true) => "5xx".to_owned(),
@@ -56,7 +57,7 @@ impl Visit<'_> {
         }
     }
 
-    /// `time` is until the response's head.
+    /// `time` is how long the response's head took.
     pub(crate) fn line(&self, format: LogFormat, status: StatusCode, time: Duration) -> String {
         let (now, route, status) = (
             format!("{:.3}", jiff::Timestamp::now()),

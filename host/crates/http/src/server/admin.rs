@@ -12,9 +12,9 @@ use hyper_util::rt::TokioIo;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::Listener;
-use crate::metrics::Metrics;
+use super::listener::Listener;
 use crate::response::{self, Response};
+use crate::telemetry::Metrics;
 
 pub(crate) const MAX_CONNECTIONS: usize = 64;
 const CONNECTION_LIFE: Duration = Duration::from_secs(30);
@@ -26,7 +26,7 @@ struct Admin {
     stopping: CancellationToken,
 }
 
-/// It answers until the handle is dropped.
+/// The admin listener answers until the handle is dropped.
 pub(crate) fn start(
     listener: Listener,
     host: Host,

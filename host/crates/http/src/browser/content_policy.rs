@@ -5,9 +5,8 @@ use http::HeaderValue;
 use http::uri::Authority;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::reports;
-use crate::browser::guest_page::GuestPage;
-use crate::browser::guest_page::Reach;
+use super::guest_page::{AllowedTargets, GuestPage};
+use crate::own_pages::report_address;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 /// A sandbox without scripts also stops `<meta>` from refreshing.
@@ -20,7 +19,7 @@ pub(super) fn for_page(page: &GuestPage<'_>, authority: &Authority) -> HeaderVal
 }
 
 fn spell(page: &GuestPage<'_>, authority: &Authority) -> String {
-    let report = reports::address(page);
+    let report = report_address(page);
     if page.route.browser == Browser::Scripts {
         return format!("{SCRIPTS}; report-uri {report}");
     }
@@ -38,8 +37,8 @@ fn spell(page: &GuestPage<'_>, authority: &Authority) -> String {
     )
 }
 
-/// Each with a space before it.
-fn sources(reach: &Reach, authority: &Authority) -> String {
+/// A list of sources, each with a space before it.
+fn sources(allowed: &AllowedTargets, authority: &Authority) -> String {
     let is_plain = authority
         .as_str()
         .bytes()
@@ -60,10 +59,10 @@ fn sources(reach: &Reach, authority: &Authority) -> String {
             (false, false) => format!(" {authority}{path}"),
         }
     };
-    match reach {
-        Reach::Anywhere => " *".to_owned(),
-        Reach::WholeOrigin => " 'self'".to_owned(),
-        Reach::Only(prefixes) if is_plain => prefixes.iter().map(spell).collect(),
-        Reach::Only(_) => String::new(),
+    match allowed {
+        AllowedTargets::Anywhere => " *".to_owned(),
+        AllowedTargets::WholeOrigin => " 'self'".to_owned(),
+        AllowedTargets::Only(prefixes) if is_plain => prefixes.iter().map(spell).collect(),
+        AllowedTargets::Only(_) => String::new(),
     }
 }

@@ -1,6 +1,7 @@
-//! What the browser has blocked, so that a broken page explains itself.
+//! Browsers' reports of what they blocked, which become denials, so that a broken page explains itself.
 
 use difc_audit::Loss;
+use difc_monitor::Page;
 use difc_policy::{Browser, OWN_SEGMENT};
 use difc_runtime::Generation;
 use http::StatusCode;
@@ -8,8 +9,6 @@ use http::header::CONTENT_TYPE;
 use http::request::Parts;
 use serde::Deserialize;
 use url::form_urlencoded;
-
-use crate::browser::guest_page::GuestPage;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -24,8 +23,8 @@ struct Report {
     blocked_uri: String,
 }
 
-/// It carries the page's secrecy, since the page chooses what is reported.
-pub(super) fn address(page: &GuestPage<'_>) -> String {
+/// Where a page's reports go. The address carries the page's secrecy, since the page chooses what is reported.
+pub(crate) fn report_address(page: &Page<'_>) -> String {
     let mut query = form_urlencoded::Serializer::new(String::new());
     query
         .append_pair("route", &page.route.title())
@@ -33,8 +32,8 @@ pub(super) fn address(page: &GuestPage<'_>) -> String {
     format!("/{OWN_SEGMENT}/report?{}", query.finish())
 }
 
-/// No form can send this type, so no page can report its text under another label.
-pub(crate) fn take(generation: &Generation, head: &Parts, body: &[u8]) -> Option<StatusCode> {
+/// Requires a content type that no form can send, so no page can report its text under another label.
+pub(super) fn receive(generation: &Generation, head: &Parts, body: &[u8]) -> Option<StatusCode> {
     head.headers
         .get(CONTENT_TYPE)
         .filter(|kind| *kind == "application/csp-report")?;

@@ -1,5 +1,9 @@
 //! Who a client is, and keeping its credentials from the guest.
 
+pub(crate) mod cookies;
+mod embedded;
+mod proxy_headers;
+
 use std::net::IpAddr;
 
 use difc_login::{Identity, LoginError};
@@ -10,14 +14,14 @@ use http::header::{AUTHORIZATION, REFERER};
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 
-use crate::client::Client;
-use crate::{Login, cookies, proxy_tokens};
+pub use embedded::Login;
 
-/// The longest name of a user, group, claim or path segment that becomes a tag.
-pub(crate) const MAX_VALUE_BYTES: usize = 1024;
+use crate::request::Client;
+use embedded::is_name;
+
 const DIFC_USER: HeaderName = HeaderName::from_static("difc-user");
 
-/// Adds the login to `bindings`, if there is one that holds.
+/// Adds the login to `bindings`, if the request has a valid one.
 pub(crate) async fn read(
     generation: &Generation,
     peer: Option<IpAddr>,
@@ -74,7 +78,7 @@ async fn check(
             Some(name) => cookies::value(headers, name),
             None => return identify(generation, bearer).await,
         },
-        _ => cookies::Own::Login.read(client, headers),
+        _ => cookies::HostCookie::Login.read(client, headers),
     };
     let of_cookie = identify(generation, cookie).await?;
     if bearer.is_none() {
@@ -131,10 +135,6 @@ fn bind_headers(auth: &ProxyLogin, user: &str, headers: &HeaderMap, bindings: &m
     }
 }
 
-pub(crate) fn is_name(value: &&str) -> bool {
-    (1..=MAX_VALUE_BYTES).contains(&value.len())
-}
-
 /// Removes what would let the guest act as the client, or take a client's word for the host's.
 pub(crate) fn hide_credentials(
     generation: &Generation,
@@ -144,18 +144,19 @@ pub(crate) fn hide_credentials(
 ) {
     let policy = &*generation.policy;
     let is_hidden = |(name, value): &(&HeaderName, &HeaderValue)| {
-        let plain = proxy_tokens::with_hyphens(name);
+        let plain = proxy_headers::with_hyphens(name);
         // The address of the host's question names the tags of the page that the user left.
-        let is_hosts = plain.starts_with("difc-")
+        let is_host_header = plain.starts_with("difc-")
             || (*name == REFERER && memchr::memmem::find(value.as_bytes(), b"/_difc/").is_some());
         let auth = policy.auth.as_ref();
-        let Some(auth) = auth.filter(|auth| !is_hosts && !auth.pass_headers.contains(name)) else {
-            return is_hosts;
+        let Some(auth) = auth.filter(|auth| !is_host_header && !auth.pass_headers.contains(name))
+        else {
+            return is_host_header;
         };
-        if is_logins(auth, &plain) {
+        if is_login_header(auth, &plain) {
             return true;
         }
-        let is_suspect = auth.is_external() && proxy_tokens::looks_like_credential(&plain, value);
+        let is_suspect = auth.is_external() && proxy_headers::looks_like_credential(&plain, value);
         if is_suspect {
             generation
                 .audit
@@ -174,11 +175,11 @@ pub(crate) fn hide_credentials(
     }
 }
 
-/// `name` has hyphens.
-fn is_logins(auth: &Auth, name: &str) -> bool {
-    let is_it = |own| proxy_tokens::with_hyphens(own) == name;
+/// `name` must come from `with_hyphens`.
+fn is_login_header(auth: &Auth, name: &str) -> bool {
+    let is_it = |own| proxy_headers::with_hyphens(own) == name;
     name == AUTHORIZATION
-        || proxy_tokens::is_of_known_proxy(name)
+        || proxy_headers::is_of_known_proxy(name)
         || matches!(&auth.kind, AuthKind::Header(login) if login.headers().any(is_it))
 }
 

@@ -2,8 +2,8 @@
 
 use http::{HeaderName, HeaderValue};
 
-/// How the names start that proxies use for nothing else.
-const OF_PROXIES: [&str; 31] = [
+/// Prefixes of the headers that proxies use for nothing else.
+const PROXY_PREFIXES: [&str; 31] = [
     "cf-access-",
     "mellon-",
     "ngrok-auth-",
@@ -36,12 +36,12 @@ const OF_PROXIES: [&str; 31] = [
     "x-webauth-",
     "x-zumo-auth",
 ];
-/// What follows `x-forwarded-` in those that only describe the request.
-const OF_THE_REQUEST: [&str; 10] = [
+/// What follows `x-forwarded-` in the headers that only describe the request.
+const FORWARDED_REQUEST_FACTS: [&str; 10] = [
     "for", "host", "method", "port", "prefix", "proto", "scheme", "server", "ssl", "uri",
 ];
 /// Most proxies let their operator choose a name, which then has one of these in it.
-const WORDS: [&str; 11] = [
+const CREDENTIAL_WORDS: [&str; 11] = [
     "apikey",
     "api-key",
     "assertion",
@@ -54,8 +54,8 @@ const WORDS: [&str; 11] = [
     "session",
     "token",
 ];
-/// An app's own, though their names have such a word.
-const OF_APPS: [&str; 4] = ["csrf", "xsrf", "verificationtoken", "mcp-session-id"];
+/// A header with one of these words is the app's own, even if it has a credential's word too.
+const APP_WORDS: [&str; 4] = ["csrf", "xsrf", "verificationtoken", "mcp-session-id"];
 
 /// CGI-style frameworks read `x_user` and `x-user` as one header.
 pub(crate) fn with_hyphens(name: &HeaderName) -> std::borrow::Cow<'_, str> {
@@ -65,14 +65,14 @@ pub(crate) fn with_hyphens(name: &HeaderName) -> std::borrow::Cow<'_, str> {
     }
 }
 
-/// `name` has hyphens.
+/// `name` must come from `with_hyphens`.
 pub(crate) fn is_of_known_proxy(name: &str) -> bool {
     let forwarded = name.strip_prefix("x-forwarded-");
-    OF_PROXIES.iter().any(|start| name.starts_with(start))
-        && !forwarded.is_some_and(|rest| OF_THE_REQUEST.contains(&rest))
+    PROXY_PREFIXES.iter().any(|start| name.starts_with(start))
+        && !forwarded.is_some_and(|rest| FORWARDED_REQUEST_FACTS.contains(&rest))
 }
 
-/// `name` has hyphens.
+/// `name` must come from `with_hyphens`.
 pub(crate) fn looks_like_credential(name: &str, value: &HeaderValue) -> bool {
     if matches!(
         name,
@@ -83,8 +83,9 @@ pub(crate) fn looks_like_credential(name: &str, value: &HeaderValue) -> bool {
     let is_auth = |word: &str| {
         word.ends_with("auth") || word.starts_with("authori") || word.starts_with("authenti")
     };
-    let has_word = WORDS.iter().any(|word| name.contains(word)) || name.split('-').any(is_auth);
-    (has_word && !OF_APPS.iter().any(|own| name.contains(own))) || holds_token(value.as_bytes())
+    let has_word =
+        CREDENTIAL_WORDS.iter().any(|word| name.contains(word)) || name.split('-').any(is_auth);
+    (has_word && !APP_WORDS.iter().any(|own| name.contains(own))) || holds_token(value.as_bytes())
 }
 
 /// A JWT starts with `{"` in base64, and has at least three parts.

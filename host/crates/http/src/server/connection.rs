@@ -19,33 +19,33 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
+use crate::handler::Handler;
 use crate::response::{Body, BoxError};
-use crate::session::Session;
 
 const MAX_HEAD_BYTES: u32 = 128 << 10;
 const MAX_STREAMS: u32 = 100;
 const STREAM_WINDOW: u32 = 256 << 10;
-const LOOKS_PER_TIMEOUT: u32 = 4;
+const CHECKS_PER_TIMEOUT: u32 = 4;
 
 #[derive(Default)]
-struct Activity {
-    /// Moves when a request arrives, and when the client takes part of a response.
+struct Progress {
+    /// Goes up when a request is answered, and when the client takes part of a response.
     steps: AtomicU32,
     /// How many responses the client is waiting for.
-    owed: AtomicU32,
+    pending: AtomicU32,
 }
 
-/// While it is held, the delay is the host's.
-struct Owed(Arc<Activity>);
+/// While one exists, the client is waiting for the host, so the connection does not time out.
+struct PendingResponse(Arc<Progress>);
 
-struct Watched {
+struct TrackedBody {
     body: Body,
-    activity: Arc<Activity>,
-    owed: Option<Owed>,
+    progress: Arc<Progress>,
+    pending: Option<PendingResponse>,
 }
 
-pub(crate) async fn hold(
-    session: Session,
+pub(crate) async fn serve(
+    handler: Handler,
     stream: TcpStream,
     watcher: Watcher,
     stopping: CancellationToken,
@@ -53,45 +53,45 @@ pub(crate) async fn hold(
 ) {
     // Small streamed chunks would otherwise wait 40 ms for an acknowledgement.
     let _ = stream.set_nodelay(true);
-    let (tls, patience) = session.terms();
-    let activity = Arc::<Activity>::default();
-    let serve = async {
+    let (tls, timeout) = handler.tls_and_timeout();
+    let progress = Arc::<Progress>::default();
+    let serving = async {
         let Some(config) = tls else {
-            return converse(session, stream, watcher, activity.clone()).await;
+            return serve_http(handler, stream, watcher, progress.clone()).await;
         };
-        // Boxed, or every plain connection would carry room for it.
+        // This is boxed, or every plain connection would carry room for it.
         Box::pin(async {
             if let Some(Ok(stream)) = stopping
                 .run_until_cancelled(TlsAcceptor::from(config).accept(stream))
                 .await
             {
-                converse(session, stream, watcher, activity.clone()).await;
+                serve_http(handler, stream, watcher, progress.clone()).await;
             }
         })
         .await;
     };
     tokio::select! {
         biased;
-        () = serve => {}
-        () = activity.stalls_for(patience) => {}
+        () = serving => {}
+        () = progress.stalls_for(timeout) => {}
     }
 }
 
-async fn converse(
-    session: Session,
+async fn serve_http(
+    handler: Handler,
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     watcher: Watcher,
-    activity: Arc<Activity>,
+    progress: Arc<Progress>,
 ) {
-    let session = Arc::new(session);
+    let handler = Arc::new(handler);
     let service = service_fn(move |request| {
-        let (owed, session) = (Owed::new(&activity), session.clone());
+        let (pending, handler) = (PendingResponse::new(&progress), handler.clone());
         async move {
-            let response = session.answer(request).await;
-            Ok::<_, Infallible>(response.map(|body| Watched {
+            let response = handler.answer(request).await;
+            Ok::<_, Infallible>(response.map(|body| TrackedBody {
                 body,
-                activity: owed.0.clone(),
-                owed: None,
+                progress: pending.0.clone(),
+                pending: None,
             }))
         }
     });
@@ -113,35 +113,35 @@ async fn converse(
         .await;
 }
 
-impl Activity {
+impl Progress {
     /// One test for a slow handshake, a slow head, an idle connection and a client that does not read.
-    async fn stalls_for(&self, patience: Duration) {
-        let (mut seen, mut quiet_looks) = (0, 0);
-        while quiet_looks < LOOKS_PER_TIMEOUT {
-            tokio::time::sleep(patience / LOOKS_PER_TIMEOUT).await;
+    async fn stalls_for(&self, timeout: Duration) {
+        let (mut seen, mut quiet_checks) = (0, 0);
+        while quiet_checks < CHECKS_PER_TIMEOUT {
+            tokio::time::sleep(timeout / CHECKS_PER_TIMEOUT).await;
             let steps = self.steps.load(Relaxed);
             let is_quiet =
-                std::mem::replace(&mut seen, steps) == steps && self.owed.load(Relaxed) == 0;
-            quiet_looks = if is_quiet { quiet_looks + 1 } else { 0 };
+                std::mem::replace(&mut seen, steps) == steps && self.pending.load(Relaxed) == 0;
+            quiet_checks = if is_quiet { quiet_checks + 1 } else { 0 };
         }
     }
 }
 
-impl Owed {
-    fn new(activity: &Arc<Activity>) -> Self {
-        activity.owed.fetch_add(1, Relaxed);
-        Self(activity.clone())
+impl PendingResponse {
+    fn new(progress: &Arc<Progress>) -> Self {
+        progress.pending.fetch_add(1, Relaxed);
+        Self(progress.clone())
     }
 }
 
-impl Drop for Owed {
+impl Drop for PendingResponse {
     fn drop(&mut self) {
         self.0.steps.fetch_add(1, Relaxed);
-        self.0.owed.fetch_sub(1, Relaxed);
+        self.0.pending.fetch_sub(1, Relaxed);
     }
 }
 
-impl http_body::Body for Watched {
+impl http_body::Body for TrackedBody {
     type Data = Bytes;
     type Error = BoxError;
 
@@ -150,8 +150,10 @@ impl http_body::Body for Watched {
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
         let frame = Pin::new(&mut self.body).poll_frame(context);
-        self.activity.steps.fetch_add(1, Relaxed);
-        self.owed = frame.is_pending().then(|| Owed::new(&self.activity));
+        self.progress.steps.fetch_add(1, Relaxed);
+        self.pending = frame
+            .is_pending()
+            .then(|| PendingResponse::new(&self.progress));
         frame
     }
 

@@ -28,7 +28,7 @@ pub(crate) struct Limit(Option<Arc<OnceLock<StatusCode>>>);
 struct Limited<B> {
     body: Pin<Box<B>>,
     bytes_left: u64,
-    patience: Duration,
+    timeout: Duration,
     /// Set while the host waits for the client.
     timer: Option<Pin<Box<Sleep>>>,
     fault: Arc<OnceLock<StatusCode>>,
@@ -38,7 +38,7 @@ impl Limit {
     pub(crate) fn apply(
         body: impl Incoming,
         max_bytes: u64,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<(Option<WasiBody>, Self), StatusCode> {
         if body.size_hint().lower() > max_bytes {
             return Err(StatusCode::PAYLOAD_TOO_LARGE);
@@ -50,7 +50,7 @@ impl Limit {
         let limited = Limited {
             body: Box::pin(body),
             bytes_left: max_bytes,
-            patience,
+            timeout,
             timer: None,
             fault: fault.clone(),
         };
@@ -63,23 +63,23 @@ impl Limit {
 }
 
 /// Reads all of a body before any guest runs, so that none can signal by its pace of reading.
-pub(crate) async fn whole(
+pub(crate) async fn read_all(
     body: Option<WasiBody>,
     limit: &Limit,
-    patience: Duration,
+    timeout: Duration,
 ) -> Result<Bytes, StatusCode> {
     let Some(body) = body else {
         return Ok(Bytes::new());
     };
-    match tokio::time::timeout(patience, body.collect()).await {
+    match tokio::time::timeout(timeout, body.collect()).await {
         Ok(Ok(body)) => Ok(body.to_bytes()),
         _ => Err(limit.fault().unwrap_or(StatusCode::REQUEST_TIMEOUT)),
     }
 }
 
 /// A browser reads no answer until it has sent its whole body.
-pub(crate) async fn discard(body: impl Incoming, max_bytes: u64, patience: Duration) {
-    if let Ok((Some(mut body), _)) = Limit::apply(body, max_bytes, patience) {
+pub(crate) async fn discard(body: impl Incoming, max_bytes: u64, timeout: Duration) {
+    if let Ok((Some(mut body), _)) = Limit::apply(body, max_bytes, timeout) {
         while let Some(Ok(_)) = body.frame().await {}
     }
 }
@@ -93,10 +93,10 @@ impl<B: Incoming> Body for Limited<B> {
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, HttpError>>> {
         let Poll::Ready(frame) = self.body.as_mut().poll_frame(context) else {
-            let patience = self.patience;
+            let timeout = self.timeout;
             ready!(
                 self.timer
-                    .get_or_insert_with(|| Box::pin(tokio::time::sleep(patience)))
+                    .get_or_insert_with(|| Box::pin(tokio::time::sleep(timeout)))
                     .as_mut()
                     .poll(context)
             );

@@ -8,28 +8,28 @@ use http::header::{COOKIE, Entry, SET_COOKIE};
 use http::{HeaderMap, HeaderValue};
 use sha2::{Digest, Sha256};
 
-use crate::client::Client;
+use crate::request::Client;
 
 /// How the name starts of a cookie that shows that a guest's reply set another.
 const RECEIPT: &str = "difc-set-";
 
 #[derive(Clone, Copy)]
-pub(crate) enum Own {
+pub(crate) enum HostCookie {
     Login,
     /// Ties the host's forms to the browser that it gave them to.
     Form,
-    /// Names the guests' cookies, which the host keeps.
-    Jar,
+    /// The id under which the host keeps guests' cookies.
+    GuestCookies,
     /// Who was last served a page in this browser.
-    Seen,
+    LastUser,
 }
 
-impl Own {
+impl HostCookie {
     pub(crate) fn read<'a>(self, client: &Client, headers: &'a HeaderMap) -> Option<&'a str> {
         value(headers, &self.name(client))
     }
 
-    /// A lifetime of zero removes it.
+    /// A lifetime of zero removes the cookie.
     pub(crate) fn set(
         self,
         client: &Client,
@@ -63,13 +63,13 @@ impl Own {
         headers.extend(HeaderValue::try_from(line).map(|line| (SET_COOKIE, line)));
     }
 
-    /// With its prefix, no other subdomain can plant one.
+    /// The prefix `__Host-` keeps another subdomain from planting the cookie.
     fn name(self, client: &Client) -> String {
         let name = match self {
             Self::Login => "login",
             Self::Form => "form",
-            Self::Jar => "jar",
-            Self::Seen => "seen",
+            Self::GuestCookies => "jar",
+            Self::LastUser => "seen",
         };
         format!(
             "{}difc-{name}",
@@ -91,13 +91,13 @@ pub(crate) fn hide_logins(policy: &Policy, headers: &mut HeaderMap) {
     if headers.contains_key(COOKIE) {
         let is_receipt = |pair: &&[u8]| pair.starts_with(RECEIPT.as_bytes());
         let receipts: HashSet<_> = pairs(headers).filter(is_receipt).collect();
-        let is_an_apps = |pair: &[u8]| {
+        let is_app_cookie = |pair: &[u8]| {
             external_login(policy).is_none_or(|auth| {
                 auth.passes_cookie(name_of(pair)) || receipts.contains(receipt_for(pair).as_bytes())
             })
         };
         let kept: Vec<_> = pairs(headers)
-            .filter(|pair| !is_guarded(policy, pair) && is_an_apps(pair))
+            .filter(|pair| !is_guarded(policy, pair) && is_app_cookie(pair))
             .collect();
         match HeaderValue::from_bytes(&kept.join(&b"; "[..]))
             .ok()
@@ -147,7 +147,7 @@ fn external_login(policy: &Policy) -> Option<&Auth> {
     policy.auth.as_ref().filter(|auth| auth.is_external())
 }
 
-/// It covers the value, so a guest that sets the name of the proxy's cookie gains no sight of that.
+/// A receipt covers the value, so a guest that sets the name of the proxy's cookie gains no sight of that.
 fn receipt_for(pair: &[u8]) -> String {
     let value = pair.splitn(2, |byte| *byte == b'=').nth(1);
     let [name, value] = [name_of(pair), value.unwrap_or_default().trim_ascii()].map(Sha256::digest);

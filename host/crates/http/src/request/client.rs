@@ -21,25 +21,25 @@ pub(crate) struct Client {
     /// None if the embedding program has not said.
     pub(crate) address: Option<IpAddr>,
     pub(crate) authority: Authority,
-    /// Whether it used HTTPS, to the host or to a proxy.
+    /// Whether the client used HTTPS, to the host or to a proxy.
     pub(crate) is_secure: bool,
     pub(crate) provenance: Provenance,
-    /// Whether it sent any header that only browsers do.
+    /// Whether the client sent any header that only browsers do.
     pub(crate) is_browser: bool,
-    pub(crate) reader: Reader,
+    pub(crate) recipient: Recipient,
     /// Whether a page of this origin made the request, or may have.
     pub(crate) is_from_own_page: bool,
     /// Whether the answer is a page or a stylesheet, whose address is the `Referer` of more requests.
-    pub(crate) is_pages_source: bool,
+    pub(crate) is_page_or_stylesheet: bool,
     /// Whether a script or a link's `download` asked, so that the answer is never shown as a page.
     pub(crate) wants_bytes: bool,
-    /// Whether it came through a proxy, which may send other clients down the same connection.
+    /// Whether the request came through a proxy, which may send other clients down the same connection.
     pub(crate) is_proxied: bool,
 }
 
 /// Who acts on the answer.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Reader {
+pub(crate) enum Recipient {
     Browser,
     /// A page's script, through the browser.
     Script,
@@ -64,16 +64,16 @@ impl Client {
             (None, None) => false,
         };
         let is_navigation = header(FETCH_MODE) == Some(b"navigate");
-        let reader = match purpose {
-            Some(b"empty") if !is_navigation => Reader::Script,
-            None if site.is_none() && !names_a_browser(head) => Reader::Program,
-            _ => Reader::Browser,
+        let recipient = match purpose {
+            Some(b"empty") if !is_navigation => Recipient::Script,
+            None if site.is_none() && !names_a_browser(head) => Recipient::Program,
+            _ => Recipient::Browser,
         };
         // Over plain HTTP, only what a browser asks for says what the request is for.
         let is_for = |kind: &[u8], accepted: &[u8]| match purpose {
             Some(purpose) => purpose == kind,
             None => {
-                reader == Reader::Browser
+                recipient == Recipient::Browser
                     && header(ACCEPT).is_some_and(|all| all.starts_with(accepted))
             }
         };
@@ -100,22 +100,23 @@ impl Client {
                 None => {
                     !is_cross_site
                         && (origin.is_some()
-                            || (reader == Reader::Browser && header(ACCEPT_LANGUAGE).is_some()))
+                            || (recipient == Recipient::Browser
+                                && header(ACCEPT_LANGUAGE).is_some()))
                 }
             },
-            is_pages_source: is_page || is_for(b"style", b"text/css"),
+            is_page_or_stylesheet: is_page || is_for(b"style", b"text/css"),
             wants_bytes: purpose == Some(b"empty"),
             is_proxied: peer.is_some_and(|peer| is_proxy(policy, peer.to_canonical()))
                 || [FORWARDED_FOR, FORWARDED_PROTO, FORWARDED, VIA]
                     .into_iter()
                     .any(|name| header(name).is_some()),
-            reader,
+            recipient,
             authority,
             provenance,
         })
     }
 
-    /// One machine can have a whole IPv6 network.
+    /// The client's address, or its /64 for IPv6, where one machine can have a whole network.
     pub(crate) fn network(&self) -> Option<IpAddr> {
         self.address.map(|address| match address {
             IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
@@ -123,8 +124,8 @@ impl Client {
         })
     }
 
-    /// Stands for the user, or else the address. None if the host knows neither.
-    pub(crate) fn party(&self, user: Option<&str>) -> Option<u64> {
+    /// A hash of the user, or else of the address. None if the host knows neither.
+    pub(crate) fn id(&self, user: Option<&str>) -> Option<u64> {
         let mut hasher = DefaultHasher::new();
         match user {
             Some(user) => user.hash(&mut hasher),

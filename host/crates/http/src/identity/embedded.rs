@@ -5,7 +5,7 @@ use std::sync::Arc;
 use difc_login::Identity;
 use difc_policy::{Bindings, Placeholder};
 
-use crate::identity::is_name;
+use crate::request::MAX_VALUE_BYTES;
 
 /// Who a client is. Put one in a request's extensions, under `[auth] kind = "embedded"`.
 ///
@@ -51,4 +51,9 @@ impl Login {
             others.for_each(|(name, value)| bindings.bind(name.clone(), value.clone()));
         }
     }
+}
+
+/// Whether `value` may become part of a tag.
+pub(super) fn is_name(value: &&str) -> bool {
+    (1..=MAX_VALUE_BYTES).contains(&value.len())
 }

@@ -12,7 +12,7 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use tokio::sync::Semaphore;
 
-use crate::access_log::Visit;
+use super::access_log::RequestSummary;
 
 type Names<const N: usize> = [(&'static str, String); N];
 
@@ -35,10 +35,10 @@ impl Metrics {
         }
     }
 
-    pub(crate) fn count(&self, visit: &Visit<'_>, status: StatusCode, time: Duration) {
-        let route = ("route", quoted(&visit.route()));
+    pub(crate) fn count(&self, summary: &RequestSummary<'_>, status: StatusCode, time: Duration) {
+        let route = ("route", quoted(&summary.route()));
         self.requests
-            .get_or_create(&[route.clone(), ("status", visit.status(status))])
+            .get_or_create(&[route.clone(), ("status", summary.status(status))])
             .inc();
         self.durations
             .get_or_create(&[route])

@@ -1,4 +1,4 @@
-//! One request, from its head to a response.
+//! Takes one request from its head to a response.
 
 use std::net::IpAddr;
 use std::path::Path;
@@ -14,40 +14,40 @@ use difc_runtime::{Failure, Generation, Host};
 use http::request::Parts;
 use http::{Request, StatusCode};
 
-use crate::access_log::Visit;
-use crate::browser::{self, Confinement, PageLogin};
-use crate::client::{Client, Reader};
-use crate::metrics::Metrics;
-use crate::request_body::{self, Incoming, Limit};
+use crate::browser::{Confinement, PageLogin};
+use crate::identity::{self, cookies};
+use crate::request::body::{self, Incoming, Limit};
+use crate::request::{Client, Recipient, routing};
 use crate::response::{self, Response};
-use crate::visitors::{Visitor, Visitors};
-use crate::{cookies, identity, own_pages, routing, static_files};
+use crate::telemetry::{Metrics, RequestSummary};
+use crate::virtual_connections::{VirtualConnection, VirtualConnections};
+use crate::{own_pages, static_files};
 
-/// What the requests of one connection share. Who the client is is not among it: a proxy may
+/// What the requests of one connection share. The login is not shared, since a proxy may
 /// send several users' requests down one connection.
-pub(crate) struct Session {
+pub(crate) struct Handler {
     host: Host,
     /// None if the embedding program has not said.
     peer: Option<IpAddr>,
     has_tls: bool,
-    visitors: Visitors,
+    connections: VirtualConnections,
     metrics: Option<Arc<Metrics>>,
 }
 
 /// A request that has been admitted to a route.
-struct Routed<'a> {
+struct AdmittedRequest<'a> {
     generation: &'a Arc<Generation>,
     client: &'a Client,
     route: &'a Route,
     admitted: &'a Admitted,
-    visitor: &'a Visitor,
+    virtual_connection: &'a VirtualConnection,
     confinement: Option<Confinement<'a>>,
 }
 
-impl Session {
+impl Handler {
     pub(crate) fn new(host: Host, peer: Option<IpAddr>) -> Self {
         Self {
-            visitors: Visitors::new(host.generation().connect()),
+            connections: VirtualConnections::new(host.generation().connect()),
             has_tls: false,
             metrics: None,
             host,
@@ -55,17 +55,17 @@ impl Session {
         }
     }
 
-    /// For a connection to the host's own listener.
-    pub(crate) fn served(self, metrics: Option<Arc<Metrics>>) -> Self {
+    /// The handler for a connection to the host's own listener.
+    pub(crate) fn on_own_listener(self, metrics: Option<Arc<Metrics>>) -> Self {
         Self {
-            has_tls: self.terms().0.is_some(),
+            has_tls: self.tls_and_timeout().0.is_some(),
             metrics,
             ..self
         }
     }
 
     /// The certificate, and how long a client may keep the host waiting.
-    pub(crate) fn terms(&self) -> (Option<Arc<rustls::ServerConfig>>, Duration) {
+    pub(crate) fn tls_and_timeout(&self) -> (Option<Arc<rustls::ServerConfig>>, Duration) {
         let generation = self.host.generation();
         (
             generation.credentials.tls.clone(),
@@ -77,20 +77,21 @@ impl Session {
         let generation = self.host.generation();
         let log = generation.policy.settings.front.access_log;
         let started = (log.is_some() || self.metrics.is_some()).then(Instant::now);
-        let mut visit = Visit::new(request.method());
+        let mut summary = RequestSummary::new(request.method());
         let response = self
-            .try_answer(&generation, request, &mut visit)
+            .try_answer(&generation, request, &mut summary)
             .await
             .unwrap_or_else(response::own);
         if let Some(time) = started.map(|started| started.elapsed()) {
             self.metrics
                 .iter()
-                .for_each(|metrics| metrics.count(&visit, response.status(), time));
+                .for_each(|metrics| metrics.count(&summary, response.status(), time));
             log.into_iter().for_each(|format| {
-                generation
-                    .audit
-                    .terminal()
-                    .log_access(&visit.line(format, response.status(), time))
+                generation.audit.terminal().log_access(&summary.line(
+                    format,
+                    response.status(),
+                    time,
+                ))
             });
         }
         response
@@ -100,23 +101,23 @@ impl Session {
         &self,
         generation: &'a Arc<Generation>,
         request: Request<impl Incoming>,
-        visit: &mut Visit<'a>,
+        summary: &mut RequestSummary<'a>,
     ) -> Result<Response, StatusCode> {
         let (policy, monitor) = (&*generation.policy, generation.monitor());
         let (mut head, body) = request.into_parts();
         let client = Client::of(policy, self.peer, self.has_tls, &head)?;
-        visit.address = client.address;
+        summary.address = client.address;
         let (hostname, mut bindings) = (client.authority.host(), Bindings::default());
         let path = RequestPath::parse(head.uri.path()).ok_or(StatusCode::BAD_REQUEST)?;
         if path.starts_with(OWN_SEGMENT) {
             // Boxed, or every request's future would carry room for it.
             return Box::pin(own_pages::answer(generation, &client, &head, body)).await;
         }
-        let route = *visit
+        let route = *summary
             .route
             .insert(routing::find(policy, hostname, &path, &mut bindings)?);
         if routing::is_ambiguous(policy, hostname, head.uri.path())
-            && (client.is_browser || client.reader != Reader::Program)
+            && (client.is_browser || client.recipient != Recipient::Program)
             && policy
                 .routes
                 .iter()
@@ -128,7 +129,7 @@ impl Session {
         let (login, instead) = PageLogin::of(generation, &client, route, &bindings, &mut head);
         if let Some(mut response) = instead {
             let settings = &policy.settings;
-            Box::pin(request_body::discard(
+            Box::pin(body::discard(
                 body,
                 settings.max_body,
                 settings.front.client_timeout,
@@ -138,29 +139,33 @@ impl Session {
             return Ok(response);
         }
         let user = bindings.get(&Placeholder::User);
-        let (visitor, party) = (
-            self.visitors.find(client.is_proxied, user),
-            client.party(user.map(|user| &**user)),
+        let (virtual_connection, client_id) = (
+            self.connections.find(client.is_proxied, user),
+            client.id(user.map(|user| &**user)),
         );
-        bindings.bind(Placeholder::Connection, visitor.token.clone());
+        bindings.bind(Placeholder::Connection, virtual_connection.token.clone());
         let mut admitted = match monitor.admit(route, bindings, client.provenance) {
-            Err(Refusal::NeedsLogin) => return Ok(own_pages::ask_for_login(policy, &head, &login)),
+            Err(Refusal::NeedsLogin) => {
+                return Ok(own_pages::ask_for_login(policy, &head, |here| {
+                    login.marked(here)
+                }));
+            }
             admitted => admitted.map_err(refused)?,
         };
-        admitted.client_id = party;
-        visit.user = admitted.user().cloned();
+        admitted.client_id = client_id;
+        summary.user = admitted.user().cloned();
 
-        let routed = Routed {
+        let request = AdmittedRequest {
             generation,
             client: &client,
             route,
             admitted: &admitted,
-            visitor: &visitor,
+            virtual_connection: &virtual_connection,
             confinement: Confinement::of(generation, &client, route, &admitted, &login, &head),
         };
         let response = match &route.target {
-            Target::Folder(folder) => Box::pin(routed.read_file(&folder.root, head)).await,
-            Target::Domain(domain) => routed.ask_guest(domain, head, body, visit).await,
+            Target::Folder(folder) => Box::pin(request.read_file(&folder.root, head)).await,
+            Target::Domain(domain) => request.ask_guest(domain, head, body, summary).await,
         };
         // Whether the cookie is set must not depend on what the guest did.
         let mut response = response.unwrap_or_else(response::own);
@@ -169,7 +174,7 @@ impl Session {
     }
 }
 
-impl Routed<'_> {
+impl AdmittedRequest<'_> {
     async fn read_file(&self, folder: &Path, mut head: Parts) -> Result<Response, StatusCode> {
         routing::strip_prefix(self.route, &mut head.uri)?;
         let permit = self.admitted.reply();
@@ -177,7 +182,7 @@ impl Routed<'_> {
         let response = static_files::serve(&permit, folder, head).await?;
         let mut response = self.confine(permit, response, is_private).await?;
         if is_private {
-            browser::keep_from_other_sites(response.headers_mut());
+            response::keep_from_other_sites(response.headers_mut());
         }
         Ok(response)
     }
@@ -187,7 +192,7 @@ impl Routed<'_> {
         domain: &Domain,
         mut head: Parts,
         body: impl Incoming,
-        visit: &mut Visit<'_>,
+        summary: &mut RequestSummary<'_>,
     ) -> Result<Response, StatusCode> {
         let Self {
             generation,
@@ -206,7 +211,7 @@ impl Routed<'_> {
         self.client.address_to_guest(&mut head);
         let (body, limit) = Limit::apply(body, settings.max_body, settings.front.client_timeout)?;
         if route.one_way {
-            let body = request_body::whole(body, &limit, domain.limits.timeout).await?;
+            let body = body::read_all(body, &limit, domain.limits.timeout).await?;
             generation
                 .accept(route, domain, admitted, Request::from_parts(head, body))
                 .await
@@ -219,11 +224,11 @@ impl Routed<'_> {
                 domain,
                 admitted,
                 Box::new(Request::from_parts(head, body)),
-                self.visitor.connection.clone(),
+                self.virtual_connection.connection.clone(),
             )
             .await;
         let reply = limit.fault().map_or(reply.map_err(status), Err)?;
-        visit.is_status_labelled = !generation
+        summary.is_status_labelled = !generation
             .monitor()
             .may_print(reply.permit.label().secrecy());
         let mut response = response::allowed(&reply.permit, reply.response);

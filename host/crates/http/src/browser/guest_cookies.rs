@@ -1,4 +1,4 @@
-//! A strict guest's cookies, which the host keeps. The browser holds only the name of their jar.
+//! A strict guest's cookies, which the host keeps. The browser holds only an id for them.
 
 use std::time::Duration;
 
@@ -10,14 +10,14 @@ use http::{HeaderMap, HeaderValue, StatusCode};
 use sha2::{Digest, Sha256};
 
 use super::Confinement;
-use crate::browser::guest_page::GuestPage;
-use crate::cookies::Own;
+use super::guest_page::GuestPage;
+use crate::identity::cookies::HostCookie;
 use crate::response;
 
 const MAX_PER_RESPONSE: usize = 16;
 const MAX_LINE_BYTES: usize = 4096;
 const MAX_NAME_AND_PATH_BYTES: usize = 1024;
-/// Browsers allow no longer.
+/// Browsers keep no cookie for longer.
 const LONGEST_LIFE: Duration = Duration::from_hours(400 * 24);
 /// The host cannot tell when a browser closes.
 const SESSION_LIFE: Duration = Duration::from_hours(7 * 24);
@@ -25,13 +25,13 @@ const SESSION_LIFE: Duration = Duration::from_hours(7 * 24);
 impl Confinement<'_> {
     pub(super) async fn add_cookies(
         &self,
-        jar: &str,
+        cookie_id: &str,
         permit: Permit<Read>,
         headers: &mut HeaderMap,
     ) -> Result<(), StatusCode> {
         let mut cookies = self
             .generation
-            .cookies(permit, stored_name(jar))
+            .cookies(permit, stored_name(cookie_id))
             .await
             .map_err(|error| self.failed(&error))?;
         cookies.retain(|cookie| path_matches(&cookie.path, self.uri.path()));
@@ -58,17 +58,17 @@ impl Confinement<'_> {
         quota: u64,
         headers: &mut HeaderMap,
     ) -> Result<(), StatusCode> {
-        let jar = self
-            .jar
+        let cookie_id = self
+            .cookie_id
             .clone()
             .unwrap_or_else(|| hex::encode(rand::random::<[u8; 32]>()));
         self.generation
-            .set_cookies(reply, stored_name(&jar), cookies, quota)
+            .set_cookies(reply, stored_name(&cookie_id), cookies, quota)
             .await
             .map_err(|error| self.failed(&error))?;
-        // Renewing it would let a higher label decide when a lower one's cookies end.
-        if self.jar.is_none() {
-            Own::Jar.set(self.client, &jar, LONGEST_LIFE, headers);
+        // Renewing the id would let a higher label decide when a lower one's cookies end.
+        if self.cookie_id.is_none() {
+            HostCookie::GuestCookies.set(self.client, &cookie_id, LONGEST_LIFE, headers);
         }
         response::keep_out_of_caches(headers);
         Ok(())
@@ -82,8 +82,8 @@ impl Confinement<'_> {
     }
 }
 
-/// As a browser does, it passes over one that is malformed or too long.
-pub(super) fn take_asked_for(
+/// Takes the cookies out of a reply. Like a browser, it skips any that is malformed or too long.
+pub(super) fn take_from_reply(
     headers: &mut HeaderMap,
     request_path: &str,
     page: &GuestPage<'_>,
@@ -135,8 +135,8 @@ pub(super) fn take_asked_for(
     cookies
 }
 
-fn stored_name(jar: &str) -> String {
-    hex::encode(Sha256::digest(jar))
+fn stored_name(cookie_id: &str) -> String {
+    hex::encode(Sha256::digest(cookie_id))
 }
 
 /// RFC 6265, section 5.1.4.

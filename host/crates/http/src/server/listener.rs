@@ -1,0 +1,74 @@
+//! A TCP listener with a limit on its open connections.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use difc_error::Error;
+use difc_runtime::Host;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+const BACKLOG: u32 = 4096;
+const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
+
+pub(super) struct Listener {
+    socket: TcpListener,
+    pub(super) address: SocketAddr,
+    /// Has a permit for each connection that may still open.
+    pub(super) room: Arc<Semaphore>,
+}
+
+pub(super) fn bind(address: SocketAddr) -> Result<TcpSocket, Error> {
+    let bind = || {
+        let socket = match address {
+            SocketAddr::V4(_) => TcpSocket::new_v4()?,
+            SocketAddr::V6(_) => TcpSocket::new_v6()?,
+        };
+        socket.set_reuseaddr(true)?;
+        socket.bind(address).map(|()| socket)
+    };
+    bind().map_err(|cause| cannot_listen(address, &cause))
+}
+
+impl Listener {
+    pub(super) fn on(host: &Host, port: TcpSocket, max_connections: usize) -> Result<Self, Error> {
+        let address = port.local_addr().map_err(Error::failed)?;
+        let socket = (port.listen(BACKLOG)).map_err(|cause| cannot_listen(address, &cause))?;
+        host.listens_on(address);
+        Ok(Self {
+            address,
+            socket,
+            room: Arc::new(Semaphore::new(max_connections)),
+        })
+    }
+
+    /// At the limit, connections wait in the system's backlog.
+    pub(super) async fn accept(
+        &self,
+        host: &Host,
+    ) -> (TcpStream, SocketAddr, Option<OwnedSemaphorePermit>) {
+        let (room, mut was_failing) = (self.room.clone().acquire_owned().await.ok(), false);
+        loop {
+            match self.socket.accept().await {
+                Ok((stream, peer)) => return (stream, peer, room),
+                Err(_) if std::mem::replace(&mut was_failing, true) => {}
+                Err(cause) => host
+                    .generation()
+                    .audit
+                    .terminal()
+                    .say(&format!("warning: cannot accept a connection: {cause}")),
+            }
+            tokio::time::sleep(PAUSE_AFTER_FAILED_ACCEPT).await;
+        }
+    }
+}
+
+fn cannot_listen(address: SocketAddr, cause: &std::io::Error) -> Error {
+    Error::failed(match cause.kind() {
+        std::io::ErrorKind::AddrInUse => format!(
+            "cannot listen on {address}: the port is in use; stop the other program, or choose another port"
+        ),
+        _ => format!("cannot listen on {address}: {cause}"),
+    })
+}
