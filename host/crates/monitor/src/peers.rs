@@ -23,6 +23,7 @@ pub struct Target<T> {
 pub type PeerPermit<E, T = SocketAddr> = Permit<E, Target<T>>;
 pub type RequestPermit = PeerPermit<Request, (Method, Uri)>;
 pub type ListenPermit = PeerPermit<Listen, (Transport, SocketAddr)>;
+type Facts<'a> = &'a dyn AddressFacts;
 
 /// What the host knows of addresses.
 pub trait AddressFacts {
@@ -42,45 +43,28 @@ impl LabelTracker {
     }
 
     /// TCP answers every write, so to connect is to rise to the peer's label (rule 8).
-    pub fn connect(
-        &self,
-        to: SocketAddr,
-        facts: &impl AddressFacts,
-    ) -> Decision<PeerPermit<Connect>> {
-        let Target { at, peer } = self.reach(Transport::Tcp, to, facts)?;
-        let _risen = self.access::<Status>(&peer, "")?;
-        let subject = self.now();
-        (subject.keep_sending(&peer)).map(|_| subject.permit_to(at, peer))
+    pub fn connect(&self, to: SocketAddr, facts: Facts<'_>) -> Decision<PeerPermit<Connect>> {
+        let permit = self.reach(Transport::Tcp, to, facts)?;
+        let _risen = self.access::<Status>(&permit.target().peer, "")?;
+        (self.now().keep_sending(&permit.target().peer)).map(|_| permit)
     }
 
     /// A datagram gets no answer, so sending one raises nobody.
-    pub fn send_datagrams(
-        &self,
-        to: SocketAddr,
-        facts: &impl AddressFacts,
-    ) -> Decision<PeerPermit<Transmit>> {
-        let Target { at, peer } = self.reach(Transport::Udp, to, facts)?;
-        Ok(self.now().permit_to(at, peer))
+    pub fn send_to(&self, to: SocketAddr, facts: Facts<'_>) -> Decision<PeerPermit<Transmit>> {
+        self.reach(Transport::Udp, to, facts)
     }
 
-    fn reach(
-        &self,
-        transport: Transport,
-        to: SocketAddr,
-        facts: &impl AddressFacts,
-    ) -> Decision<Target<SocketAddr>> {
-        let (subject, at) = (
-            self.now(),
-            SocketAddr::new(to.ip().to_canonical(), to.port()),
-        );
+    fn reach<E>(&self, by: Transport, to: SocketAddr, facts: Facts<'_>) -> Decision<PeerPermit<E>> {
+        let (subject, ip) = (self.now(), to.ip().to_canonical());
+        let at = SocketAddr::new(ip, to.port());
         let has = |network: &Network, is_it: &dyn Fn(&SocketUrl) -> bool| {
-            (network.sockets.iter()).any(|url| url.transport == transport && is_it(url))
+            (network.sockets.iter()).any(|url| url.transport == by && is_it(url))
         };
         let spells_it = |network: &Network| has(network, &|url| url.address() == Some(at));
         let leads_to_it =
-            |url: &SocketUrl| url.port == at.port() && facts.was_resolved(&url.host, at.ip());
+            |url: &SocketUrl| url.port == at.port() && facts.was_resolved(&url.host, ip);
         let names_it = |network: &Network| spells_it(network) || has(network, &leads_to_it);
-        let url = SocketUrl::of(transport, at);
+        let url = SocketUrl::of(by, at);
         let peer = subject.accepting_network(names_it, &url.to_string(), Event::NoSocket(url))?;
         let (through_name, is_own) = (!spells_it(&peer.grant), facts.is_own_listener(at));
         if let Err(why) = dial(&peer.grant, at, through_name, is_own) {
@@ -88,7 +72,7 @@ impl LabelTracker {
         }
         // The host cannot tell what a socket's bytes ask for.
         self.note(Activity::Write);
-        Ok(Target { at, peer })
+        Ok(subject.permit_to(at, peer))
     }
 }
 
@@ -122,9 +106,8 @@ impl Subject {
     /// The permit is for the granted address that `wanted` stands for.
     pub fn listen(&self, transport: Transport, wanted: SocketAddr) -> Decision<ListenPermit> {
         let granted = |network: &Network| network.listener_for(transport, wanted);
-        let (url, names_it) = (SocketUrl::of(transport, wanted), |own: &_| {
-            granted(own).is_some()
-        });
+        let names_it = |network: &Network| granted(network).is_some();
+        let url = SocketUrl::of(transport, wanted);
         let peers = self.accepting_network(names_it, &url.to_string(), Event::NoListener(url))?;
         match granted(&peers.grant) {
             Some(at) if self.cause.is_command => Ok(self.permit_to((transport, at), peers)),

@@ -14,7 +14,6 @@ use wasmtime_wasi_http::{Error as HttpError, WasiBody};
 
 use super::ReplyKind;
 use super::body::{BodyWriter, InvalidLength, UnsentBody, declared_length};
-use crate::network::register;
 use crate::streams::{Pipe, PipeReader};
 
 /// The start of a reply that the monitor has allowed. None if the guest gave no usable one.
@@ -50,13 +49,18 @@ impl Responder {
         request: Request<Option<WasiBody>>,
         reply_to: ReplyTo,
     ) -> (Self, Request<Option<RequestBody>>) {
-        // The guest's start functions may already have changed its label.
-        let cut = |body| RequestBody(register(tracker, Unread(Mutex::new(Some(body)))));
-        let request = request.map(|body| body.map(cut));
+        let subject = tracker.now();
+        let register = |body| {
+            let unread = Arc::new(Unread(Mutex::new(Some(body))));
+            // The guest's start functions may already have changed its label.
+            unread.on_relabel(&subject);
+            RequestBody(tracker.register(unread, &subject))
+        };
+        let request = request.map(|body| body.map(register));
         let responder = Self {
             reply_to: Some(reply_to),
             method: request.method().clone(),
-            has_caller: tracker.now().answers_a_caller(),
+            has_caller: subject.answers_a_caller(),
             request_body: request.body().clone(),
             reply_body: None,
         };

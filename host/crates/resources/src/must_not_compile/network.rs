@@ -34,7 +34,7 @@
 //! ```compile_fail,E0308
 //! # use {difc_monitor::*, difc_resources::sockets::*, std::net::SocketAddr};
 //! fn open(context: &mut SocketContext<'_>, to: SocketAddr) -> Result<Connection, SocketError> {
-//!     let permit = context.tracker.send_datagrams(to, context)?;
+//!     let permit = context.tracker.send_to(to, context)?;
 //!     Connection::open(context, permit)
 //! }
 //! ```

@@ -73,7 +73,7 @@ impl Datagrams {
     ) -> Result<(), SocketError> {
         let port = match self.ports().into_iter().find(|port| port.reaches(to)) {
             Some(port) => port,
-            None => self.open_port(self.tracker.send_datagrams(to, context)?)?,
+            None => self.open_port(self.tracker.send_to(to, context)?)?,
         };
         port.socket.unlock_to_send(&self.tracker)?.send(bytes, to);
         Ok(())
