@@ -13,7 +13,7 @@ use tokio_postgres::{Row, Statement};
 
 use super::StoreError;
 use super::dial::{Connector, within};
-use super::transaction::{Parameter, Transaction};
+use crate::transaction::{Parameter, Transaction};
 
 const ANSWER_WAIT: Duration = Duration::from_secs(15);
 /// A write is acknowledged only once it is on disk, whatever the server's default is.
