@@ -11,7 +11,7 @@ use difc_error::Error;
 use difc_label::{Label, Member, Tag, TagSet};
 use difc_monitor::FileLabel;
 use difc_policy::{Bindings, FileLabels, Mount, Policy, Segment, directory_name, directory_value};
-use difc_wasi::marks;
+use difc_resources::files::label_attribute;
 use rustix::fs::OFlags;
 
 use super::{long_paths, path_error};
@@ -173,7 +173,7 @@ impl<'a> Item<'a> {
         };
         if item.metadata.is_file() && folder.mount.files == FileLabels::Stored {
             let file = item.open()?;
-            if let FileLabel::Stored(own) = marks::read(&file, FileLabels::Stored)? {
+            if let FileLabel::Stored(own) = label_attribute::read(&file, FileLabels::Stored)? {
                 (item.label, item.own) = (item.label.join(&own), Some(own));
             }
             item.file = Some(file);

@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use cap_primitives::fs::{self as beneath, DirBuilderExt, DirOptions};
 use difc_error::Error;
 use difc_policy::{FileLabels, Policy};
+use difc_resources::files::label_attribute;
 use difc_store::archive::{ItemKind, ItemRecord, Reader};
 use difc_system::private_file;
-use difc_wasi::marks;
 
 use super::atomic_file::{AtomicFile, Staging};
 use super::mounts::{Folder, Item, none_if_missing};
@@ -143,7 +143,7 @@ impl<'a> ItemDestination<'a> {
                 // Where files have labels, no guest can open one with this mode until it has its own.
                 let mut new_file = AtomicFile::new(&parent, 0o700).map_err(self.failed())?;
                 if let Some(label) = own_label {
-                    marks::write(&new_file.file, label).map_err(self.failed())?;
+                    label_attribute::write(&new_file.file, label).map_err(self.failed())?;
                 }
                 archive.contents(|bytes| new_file.file.write_all(bytes).map_err(self.failed()))?;
                 self.finish(&new_file.file)

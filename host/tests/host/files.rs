@@ -150,6 +150,17 @@ fn a_rename_crosses_mounts_of_one_label() {
 }
 
 #[test]
+fn only_a_folder_is_renamed_to_a_name_that_ends_in_a_slash() {
+    let server = with_files();
+    let script = "file rename /open/a /open/b/; file rename /open/dir /open/moved/";
+    assert_eq!(
+        server.script(ANONYMOUS, "/public", script),
+        ["!not-directory", "ok"]
+    );
+    assert_eq!(server.list("open"), ["a", "moved"]);
+}
+
+#[test]
 fn a_symlink_does_not_lead_out_of_its_mount() {
     let server = with_files();
     let script = "file symlink ../salaries/ceo /open/out; file read /open/out; file id /open/out; \
@@ -260,10 +271,11 @@ fn a_named_pipe_is_refused_unopened() {
         .arg(server.path("open/pipe"))
         .status();
     assert!(made.unwrap().success());
-    let script = "file read /open/pipe; file write /open/pipe x; file read /open/a";
+    let script =
+        "file read /open/pipe; file write /open/pipe x; file touch /open/pipe; file read /open/a";
     assert_eq!(
         server.script(ANONYMOUS, "/public", script),
-        ["!unsupported", "!unsupported", "public"]
+        ["!unsupported", "!unsupported", "!unsupported", "public"]
     );
 }
 

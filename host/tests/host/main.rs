@@ -72,3 +72,4 @@ mod support;
 mod terminal;
 mod tls;
 mod values;
+mod wasi_0_3;

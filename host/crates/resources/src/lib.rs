@@ -4,6 +4,7 @@
 #![allow(missing_docs, reason = "only difc-host has a public interface")]
 
 mod cell;
+pub mod files;
 pub mod http;
 mod mailbox;
 pub mod memory;
@@ -14,6 +15,7 @@ mod post_office;
 mod progress;
 mod sealed;
 pub mod sockets;
+pub mod stdio;
 mod stored_mail;
 pub mod streams;
 

@@ -178,7 +178,7 @@ impl Instance {
     pub(crate) async fn run_command(&mut self) -> Result<i32> {
         let ran = async {
             if let Linked::Module(linked) = &self.domain.linked {
-                self.store.data_mut().open_descriptors()?;
+                difc_wasi::p1::open_descriptors(self.store.data_mut())?;
                 let module = linked.instantiate_async(&mut self.store).await?;
                 let start = module.get_typed_func::<(), ()>(&mut self.store, module::START)?;
                 return start.call_async(&mut self.store, ()).await.map(|()| 0);

@@ -7,6 +7,8 @@ use difc_audit::terminal::Stream;
 use difc_checkpoint::Mover;
 use difc_monitor::{LabelTracker, Object};
 use difc_policy::Bucket;
+use difc_resources::memory::MemoryBudget;
+use difc_resources::stdio::Console;
 use difc_store::sql::{Memo, Session};
 use serde::{Deserialize, Serialize};
 use wasmtime::Result;
@@ -24,11 +26,12 @@ use wasmtime_wasi_http::p2::{body, types};
 use wasmtime_wasi_http::{FieldMap, RequestOptions};
 
 use crate::Guest;
-use crate::console::Console;
 use crate::difc::{CellHandle, ReceiverHandle, SealedHandle, SenderHandle};
 use crate::keyvalue::drafts::Cas;
+use crate::p2::cli::hand_out_output;
+use crate::p2::filesystem::{hand_out_root, mount_at};
 use crate::p2::http::{FutureResponse, HttpState, OutgoingBody};
-use crate::p2::io::{Leads, Streams};
+use crate::p2::io::{StandardStream, StandardStreams};
 use crate::spin::sqlite::SqlConnection;
 
 /// Every type of handle that a guest can get.
@@ -84,11 +87,11 @@ pub struct Belongings {
     tracker: LabelTracker,
     held_bytes: Option<Arc<AtomicUsize>>,
     table: ResourceTable,
-    streams: Streams,
-    console: Option<Arc<Console>>,
+    streams: StandardStreams,
+    console: Option<Console>,
     http: HttpState,
     sessions: Vec<std::sync::Weak<Session>>,
-    listed_bytes: usize,
+    listings: MemoryBudget,
 }
 
 impl Guest {
@@ -109,10 +112,10 @@ impl Guest {
     /// Describes each of `handles`, or else gives the place of one that has state of its own.
     pub fn describe(&self, handles: &[u32]) -> Result<Vec<Held>, usize> {
         let describe = |(place, index): (usize, &u32)| {
-            match self.streams.get(*index) {
-                Some(Leads::FromStdin) => Some(Held::Stdin),
-                Some(Leads::ToConsole(stream)) => Some(Held::Console(*stream)),
-                None => (self.root_at(*index).map(Held::Mount))
+            match self.streams.get(index) {
+                Some(StandardStream::Stdin) => Some(Held::Stdin),
+                Some(StandardStream::Output(stream)) => Some(Held::Console(*stream)),
+                None => (mount_at(self, *index).map(Held::Mount))
                     .or_else(|| self.bucket_at(*index).map(Held::Bucket))
                     .or_else(|| self.database_at(*index))
                     .or_else(|| self.polled_by(*index, handles).map(Held::Readiness)),
@@ -128,14 +131,14 @@ impl Guest {
         for held in held {
             made.push(match *held {
                 Held::Stdin => self.get_stdin()?.rep(),
-                Held::Console(stream) => self.console_stream(stream)?.rep(),
+                Held::Console(stream) => hand_out_output(self, stream)?.rep(),
                 Held::Mount(place) => {
                     let mount = self
                         .subject()
                         .mounts()
                         .nth(place)
                         .context("a mount is gone")?;
-                    self.hand_out_root(mount)?.rep()
+                    hand_out_root(self, mount)?.rep()
                 }
                 Held::Bucket(place) => {
                     let bucket = self
@@ -192,7 +195,7 @@ impl Guest {
             console: self.console.take(),
             http: std::mem::take(&mut self.http),
             sessions: std::mem::take(&mut self.sessions),
-            listed_bytes: self.listed_bytes,
+            listings: std::mem::take(&mut self.listings),
         })
     }
 
@@ -206,7 +209,7 @@ impl Guest {
             console: self.console,
             http: self.http,
             sessions: self.sessions,
-            listed_bytes: self.listed_bytes,
+            listings: self.listings,
         } = belongings;
     }
 
@@ -244,8 +247,8 @@ impl Guest {
                 .table
                 .iter_children(&Resource::<()>::new_borrow(*stream));
             matches!(
-                self.streams.get(*stream),
-                Some(Leads::FromStdin | Leads::ToConsole(_))
+                self.streams.get(stream),
+                Some(StandardStream::Stdin | StandardStream::Output(_))
             ) && children.is_ok_and(|mut all| all.any(|child| std::ptr::addr_eq(child, pollable)))
         })
     }

@@ -1,11 +1,12 @@
 //! Running a command, of any version of WASI, to answer one request.
 
 use difc_resources::http::{CgiRequest, ReplyTo};
+use difc_resources::stdio::Stdin;
 use http::Request;
 use wasmtime_wasi_http::WasiBody;
 
 use crate::Guest;
-use crate::process::{Process, Stdin};
+use crate::process::Process;
 
 pub async fn begin(
     guest: &mut Guest,

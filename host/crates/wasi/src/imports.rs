@@ -3,12 +3,11 @@
 
 use wasmtime::component::{HasSelf, Linker, ResourceTable};
 use wasmtime::{Engine, Result};
-use wasmtime_wasi::cli::WasiCli;
 use wasmtime_wasi::p2::bindings as wasi;
 
 use crate::keyvalue::drafts;
 use crate::p2::sockets::{self, Sockets};
-use crate::p2::{cli, http, io};
+use crate::p2::{http, io};
 use crate::spin::{key_value, sqlite};
 use crate::{Guest, config, difc};
 use Class::{Checked, Unchecked};
@@ -53,12 +52,12 @@ pub const INTERFACES: &[Interface] = &[
     row("fermyon:spin/variables", "2.0.0", Unchecked, config::link_variables),
     row("spin:sqlite/sqlite", "3.0.0", Checked, sqlite::link_3),
     row("wasi:cli/environment", WASI, Unchecked, |l, _| wasi::cli::environment::add_to_linker::<_, Own>(l, own)),
-    row("wasi:cli/exit", WASI, Unchecked, |l, _| wasi::cli::exit::add_to_linker::<_, WasiCli>(l, cli::inert)),
+    row("wasi:cli/exit", WASI, Unchecked, |l, _| wasi::cli::exit::add_to_linker::<_, Own>(l, own)),
     row("wasi:cli/stdin", WASI, Checked, |l, _| wasi::cli::stdin::add_to_linker::<_, Own>(l, own)),
     row("wasi:cli/stdout", WASI, Checked, |l, _| wasi::cli::stdout::add_to_linker::<_, Own>(l, own)),
     row("wasi:cli/stderr", WASI, Checked, |l, _| wasi::cli::stderr::add_to_linker::<_, Own>(l, own)),
-    row("wasi:cli/terminal-input", WASI, Unchecked, |l, _| wasi::cli::terminal_input::add_to_linker::<_, WasiCli>(l, cli::inert)),
-    row("wasi:cli/terminal-output", WASI, Unchecked, |l, _| wasi::cli::terminal_output::add_to_linker::<_, WasiCli>(l, cli::inert)),
+    row("wasi:cli/terminal-input", WASI, Unchecked, |l, _| wasi::cli::terminal_input::add_to_linker::<_, Own>(l, own)),
+    row("wasi:cli/terminal-output", WASI, Unchecked, |l, _| wasi::cli::terminal_output::add_to_linker::<_, Own>(l, own)),
     row("wasi:cli/terminal-stdin", WASI, Unchecked, |l, _| wasi::cli::terminal_stdin::add_to_linker::<_, Own>(l, own)),
     row("wasi:cli/terminal-stdout", WASI, Unchecked, |l, _| wasi::cli::terminal_stdout::add_to_linker::<_, Own>(l, own)),
     row("wasi:cli/terminal-stderr", WASI, Unchecked, |l, _| wasi::cli::terminal_stderr::add_to_linker::<_, Own>(l, own)),

@@ -5,8 +5,8 @@
 mod belongings;
 pub mod calls;
 pub mod cgi;
+mod clocks;
 mod config;
-mod console;
 mod difc;
 mod dispatcher;
 pub mod imports;
@@ -14,40 +14,39 @@ mod keyvalue;
 mod link;
 pub mod p1;
 pub mod p2;
+pub mod p3;
 mod process;
 mod spin;
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock, Weak};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use parking_lot::RwLock;
 use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 use wasmtime::component::ResourceTable;
-use wasmtime_wasi::cli::WasiCliCtx;
-use wasmtime_wasi::clocks::WasiClocksCtx;
 
 pub use belongings::{Belongings, Held, MOVERS};
 pub use difc::{CheckpointWish, Offspring, WireParcel};
 use difc_resources::memory::MemoryBudget;
 pub use dispatcher::{Child, Dispatcher, Pending};
-pub use p2::filesystem::marks;
 
 use difc_audit::terminal::Terminal;
 use difc_monitor::{LabelTracker, Object, Subject, Turn};
 use difc_policy::{Mailbox, Policy};
+use difc_resources::files::Disk;
 use difc_resources::network::Networks;
 use difc_resources::sockets::Resolved;
+use difc_resources::stdio::Console;
 use difc_resources::{Inbox, PostOffice};
 use difc_store::Store;
 use difc_store::sql::{Database, Session};
 
-use console::Console;
+use clocks::Clocks;
 use difc::Family;
-use p2::filesystem::Files;
 use p2::http::HttpState;
-use p2::io::Streams;
+use p2::io::StandardStreams;
 use process::Process;
 
 /// The host's side of one instance.
@@ -55,21 +54,21 @@ pub struct Guest {
     tracker: LabelTracker,
     host: Arc<HostResources>,
     deadline: Instant,
-    clock_step: Duration,
+    clocks: Clocks,
     /// None between activations, and during `init`.
     dispatcher: Option<Arc<dyn Dispatcher>>,
     family: Family,
     table: ResourceTable,
-    streams: Streams,
-    console: Option<Arc<Console>>,
+    streams: StandardStreams,
+    console: Option<Console>,
     /// None unless it runs as a program, with arguments and standard streams.
     process: Option<Box<Process>>,
-    /// None unless it is a core module.
-    descriptors: Option<Box<p1::Descriptors>>,
+    /// Empty unless it is a core module.
+    descriptors: p1::Descriptors,
     pub http: HttpState,
     sessions: Vec<Weak<Session>>,
-    listed_bytes: usize,
-    inert: Option<Box<Inert>>,
+    /// Its open listings may take `limits.memory` again.
+    listings: MemoryBudget,
     /// Whose turn it must be before it computes on.
     pub pace: Option<Arc<Semaphore>>,
     pub resolved: Resolved,
@@ -91,7 +90,7 @@ pub struct HostResources {
     pub networks: Networks,
     /// One origin for every monotonic clock, so that time never goes back for a guest.
     started: Instant,
-    files: Files,
+    disk: Disk,
 }
 
 /// What the runtime fixes for one activation.
@@ -102,13 +101,6 @@ pub struct Activation {
     pub dispatcher: Option<Arc<dyn Dispatcher>>,
     /// How many children it may have at a time.
     pub children: u32,
-}
-
-/// Wasmtime's own contexts with nothing granted, for the calls that need no more.
-#[derive(Default)]
-struct Inert {
-    cli: WasiCliCtx,
-    clocks: WasiClocksCtx,
 }
 
 impl Activation {
@@ -134,7 +126,7 @@ impl HostResources {
             tasks: TaskTracker::new(),
             networks: Networks::default(),
             started: Instant::now(),
-            files: Files::new(policy),
+            disk: Disk::new(policy),
         }
     }
 
@@ -150,24 +142,23 @@ impl Guest {
         table.set_max_capacity(limits.handles);
         Self {
             tracker: LabelTracker::new(activation.subject, activation.turn),
+            clocks: Clocks::new(host.started, limits.clock),
             host,
             deadline: activation.deadline,
-            clock_step: limits.clock.unwrap_or(Duration::from_nanos(1)),
             dispatcher: activation.dispatcher,
             family: Family::new(activation.children),
             table,
-            streams: Streams::default(),
+            streams: StandardStreams::default(),
             console: None,
             process: None,
-            descriptors: None,
+            descriptors: p1::Descriptors::default(),
             pace: None,
             resolved: Resolved::default(),
             http: HttpState::default(),
             sessions: Vec::new(),
-            listed_bytes: 0,
+            listings: MemoryBudget::new(limits.memory),
             checkpoint: CheckpointWish::Impossible,
             drew_entropy: false,
-            inert: None,
             memory: MemoryBudget::new(limits.memory),
         }
     }
@@ -199,9 +190,5 @@ impl Guest {
 
     pub fn tracker(&self) -> &LabelTracker {
         &self.tracker
-    }
-
-    fn inert(&mut self) -> (&mut Inert, &mut ResourceTable) {
-        (self.inert.get_or_insert_default(), &mut self.table)
     }
 }

@@ -1,25 +1,16 @@
-//! A guest that runs as a program: its arguments, its stdin, and where its stdout leads.
+//! A guest as a program: its arguments, its variables, and where its standard streams lead. Unless it
+//! runs as one, it has no stdin, and its output goes to the terminal in lines.
 
-use std::future::poll_fn;
-use std::io::{IsTerminal, Read};
-use std::sync::{Arc, Once, OnceLock};
+use std::io::IsTerminal;
+use std::task::{Context, Poll};
 
 use bytes::Bytes;
-use difc_audit::terminal::{self, Stream};
-use difc_monitor::{CutOnRelabel, Event, LabelTracker, Subject};
-use http_body_util::BodyExt;
-use parking_lot::Mutex;
-use tokio::runtime::Handle;
-use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable, StreamError, StreamResult};
-use wasmtime_wasi_http::{Error as HttpError, WasiBody};
+use difc_audit::terminal::Stream;
+use difc_resources::http::CgiReply;
+use difc_resources::stdio::{Console, ConsoleWriter, Passthrough, Stdin};
+use difc_resources::streams::{Sink, StreamError};
 
 use crate::Guest;
-use crate::p2::io::{stream_error, within_permit};
-use difc_resources::http::CgiReply;
-use difc_resources::streams::BodyReader;
-use difc_resources::streams::{Pipe, Rejected, WINDOW_BYTES};
-
-const CHUNK_BYTES: usize = 64 << 10;
 
 pub(crate) struct Process {
     pub(crate) arguments: Vec<String>,
@@ -30,53 +21,58 @@ pub(crate) struct Process {
     pub(crate) reply: Option<CgiReply>,
 }
 
-#[derive(Clone)]
-pub(crate) struct Stdin(Arc<Input>);
-
-struct Input {
-    inflow: Mutex<BodyReader>,
-    feed: Option<Arc<Feed>>,
-}
-
-/// Copies the host's own stdin, from when it is first needed.
-struct Feed {
-    pipe: Pipe,
-    runtime: Handle,
-    started: Once,
-    /// The guest as it was when it lost its say in the pace.
-    cut: OnceLock<Arc<Subject>>,
-}
-
-/// The host's own stdout or stderr, or a sink while the label may not flow there.
-pub(crate) struct Direct {
-    tracker: LabelTracker,
-    stream: Stream,
-    is_explained: bool,
+/// A guest's stdout or stderr.
+pub(crate) enum Output {
+    Console(ConsoleWriter),
+    Passthrough(Passthrough),
+    Reply(CgiReply),
 }
 
 impl Guest {
     /// Gives it the host's own standard streams.
     pub fn attach_to_terminal(&mut self, arguments: Vec<String>) {
-        let (pipe, reader) = Pipe::new(None, WINDOW_BYTES);
-        let feed = Feed {
-            pipe,
-            runtime: Handle::current(),
-            started: Once::new(),
-            cut: OnceLock::new(),
-        };
         self.process = Some(Box::new(Process {
             arguments,
             variables: Vec::new(),
-            stdin: Stdin::tethered(Some(reader.boxed_unsync()), Some(feed), &self.tracker),
+            stdin: Stdin::of_host(&self.tracker),
             reply: None,
         }));
     }
 
+    pub(crate) fn arguments(&self) -> Vec<String> {
+        match &self.process {
+            Some(process) => process.arguments.clone(),
+            // Programs expect their own name.
+            None => vec![self.subject().domain().name.clone()],
+        }
+    }
+
+    pub(crate) fn variables(&self) -> Vec<(String, String)> {
+        let subject = self.subject();
+        let own = &subject.domain().env;
+        let is_free = |(name, _): &&(String, String)| own.iter().all(|(taken, _)| taken != name);
+        let more = self.process.iter().flat_map(|process| &process.variables);
+        own.iter().chain(more.filter(is_free)).cloned().collect()
+    }
+
+    pub(crate) fn stdin(&self) -> Option<Stdin> {
+        Some(self.process.as_ref()?.stdin.clone())
+    }
+
+    pub(crate) fn output(&mut self, stream: Stream) -> Output {
+        match (self.process.as_ref().map(|process| &process.reply), stream) {
+            (Some(None), _) => Output::Passthrough(Passthrough::new(&self.tracker, stream)),
+            (Some(Some(reply)), Stream::Stdout) => Output::Reply(reply.clone()),
+            _ => {
+                let open = || Console::open(self.host.terminal.clone(), &self.tracker);
+                Output::Console(self.console.get_or_insert_with(open).writer(stream))
+            }
+        }
+    }
+
     /// Whether it has the host's own stdin (None), stdout or stderr, and that is a terminal.
     pub(crate) fn has_terminal(&self, stream: Option<Stream>) -> bool {
-        self.process
-            .as_ref()
-            .is_some_and(|process| process.reply.is_none())
+        (self.process.as_ref()).is_some_and(|process| process.reply.is_none())
             && match stream {
                 None => std::io::stdin().is_terminal(),
                 Some(Stream::Stdout) => std::io::stdout().is_terminal(),
@@ -85,121 +81,26 @@ impl Guest {
     }
 }
 
-impl Stdin {
-    pub(crate) fn of_request(body: Option<WasiBody>, tracker: &LabelTracker) -> Self {
-        Self::tethered(body, None, tracker)
-    }
-
-    fn tethered(body: Option<WasiBody>, feed: Option<Feed>, tracker: &LabelTracker) -> Self {
-        let input = Arc::new(Input {
-            inflow: Mutex::new(BodyReader::new(body)),
-            feed: feed.map(Arc::new),
-        });
-        tracker.register(Arc::clone(&input), &tracker.now());
-        Self(input)
-    }
-}
-
-impl CutOnRelabel for Input {
-    fn on_relabel(&self, subject: &Arc<Subject>) {
-        if let Some(feed) = self.feed.as_ref().filter(|_| !subject.may_pace_stdin()) {
-            let _ = feed.cut.set(subject.clone());
-            feed.pipe.hide_reader(subject.domain().limits.drain);
-            feed.start();
-        }
-        if !subject.may_hear_sender() {
-            self.inflow.lock().cut();
+impl Output {
+    pub(crate) fn sink(&mut self) -> &mut dyn Sink {
+        match self {
+            Self::Console(sink) => sink,
+            Self::Passthrough(sink) => sink,
+            Self::Reply(sink) => sink,
         }
     }
 }
 
-impl Feed {
-    fn start(self: &Arc<Self>) {
-        self.started.call_once(|| {
-            let feed = self.clone();
-            if difc_system::threads::spawn("stdin", move || feed.copy()).is_err() {
-                self.pipe.abort(HttpError::ConnectionTerminated);
-            }
-        });
+impl Sink for Output {
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<()> {
+        self.sink().poll_ready(context)
     }
 
-    fn copy(&self) {
-        let mut chunk = vec![0; CHUNK_BYTES];
-        let outcome = loop {
-            self.runtime.block_on(self.pipe.room());
-            let written = match std::io::stdin().read(&mut chunk) {
-                Ok(0) => break self.pipe.finish(None),
-                Ok(count) => self.pipe.write(Bytes::copy_from_slice(
-                    chunk.get(..count).unwrap_or_default(),
-                )),
-                Err(cause) if terminal::should_retry(&cause) => Ok(()),
-                Err(_) => Err(Rejected::Closed),
-            };
-            if written.is_err() {
-                break written;
-            }
-        };
-        self.pipe.abort(HttpError::ConnectionTerminated);
-        if let (Err(Rejected::Overflow), Some(subject)) = (outcome, self.cut.get()) {
-            subject.failed(
-                "had more than `limits.drain` of stdin left when its label rose",
-                "",
-            );
-        }
-    }
-}
-
-#[async_trait::async_trait]
-impl Pollable for Stdin {
-    async fn ready(&mut self) {
-        self.0.feed.iter().for_each(Feed::start);
-        poll_fn(|context| self.0.inflow.lock().poll_ready(context)).await;
-    }
-}
-
-impl InputStream for Stdin {
-    fn read(&mut self, size: usize) -> StreamResult<Bytes> {
-        self.0.feed.iter().for_each(Feed::start);
-        self.0.inflow.lock().read(size).map_err(stream_error)
-    }
-}
-
-impl Direct {
-    pub(crate) fn new(tracker: LabelTracker, stream: Stream) -> Self {
-        Self {
-            tracker,
-            stream,
-            is_explained: false,
-        }
-    }
-}
-
-#[async_trait::async_trait]
-impl Pollable for Direct {
-    async fn ready(&mut self) {}
-}
-
-impl OutputStream for Direct {
-    fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        within_permit(&bytes, CHUNK_BYTES)?;
-        let subject = self.tracker.now();
-        let Some(permit) = subject.print() else {
-            if !bytes.is_empty() && !std::mem::replace(&mut self.is_explained, true) {
-                subject.deny(Event::HiddenOutput);
-            }
-            return Ok(());
-        };
-        terminal::pass_on(&permit, self.stream, &bytes).map_err(|cause| match cause.kind() {
-            std::io::ErrorKind::BrokenPipe => StreamError::Closed,
-            _ => StreamError::LastOperationFailed(cause.into()),
-        })
+    fn has_room(&mut self) -> Result<bool, StreamError> {
+        self.sink().has_room()
     }
 
-    fn flush(&mut self) -> StreamResult<()> {
-        Ok(())
-    }
-
-    fn check_write(&mut self) -> StreamResult<usize> {
-        Ok(CHUNK_BYTES)
+    fn write(&mut self, bytes: Bytes) -> Result<(), StreamError> {
+        self.sink().write(bytes)
     }
 }

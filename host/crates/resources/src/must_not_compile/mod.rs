@@ -1,3 +1,4 @@
 //! Mistakes that the compiler refuses.
 
+mod files;
 mod network;

@@ -8,6 +8,7 @@ use wasmtime_wasi_http::p2::types::HostOutgoingRequest;
 use super::fallible;
 use super::wire::{Outcome, WireLabel};
 use crate::Guest;
+use crate::link::retyped;
 
 pub(crate) fn link(linker: &mut Linker<Guest>, name: &str) -> wasmtime::Result<()> {
     let mut endpoints = linker.instance(name)?;
@@ -16,7 +17,9 @@ pub(crate) fn link(linker: &mut Linker<Guest>, name: &str) -> wasmtime::Result<(
         "label-descriptor",
         |guest, descriptor: Resource<Descriptor>, label: WireLabel| {
             let endpoint = guest.endpoint(&label, "a file or a folder")?;
-            Ok(guest.label_descriptor(&descriptor, endpoint)?)
+            let descriptor = retyped::<difc_resources::files::Descriptor>(&descriptor);
+            guest.table.get_mut(&descriptor)?.set_endpoint(endpoint);
+            Ok(())
         }
     )?;
     fallible!(

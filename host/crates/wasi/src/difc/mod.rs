@@ -33,7 +33,7 @@ macro_rules! fallible {
         $interface.func_wrap_async($name, |mut store, ($($arg,)*): ($($type,)*)| {
             Box::new(async move {
                 let $guest: &mut $crate::Guest = store.data_mut();
-                $crate::difc::wire::returned(async { $body }.await)
+                $crate::difc::wire::returned(async move { $body }.await)
             })
         })
     };

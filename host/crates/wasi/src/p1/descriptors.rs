@@ -1,19 +1,16 @@
-//! The guest's numbered descriptors, each of which stands for one handle.
+//! The guest's numbered descriptors. Each counts against `limits.handles`.
 
 use std::collections::BTreeSet;
 
 use difc_audit::terminal::Stream;
-use wasmtime::component::Resource;
-use wasmtime_wasi::filesystem::Descriptor;
-use wasmtime_wasi::p2::bindings::cli::stdin::Host as _;
-use wasmtime_wasi::p2::bindings::filesystem::preopens::Host as _;
-use wasmtime_wasi::p2::bindings::filesystem::types::{DescriptorType, HostDescriptor};
-use wasmtime_wasi::p2::{DynInputStream, DynOutputStream};
+use difc_resources::files::{Descriptor, FileKind, Listing};
+use difc_resources::stdio::Stdin;
+use wasmtime::component::ResourceTableError;
 
-use super::Call;
+use super::Syscall;
 use super::abi::{BADF, INVAL, NAMETOOLONG, NOTDIR, Outcome, filetype, narrow};
-use super::folders::Listing;
 use crate::Guest;
+use crate::process::Output;
 
 pub(super) const APPEND: u32 = 1;
 pub(super) const NONBLOCK: u32 = 4;
@@ -29,133 +26,98 @@ const FOLDER_RIGHTS: u64 = ((1 << 27) - (1 << 9)) & !(1 << 22 | 1 << 19);
 pub(crate) struct Descriptors {
     entries: Vec<Option<Entry>>,
     free: BTreeSet<u32>,
+    limit: usize,
 }
 
 pub(super) struct Entry {
-    /// Its place in the guest's table.
-    pub(super) handle: u32,
     pub(super) flags: u32,
     pub(super) kind: Kind,
 }
 
 pub(super) enum Kind {
-    Stdin,
-    Output(Stream),
+    Stdin(Stdin),
+    Output(Stream, Output),
     File {
+        descriptor: Descriptor,
         reads: bool,
         writes: bool,
         /// None at the end of the file, after an append.
         position: Option<u64>,
     },
     Folder {
-        mount: Option<String>,
+        descriptor: Descriptor,
         listing: Option<Listing>,
     },
 }
 
-impl Guest {
-    /// Gives a module its standard streams and its mounts.
-    pub fn open_descriptors(&mut self) -> wasmtime::Result<()> {
-        let mut all = Descriptors::default();
-        all.add(self.get_stdin()?.rep(), 0, Kind::Stdin);
-        for stream in [Stream::Stdout, Stream::Stderr] {
-            all.add(self.console_stream(stream)?.rep(), 0, Kind::Output(stream));
-        }
-        for (root, name) in self.get_directories()? {
-            all.add(
-                root.rep(),
-                0,
-                Kind::Folder {
-                    mount: Some(name),
-                    listing: None,
-                },
-            );
-        }
-        self.descriptors = Some(Box::new(all));
-        Ok(())
+/// Gives a module its standard streams and its mounts.
+pub fn open_descriptors(guest: &mut Guest) -> wasmtime::Result<()> {
+    let subject = guest.subject();
+    let empty = || Stdin::of_request(None, &guest.tracker);
+    let stdin = Kind::Stdin(guest.stdin().unwrap_or_else(empty));
+    let outputs = [Stream::Stdout, Stream::Stderr].map(|own| Kind::Output(own, guest.output(own)));
+    let mounts = subject.mounts().map(|mount| Kind::Folder {
+        descriptor: Descriptor::root(mount, &guest.tracker, &guest.host.disk),
+        listing: None,
+    });
+    guest.descriptors.limit = subject.domain().limits.handles;
+    for kind in [stdin].into_iter().chain(outputs).chain(mounts) {
+        (guest.descriptors.add(0, kind)).ok_or(ResourceTableError::Full)?;
     }
+    Ok(())
 }
 
 impl Descriptors {
-    /// Takes the lowest free number.
-    pub(super) fn add(&mut self, handle: u32, flags: u32, kind: Kind) -> u32 {
-        let fd = self.free.pop_first().unwrap_or(self.entries.len() as u32);
-        let entry = Some(Entry {
-            handle,
-            flags,
-            kind,
-        });
-        match self.entries.get_mut(fd as usize) {
-            Some(place) => *place = entry,
-            None => self.entries.push(entry),
+    /// Takes the lowest free number, if the limit leaves one.
+    pub(super) fn add(&mut self, flags: u32, kind: Kind) -> Option<u32> {
+        if self.free.is_empty() && self.entries.len() < self.limit {
+            self.free.insert(self.entries.len().try_into().ok()?);
+            self.entries.push(None);
         }
-        fd
+        let fd = self.free.pop_first()?;
+        *self.entries.get_mut(fd as usize)? = Some(Entry { flags, kind });
+        Some(fd)
     }
 
-    fn take(&mut self, fd: u32) -> Outcome<Entry> {
-        let entry = self
-            .entries
-            .get_mut(fd as usize)
-            .and_then(Option::take)
-            .ok_or(BADF)?;
-        self.free.insert(fd);
-        Ok(entry)
+    pub(super) fn get_mut(&mut self, fd: u32) -> Outcome<&mut Entry> {
+        let place = self.entries.get_mut(fd as usize);
+        place.and_then(Option::as_mut).ok_or(BADF)
     }
 }
 
-impl Call<'_> {
-    pub(super) fn descriptors(&mut self) -> &mut Descriptors {
-        self.guest.descriptors.get_or_insert_default()
+impl Syscall<'_> {
+    pub(super) fn entry(&self, fd: u32) -> Outcome<&Entry> {
+        let place = self.guest.descriptors.entries.get(fd as usize);
+        place.and_then(Option::as_ref).ok_or(BADF)
     }
 
-    pub(super) fn entry(&mut self, fd: u32) -> Outcome<&mut Entry> {
-        self.descriptors()
-            .entries
-            .get_mut(fd as usize)
-            .and_then(Option::as_mut)
-            .ok_or(BADF)
+    pub(super) fn entry_mut(&mut self, fd: u32) -> Outcome<&mut Entry> {
+        self.guest.descriptors.get_mut(fd)
     }
 
-    pub(super) fn file_or_folder(&mut self, fd: u32) -> Outcome<Resource<Descriptor>> {
-        match self.entry(fd)? {
-            Entry {
-                kind: Kind::Stdin | Kind::Output(_),
-                ..
-            } => Err(BADF),
-            entry => Ok(Resource::new_borrow(entry.handle)),
+    pub(super) fn file_or_folder(&self, fd: u32) -> Outcome<&Descriptor> {
+        match &self.entry(fd)?.kind {
+            Kind::File { descriptor, .. } | Kind::Folder { descriptor, .. } => Ok(descriptor),
+            Kind::Stdin(_) | Kind::Output(..) => Err(BADF),
         }
     }
 
-    pub(super) fn folder(&mut self, fd: u32) -> Outcome<Resource<Descriptor>> {
-        match self.entry(fd)?.kind {
-            Kind::File { .. } => Err(NOTDIR),
-            _ => self.file_or_folder(fd),
-        }
+    pub(super) fn folder(&self, fd: u32) -> Outcome<&Descriptor> {
+        (Some(self.file_or_folder(fd)?).filter(|own| own.is_folder())).ok_or(NOTDIR)
     }
 
     /// How a standard stream looks to `isatty`.
-    pub(super) fn type_of_stream(&self, stream: Option<Stream>) -> DescriptorType {
+    pub(super) fn type_of_stream(&self, stream: Option<Stream>) -> FileKind {
         match self.guest.has_terminal(stream) {
-            true => DescriptorType::CharacterDevice,
-            false => DescriptorType::Unknown,
+            true => FileKind::CharacterDevice,
+            false => FileKind::Other,
         }
     }
 
     pub(super) async fn fd_close(&mut self, fd: u32) -> Outcome {
-        let Entry { handle, kind, .. } = self.descriptors().take(fd)?;
-        match kind {
-            Kind::Stdin => drop(
-                self.guest
-                    .table
-                    .delete(Resource::<DynInputStream>::new_own(handle))?,
-            ),
-            Kind::Output(_) => drop(
-                self.guest
-                    .table
-                    .delete(Resource::<DynOutputStream>::new_own(handle))?,
-            ),
-            _ => HostDescriptor::drop(self.guest, Resource::new_own(handle))?,
-        }
+        let all = &mut self.guest.descriptors;
+        (all.entries.get_mut(fd as usize).and_then(Option::take)).ok_or(BADF)?;
+        all.free.insert(fd);
         Ok(())
     }
 
@@ -163,7 +125,7 @@ impl Call<'_> {
         self.entry(from)?;
         if from != to {
             self.fd_close(to).await?;
-            let all = self.descriptors();
+            let all = &mut self.guest.descriptors;
             all.entries.swap(from as usize, to as usize);
             all.free.remove(&to);
             all.free.insert(from);
@@ -175,22 +137,18 @@ impl Call<'_> {
         let entry = self.entry(fd)?;
         let flags = u64::from(entry.flags);
         let (kind, rights, inherited) = match entry.kind {
-            Kind::Stdin => (self.type_of_stream(None), RIGHT_TO_READ | RIGHT_TO_POLL, 0),
-            Kind::Output(stream) => (
+            Kind::Stdin(_) => (self.type_of_stream(None), RIGHT_TO_READ | RIGHT_TO_POLL, 0),
+            Kind::Output(stream, _) => (
                 self.type_of_stream(Some(stream)),
                 RIGHT_TO_WRITE | RIGHT_TO_POLL,
                 0,
             ),
-            Kind::Folder { .. } => (DescriptorType::Directory, FOLDER_RIGHTS, ALL_RIGHTS),
+            Kind::Folder { .. } => (FileKind::Folder, FOLDER_RIGHTS, ALL_RIGHTS),
             Kind::File { reads, writes, .. } => {
                 let lacked =
                     (u64::from(!reads) * RIGHT_TO_READ) | (u64::from(!writes) * RIGHT_TO_WRITE);
                 let of_folders = FOLDER_RIGHTS & !(1 << 21 | 1 << 23);
-                (
-                    DescriptorType::RegularFile,
-                    ALL_RIGHTS & !of_folders & !lacked,
-                    0,
-                )
+                (FileKind::File, ALL_RIGHTS & !of_folders & !lacked, 0)
             }
         };
         self.memory
@@ -198,7 +156,7 @@ impl Call<'_> {
     }
 
     pub(super) async fn fd_fdstat_set_flags(&mut self, fd: u32, flags: u32) -> Outcome {
-        self.entry(fd)?.flags = Some(flags)
+        self.entry_mut(fd)?.flags = Some(flags)
             .filter(|flags| flags & !(APPEND | NONBLOCK) == 0)
             .ok_or(INVAL)?;
         Ok(())
@@ -222,12 +180,8 @@ impl Call<'_> {
         }
     }
 
-    fn mount_name(&mut self, fd: u32) -> Outcome<String> {
-        match &self.entry(fd)?.kind {
-            Kind::Folder {
-                mount: Some(name), ..
-            } => Ok(name.clone()),
-            _ => Err(BADF),
-        }
+    fn mount_name(&self, fd: u32) -> Outcome<String> {
+        let mount = self.file_or_folder(fd)?.as_root().ok_or(BADF)?;
+        Ok(mount.guest.clone())
     }
 }

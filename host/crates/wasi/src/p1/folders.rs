@@ -1,21 +1,17 @@
 //! `fd_readdir`. A cookie is a place in the listing that was taken when the guest began at cookie 0.
 
-use wasmtime::component::Resource;
-use wasmtime_wasi::p2::bindings::filesystem::types::{
-    DescriptorType, DirectoryEntry, ErrorCode, HostDescriptor, HostDirectoryEntryStream, PathFlags,
-};
+use std::io;
 
-use super::Call;
-use super::abi::{NOMEM, Outcome, filetype};
+use difc_monitor::Read;
+use difc_resources::files::{Descriptor, Entry, FileKind, Listing, errno};
+use difc_resources::memory::MemoryBudget;
+use rustix::io::Errno;
+
+use super::Syscall;
+use super::abi::{BADF, NOTDIR, Outcome, filetype};
 use super::descriptors::Kind;
-use difc_resources::memory::Charge;
 
-pub(super) struct Listing {
-    entries: Vec<DirectoryEntry>,
-    _charge: Charge,
-}
-
-impl Call<'_> {
+impl Syscall<'_> {
     pub(super) async fn fd_readdir(
         &mut self,
         fd: u32,
@@ -24,86 +20,61 @@ impl Call<'_> {
         cookie: u64,
         result: u32,
     ) -> Outcome {
-        let folder = self.folder(fd)?.rep();
-        self.memory.bytes(start, length)?;
-        let listing = match self.listing(fd)?.take().filter(|_| cookie != 0) {
-            Some(listing) => listing,
-            None => self.list(folder).await?,
+        let (folder, kept) = match &mut self.guest.descriptors.get_mut(fd)?.kind {
+            Kind::Folder {
+                descriptor,
+                listing,
+            } => (&*descriptor, listing),
+            Kind::File { .. } => return Err(NOTDIR),
+            Kind::Stdin(_) | Kind::Output(..) => return Err(BADF),
         };
+        self.memory.bytes(start, length)?;
+        let earlier = kept.take().filter(|_| cookie != 0);
+        let listing = kept.insert(match earlier {
+            Some(listing) => listing,
+            None => list(folder, &mut self.guest.memory).await?,
+        });
         let mut records = Vec::new();
-        for (place, entry) in listing
-            .entries
-            .iter()
-            .enumerate()
-            .skip(cookie.try_into().unwrap_or(usize::MAX))
-        {
-            if records.len() >= length as usize {
+        let skipped = cookie.try_into().unwrap_or(usize::MAX);
+        for (place, entry) in listing.entries.iter().enumerate().skip(skipped) {
+            let (Ok(Entry { kind, name }), true) = (entry, records.len() < length as usize) else {
                 break;
-            }
-            // What lies above a mount is out of sight.
-            let path = if entry.name == ".." { "." } else { &entry.name };
-            let identity = self.guest.metadata_hash_at(
-                Resource::new_borrow(folder),
-                PathFlags::empty(),
-                path.to_owned(),
-            );
-            let inode = identity.await.map_or(0, |identity| identity.lower);
+            };
+            let inode = inode(folder, name).await.unwrap_or(0);
             let head = [
                 place as u64 + 1,
                 inode,
-                entry.name.len() as u64 | filetype(entry.type_) << 32,
+                name.len() as u64 | filetype(*kind) << 32,
             ];
-            records.extend(
-                head.map(u64::to_le_bytes)
-                    .as_flattened()
-                    .iter()
-                    .chain(entry.name.as_bytes()),
-            );
+            records.extend(head.map(u64::to_le_bytes).as_flattened());
+            records.extend(name.as_bytes());
         }
-        *self.listing(fd)? = Some(listing);
         // A full buffer says that there may be more, so the last record may be cut short.
         records.truncate(length as usize);
         self.memory.put(start, &records)?;
         self.memory.put_size(result, records.len())
     }
+}
 
-    fn listing(&mut self, fd: u32) -> Outcome<&mut Option<Listing>> {
-        match &mut self.entry(fd)?.kind {
-            Kind::Folder { listing, .. } => Ok(listing),
-            _ => Err(ErrorCode::NotDirectory.into()),
-        }
+/// No entry of the listing is an error.
+async fn list(folder: &Descriptor, budget: &mut MemoryBudget) -> io::Result<Listing> {
+    let mut listing = folder.unlock::<Read>()?.list(budget).await?;
+    let entries = &mut listing.entries;
+    // A file may be removed while the host lists its folder.
+    entries.retain(|entry| !matches!(entry, Err(error) if errno(error) == Errno::NOENT));
+    if let Some(error) = entries.iter().find_map(|entry| entry.as_ref().err()) {
+        return Err(errno(error).into());
     }
+    for name in ["..", "."].map(String::from) {
+        let kind = FileKind::Folder;
+        entries.push_front(Ok(Entry { kind, name }));
+    }
+    Ok(listing)
+}
 
-    async fn list(&mut self, folder: u32) -> Outcome<Listing> {
-        let dots = |name: &str| DirectoryEntry {
-            type_: DescriptorType::Directory,
-            name: name.to_owned(),
-        };
-        let mut entries = vec![dots("."), dots("..")];
-        let stream = self
-            .guest
-            .read_directory(Resource::new_borrow(folder))
-            .await?;
-        let ending = loop {
-            match self
-                .guest
-                .read_directory_entry(Resource::new_borrow(stream.rep()))
-                .await
-            {
-                Ok(Some(entry)) => entries.push(entry),
-                // It was removed while the host listed the folder.
-                Err(error) if error.downcast_ref() == Some(&ErrorCode::NoEntry) => {}
-                ending => break ending,
-            }
-        };
-        HostDirectoryEntryStream::drop(self.guest, stream)?;
-        ending?;
-        let names: usize = entries.iter().map(|entry| entry.name.len()).sum();
-        let _charge = self
-            .guest
-            .memory
-            .charge(names + size_of_val(entries.as_slice()))
-            .ok_or(NOMEM)?;
-        Ok(Listing { entries, _charge })
-    }
+async fn inode(folder: &Descriptor, name: &str) -> io::Result<u64> {
+    // What lies above a mount is out of sight.
+    let path = if name == ".." { "." } else { name };
+    let target = folder.unlock_path::<Read>(path.to_owned())?;
+    target.identity(false).await.map(|[inode, _]| inode)
 }

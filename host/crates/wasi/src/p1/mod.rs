@@ -1,5 +1,5 @@
-//! WASI 0.1, for core modules. It decides nothing: each call becomes calls on the same checked
-//! interfaces that a component imports.
+//! WASI 0.1, for core modules. It decides nothing: each call becomes one of the operations in
+//! `difc-resources`, which later versions share.
 //!
 //! The usual adapter would do that inside the guest's memory, where Go's heap overwrites it. It also
 //! traps on calls that it lacks, and knows no exit status but 0 and 1.
@@ -17,6 +17,7 @@ use wasmtime::{Caller, Engine, Extern, Linker, Result};
 use wasmtime_wasi::I32Exit;
 
 pub(crate) use descriptors::Descriptors;
+pub use descriptors::open_descriptors;
 
 use super::Guest;
 use abi::{Fault, Memory, Outcome};
@@ -24,7 +25,7 @@ use abi::{Fault, Memory, Outcome};
 pub const MODULE: &str = "wasi_snapshot_preview1";
 
 /// One call from the guest.
-struct Call<'a> {
+struct Syscall<'a> {
     guest: &'a mut Guest,
     memory: Memory<'a>,
 }
@@ -32,7 +33,7 @@ struct Call<'a> {
 macro_rules! calls {
     ($linker:ident: $($name:ident($($argument:ident: $type:ty),*);)*) => {$(
         $linker.func_wrap_async(MODULE, stringify!($name), |mut caller, ($($argument,)*): ($($type,)*)| {
-            Box::new(async move { errno(Call::of(&mut caller)?.$name($($argument),*).await) })
+            Box::new(async move { errno(Syscall::of(&mut caller)?.$name($($argument),*).await) })
         })?;
     )*};
 }
@@ -41,7 +42,7 @@ macro_rules! calls {
 macro_rules! lacking {
     ($linker:ident: $($name:ident($($type:ty),*) -> $errno:expr;)*) => {$(
         $linker.func_wrap(MODULE, stringify!($name), |mut caller: Caller<'_, Guest>, fd: u32 $(, _: $type)*| {
-            errno(Call::of(&mut caller)?.entry(fd).and(Err($errno)))
+            errno(Syscall::of(&mut caller)?.entry(fd).and(Err($errno)))
         })?;
     )*};
 }
@@ -103,7 +104,7 @@ pub fn linker(engine: &Engine) -> Result<Linker<Guest>> {
     Ok(linker)
 }
 
-impl<'a> Call<'a> {
+impl<'a> Syscall<'a> {
     fn of(caller: &'a mut Caller<'_, Guest>) -> Result<Self> {
         let memory = caller.get_export("memory").and_then(Extern::into_memory);
         let (bytes, guest) = memory

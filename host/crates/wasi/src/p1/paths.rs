@@ -1,16 +1,17 @@
 //! The calls that take a path.
 #![allow(clippy::too_many_arguments, reason = "the signatures are WASI's")]
 
-use wasmtime::component::Resource;
-use wasmtime_wasi::p2::bindings::filesystem::types::{
-    DescriptorFlags, DescriptorType, HostDescriptor, OpenFlags, PathFlags,
-};
+use difc_monitor::{Effect, Read, Write};
+use difc_resources::files::{OpenOptions, UnlockedPath};
 
-use super::Call;
-use super::abi::{Outcome, new_times};
+use super::Syscall;
+use super::abi::{MFILE, Outcome, new_times};
 use super::descriptors::{APPEND, Kind, NONBLOCK, RIGHT_TO_READ, RIGHT_TO_WRITE};
 
-impl Call<'_> {
+/// `dsync`, `rsync` and `sync`.
+const SYNC_FLAGS: u32 = 2 | 8 | 16;
+
+impl Syscall<'_> {
     pub(super) async fn path_open(
         &mut self,
         fd: u32,
@@ -25,49 +26,32 @@ impl Call<'_> {
     ) -> Outcome {
         let (folder, path) = (self.folder(fd)?, self.memory.path(path, length)?);
         self.memory.bytes(result, 4)?;
-        let writes = rights & RIGHT_TO_WRITE != 0;
-        let reads = rights & RIGHT_TO_READ != 0 || !writes;
-        let hows = [
-            OpenFlags::CREATE,
-            OpenFlags::DIRECTORY,
-            OpenFlags::EXCLUSIVE,
-            OpenFlags::TRUNCATE,
-        ];
-        let how = (0..)
-            .zip(hows)
-            .filter(|(bit, _)| how >> bit & 1 != 0)
-            .fold(OpenFlags::empty(), |all, (_, one)| all | one);
-        let modes = [
-            (reads, DescriptorFlags::READ),
-            (writes, DescriptorFlags::WRITE),
-            (flags & 2 != 0, DescriptorFlags::DATA_INTEGRITY_SYNC),
-            (flags & 8 != 0, DescriptorFlags::REQUESTED_WRITE_SYNC),
-            (flags & 16 != 0, DescriptorFlags::FILE_INTEGRITY_SYNC),
-        ];
-        let mode = modes
-            .into_iter()
-            .filter(|(is_set, _)| *is_set)
-            .fold(DescriptorFlags::empty(), |all, (_, one)| all | one);
-        let handle = self
-            .guest
-            .open_at(folder, following(lookup), path, how, mode)
-            .await?
-            .rep();
-        let kind = match self.guest.get_type(Resource::new_borrow(handle)).await? {
-            DescriptorType::Directory => Kind::Folder {
-                mount: None,
+        let write = rights & RIGHT_TO_WRITE != 0;
+        let options = OpenOptions {
+            follow: follows(lookup),
+            read: rights & RIGHT_TO_READ != 0 || !write,
+            write,
+            create: how & 1 != 0,
+            directory: how & 2 != 0,
+            exclusive: how & 4 != 0,
+            truncate: how & 8 != 0,
+            sync: flags & SYNC_FLAGS != 0,
+        };
+        let descriptor = folder.open(path, options).await?;
+        let kind = match descriptor.is_folder() {
+            true => Kind::Folder {
+                descriptor,
                 listing: None,
             },
-            _ => Kind::File {
-                reads,
-                writes,
+            false => Kind::File {
+                descriptor,
+                reads: options.read,
+                writes: write,
                 position: Some(0),
             },
         };
-        let opened = self
-            .descriptors()
-            .add(handle, flags & (APPEND | NONBLOCK), kind);
-        self.memory.put(result, &opened.to_le_bytes())
+        let opened = (self.guest.descriptors).add(flags & (APPEND | NONBLOCK), kind);
+        self.memory.put(result, &opened.ok_or(MFILE)?.to_le_bytes())
     }
 
     pub(super) async fn path_create_directory(
@@ -76,8 +60,8 @@ impl Call<'_> {
         path: u32,
         length: u32,
     ) -> Outcome {
-        let (folder, path) = (self.folder(fd)?, self.memory.path(path, length)?);
-        Ok(self.guest.create_directory_at(folder, path).await?)
+        let target = self.unlock_path::<Write>(fd, path, length)?;
+        Ok(target.create_folder().await?)
     }
 
     pub(super) async fn path_remove_directory(
@@ -86,13 +70,13 @@ impl Call<'_> {
         path: u32,
         length: u32,
     ) -> Outcome {
-        let (folder, path) = (self.folder(fd)?, self.memory.path(path, length)?);
-        Ok(self.guest.remove_directory_at(folder, path).await?)
+        let target = self.unlock_path::<Write>(fd, path, length)?;
+        Ok(target.remove_folder().await?)
     }
 
     pub(super) async fn path_unlink_file(&mut self, fd: u32, path: u32, length: u32) -> Outcome {
-        let (folder, path) = (self.folder(fd)?, self.memory.path(path, length)?);
-        Ok(self.guest.unlink_file_at(folder, path).await?)
+        let target = self.unlock_path::<Write>(fd, path, length)?;
+        Ok(target.remove_file().await?)
     }
 
     pub(super) async fn path_filestat_get(
@@ -103,21 +87,9 @@ impl Call<'_> {
         length: u32,
         result: u32,
     ) -> Outcome {
-        let (folder, again, path) = (
-            self.folder(fd)?,
-            self.folder(fd)?,
-            self.memory.path(path, length)?,
-        );
-        let stat = self
-            .guest
-            .stat_at(folder, following(lookup), path.clone())
-            .await?;
-        let inode = self
-            .guest
-            .metadata_hash_at(again, following(lookup), path)
-            .await?
-            .lower;
-        self.memory.put_filestat(result, &stat, inode)
+        let (folder, path) = (self.folder(fd)?, self.memory.path(path, length)?);
+        let stat = folder.stat_at(path, follows(lookup)).await?;
+        self.memory.put_filestat(result, &stat)
     }
 
     pub(super) async fn path_filestat_set_times(
@@ -132,10 +104,8 @@ impl Call<'_> {
     ) -> Outcome {
         let (folder, path) = (self.folder(fd)?, self.memory.path(path, length)?);
         let [accessed, modified] = new_times(accessed, modified, which)?;
-        Ok(self
-            .guest
-            .set_times_at(folder, following(lookup), path, accessed, modified)
-            .await?)
+        let set = folder.set_times_at(path, follows(lookup), accessed, modified);
+        Ok(set.await?)
     }
 
     pub(super) async fn path_link(
@@ -150,10 +120,7 @@ impl Call<'_> {
     ) -> Outcome {
         let (from, old) = (self.folder(from)?, self.memory.path(old, old_length)?);
         let (to, new) = (self.folder(to)?, self.memory.path(new, new_length)?);
-        Ok(self
-            .guest
-            .link_at(from, following(lookup), old, to, new)
-            .await?)
+        Ok(from.link(old, follows(lookup), to, new).await?)
     }
 
     pub(super) async fn path_rename(
@@ -167,7 +134,7 @@ impl Call<'_> {
     ) -> Outcome {
         let (from, old) = (self.folder(from)?, self.memory.path(old, old_length)?);
         let (to, new) = (self.folder(to)?, self.memory.path(new, new_length)?);
-        Ok(self.guest.rename_at(from, old, to, new).await?)
+        Ok(from.rename(old, to, new).await?)
     }
 
     pub(super) async fn path_symlink(
@@ -180,7 +147,8 @@ impl Call<'_> {
     ) -> Outcome {
         let (folder, path) = (self.folder(fd)?, self.memory.path(path, length)?);
         let target = self.memory.path(target, target_length)?;
-        Ok(self.guest.symlink_at(folder, target, path).await?)
+        let link = folder.unlock_path::<Write>(path)?;
+        Ok(link.create_symlink(target).await?)
     }
 
     pub(super) async fn path_readlink(
@@ -192,17 +160,24 @@ impl Call<'_> {
         room: u32,
         result: u32,
     ) -> Outcome {
-        let (folder, path) = (self.folder(fd)?, self.memory.path(path, length)?);
-        let mut target = self.guest.readlink_at(folder, path).await?.into_bytes();
+        let link = self.unlock_path::<Read>(fd, path, length)?;
+        let mut target = link.read_link().await?.into_bytes();
         target.truncate(room as usize);
         self.memory.put(start, &target)?;
         self.memory.put_size(result, target.len())
     }
+
+    fn unlock_path<E: Effect>(
+        &self,
+        fd: u32,
+        path: u32,
+        length: u32,
+    ) -> Outcome<UnlockedPath<'_, E>> {
+        let (folder, path) = (self.folder(fd)?, self.memory.path(path, length)?);
+        Ok(folder.unlock_path(path)?)
+    }
 }
 
-fn following(lookup: u32) -> PathFlags {
-    match lookup & 1 {
-        0 => PathFlags::empty(),
-        _ => PathFlags::SYMLINK_FOLLOW,
-    }
+fn follows(lookup: u32) -> bool {
+    lookup & 1 != 0
 }

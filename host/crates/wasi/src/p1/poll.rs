@@ -1,13 +1,14 @@
 //! `poll_oneoff`. Only clocks and stdin are ever waited for.
 
+use std::future::poll_fn;
 use std::time::{Duration, Instant};
 
-use wasmtime::component::Resource;
-use wasmtime_wasi::p2::DynInputStream;
+use difc_resources::stdio::Stdin;
+use difc_resources::streams::Source;
 
-use super::Call;
+use super::Syscall;
 use super::abi::{BADF, Fault, INVAL, Outcome};
-use super::descriptors::{Entry, Kind};
+use super::descriptors::Kind;
 
 const MAX_SUBSCRIPTIONS: u32 = 4096;
 const WORDS_PER_SUBSCRIPTION: usize = 6;
@@ -18,10 +19,10 @@ const WRITE: u64 = 2;
 enum Awaited {
     /// Counted from the start of the call.
     Delay(Duration),
-    Stdin(u32),
+    Stdin(Stdin),
 }
 
-impl Call<'_> {
+impl Syscall<'_> {
     pub(super) async fn poll_oneoff(
         &mut self,
         subscriptions: u32,
@@ -44,13 +45,13 @@ impl Call<'_> {
 
         let (mut soonest, mut stdin) = (Duration::MAX, None);
         for awaited in &all {
-            match *awaited {
-                Ok(Awaited::Delay(delay)) => soonest = soonest.min(delay),
-                Ok(Awaited::Stdin(handle)) => stdin = Some(handle),
+            match awaited {
+                Ok(Awaited::Delay(delay)) => soonest = soonest.min(*delay),
+                Ok(Awaited::Stdin(own)) => stdin = Some(own.clone()),
                 Err(_) => soonest = Duration::ZERO,
             }
         }
-        let has_input = self.wait(soonest, stdin).await?;
+        let has_input = wait(soonest, stdin).await;
 
         let (mut records, waited) = (
             Vec::new(),
@@ -77,65 +78,42 @@ impl Call<'_> {
     }
 
     fn awaited(
-        &mut self,
+        &self,
         [_, kind, source, time, _, flags]: [u64; WORDS_PER_SUBSCRIPTION],
     ) -> Outcome<Awaited> {
         if kind & 0xff == CLOCK {
             let (now, is_absolute) = (self.now(source as u32)?, flags & 1 != 0);
             let wanted = time.saturating_sub(if is_absolute { now } else { 0 });
             return Ok(Awaited::Delay(
-                self.guest.delay(Duration::from_nanos(wanted)),
+                self.guest.clocks.delay(Duration::from_nanos(wanted)),
             ));
         }
-        match (kind & 0xff, self.entry(source as u32)?) {
-            (
-                READ,
-                Entry {
-                    kind: Kind::Stdin,
-                    handle,
-                    ..
-                },
-            ) => Ok(Awaited::Stdin(*handle)),
-            (
-                READ | WRITE,
-                Entry {
-                    kind: Kind::File { .. },
-                    ..
-                },
-            )
-            | (
-                WRITE,
-                Entry {
-                    kind: Kind::Output(_),
-                    ..
-                },
-            ) => Ok(Awaited::Delay(Duration::ZERO)),
+        match (kind & 0xff, &self.entry(source as u32)?.kind) {
+            (READ, Kind::Stdin(stdin)) => Ok(Awaited::Stdin(stdin.clone())),
+            (READ | WRITE, Kind::File { .. }) | (WRITE, Kind::Output(..)) => {
+                Ok(Awaited::Delay(Duration::ZERO))
+            }
             (READ | WRITE, _) => Err(BADF),
             _ => Err(INVAL),
         }
     }
+}
 
-    /// Returns whether stdin is ready.
-    async fn wait(&mut self, delay: Duration, stdin: Option<u32>) -> Outcome<bool> {
-        let stdin = stdin.map(|handle| {
-            self.guest
-                .table
-                .get_mut(&Resource::<DynInputStream>::new_borrow(handle))
-        });
-        let timer = async {
-            // Even a sleep of no time would wait for the timer's next millisecond.
-            if !delay.is_zero() {
-                tokio::time::sleep(delay).await;
-            }
-        };
-        let Some(stdin) = stdin.transpose()? else {
-            timer.await;
-            return Ok(false);
-        };
-        Ok(tokio::select! {
-            biased;
-            () = stdin.ready() => true,
-            () = timer => false,
-        })
+/// Returns whether stdin is ready.
+async fn wait(delay: Duration, stdin: Option<Stdin>) -> bool {
+    let timer = async {
+        // Even a sleep of no time would wait for the timer's next millisecond.
+        if !delay.is_zero() {
+            tokio::time::sleep(delay).await;
+        }
+    };
+    let Some(mut stdin) = stdin else {
+        timer.await;
+        return false;
+    };
+    tokio::select! {
+        biased;
+        () = poll_fn(|context| stdin.poll_ready(context, 1)) => true,
+        () = timer => false,
     }
 }

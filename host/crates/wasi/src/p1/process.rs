@@ -1,45 +1,44 @@
 //! Arguments, the environment, clocks and random bytes.
 
-use wasmtime_wasi::p2::bindings::cli::environment::Host as _;
-use wasmtime_wasi::p2::bindings::clocks::{monotonic_clock, wall_clock};
-use wasmtime_wasi::p2::bindings::random::random::Host as _;
+use rand::Rng;
 
-use super::Call;
-use super::abi::{INVAL, OVERFLOW, Outcome, nanoseconds, narrow};
+use super::Syscall;
+use super::abi::{INVAL, OVERFLOW, Outcome, narrow};
+use crate::clocks::nanoseconds;
 
 const REALTIME: u32 = 0;
 const MONOTONIC: u32 = 1;
 /// Other guests get their turn between two pieces.
 const RANDOM_PIECE_BYTES: usize = 1 << 20;
 
-impl Call<'_> {
+impl Syscall<'_> {
     pub(super) async fn args_get(&mut self, pointers: u32, text: u32) -> Outcome {
-        let arguments = self.guest.get_arguments()?;
+        let arguments = self.guest.arguments();
         self.put_strings(&arguments, pointers, text)
     }
 
     pub(super) async fn args_sizes_get(&mut self, count: u32, bytes: u32) -> Outcome {
-        let arguments = self.guest.get_arguments()?;
+        let arguments = self.guest.arguments();
         self.put_sizes(&arguments, count, bytes)
     }
 
     pub(super) async fn environ_get(&mut self, pointers: u32, text: u32) -> Outcome {
-        let variables = self.variables()?;
+        let variables = self.variables();
         self.put_strings(&variables, pointers, text)
     }
 
     pub(super) async fn environ_sizes_get(&mut self, count: u32, bytes: u32) -> Outcome {
-        let variables = self.variables()?;
+        let variables = self.variables();
         self.put_sizes(&variables, count, bytes)
     }
 
     pub(super) async fn clock_res_get(&mut self, clock: u32, result: u32) -> Outcome {
-        let resolution = match clock {
-            REALTIME => nanoseconds(wall_clock::Host::resolution(self.guest)?),
-            MONOTONIC => monotonic_clock::Host::resolution(self.guest)?,
-            _ => return Err(INVAL),
-        };
-        self.memory.put_words(result, [resolution])
+        match clock {
+            REALTIME | MONOTONIC => self
+                .memory
+                .put_words(result, [nanoseconds(self.guest.clocks.step)]),
+            _ => Err(INVAL),
+        }
     }
 
     pub(super) async fn clock_time_get(
@@ -55,10 +54,11 @@ impl Call<'_> {
     pub(super) async fn random_get(&mut self, start: u32, length: u32) -> Outcome {
         for piece in self
             .memory
-            .bytes(start, length)?
+            .bytes_mut(start, length)?
             .chunks_mut(RANDOM_PIECE_BYTES)
         {
-            piece.copy_from_slice(&self.guest.get_random_bytes(piece.len() as u64)?);
+            self.guest.drew_entropy = true;
+            rand::rng().fill_bytes(piece);
             if piece.len() == RANDOM_PIECE_BYTES {
                 tokio::task::yield_now().await;
             }
@@ -67,19 +67,17 @@ impl Call<'_> {
     }
 
     /// There are no clocks of processor time.
-    pub(super) fn now(&mut self, clock: u32) -> Outcome<u64> {
+    pub(super) fn now(&self, clock: u32) -> Outcome<u64> {
         match clock {
-            REALTIME => Ok(nanoseconds(wall_clock::Host::now(self.guest)?)),
-            MONOTONIC => Ok(monotonic_clock::Host::now(self.guest)?),
+            REALTIME => Ok(nanoseconds(self.guest.clocks.wall())),
+            MONOTONIC => Ok(nanoseconds(self.guest.clocks.monotonic())),
             _ => Err(INVAL),
         }
     }
 
-    fn variables(&mut self) -> Outcome<Vec<String>> {
-        let variables = self.guest.get_environment()?.into_iter();
-        Ok(variables
-            .map(|(name, value)| format!("{name}={value}"))
-            .collect())
+    fn variables(&self) -> Vec<String> {
+        let variables = self.guest.variables().into_iter();
+        (variables.map(|(name, value)| format!("{name}={value}"))).collect()
     }
 
     fn put_sizes(&mut self, strings: &[String], count: u32, bytes: u32) -> Outcome {

@@ -1,27 +1,15 @@
 //! Reading, writing and seeking, and the other calls on an open file.
 
 use bytes::Bytes;
-use wasmtime::component::Resource;
-use wasmtime_wasi::filesystem::Descriptor;
-use wasmtime_wasi::p2::bindings::filesystem::types::{
-    Advice, DescriptorStat, ErrorCode, HostDescriptor,
-};
-use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, StreamError};
+use difc_monitor::{Read, Status, Write};
+use difc_resources::files::{Advice, Descriptor, Stat};
+use difc_resources::streams::{CHUNK_BYTES, Source, StreamError};
 
-use super::Call;
-use super::abi::{AGAIN, BADF, INVAL, Outcome, SPIPE, new_times};
-use super::descriptors::{APPEND, Entry, Kind, NONBLOCK};
+use super::Syscall;
+use super::abi::{AGAIN, BADF, INVAL, Outcome, SPIPE, filetype, new_times};
+use super::descriptors::{APPEND, Kind, NONBLOCK};
 
-/// What one call moves at most. A guest's library asks again for the rest.
-const MAX_TRANSFER_BYTES: usize = 64 << 10;
-
-#[derive(Clone, Copy)]
-enum Direction {
-    Reading,
-    Writing,
-}
-
-impl Call<'_> {
+impl Syscall<'_> {
     pub(super) async fn fd_read(
         &mut self,
         fd: u32,
@@ -30,23 +18,16 @@ impl Call<'_> {
         result: u32,
     ) -> Outcome {
         let buffers = self.memory.buffers(buffers, count)?;
-        let bytes = match *self.entry(fd)? {
-            Entry {
-                kind: Kind::Stdin,
-                handle,
-                flags,
-            } => self.read_stdin(handle, flags, room(&buffers)).await?,
-            _ => {
-                let (file, position) =
-                    (self.file(fd, Direction::Reading)?, self.position(fd).await?);
-                let (bytes, _) = self
-                    .guest
-                    .read(file, room(&buffers) as u64, position)
-                    .await?;
-                self.set_position(fd, Some(position.saturating_add(bytes.len() as u64)))?;
-                bytes.into()
-            }
-        };
+        let entry = self.entry_mut(fd)?;
+        if let Kind::Stdin(stdin) = &mut entry.kind {
+            let bytes = read_stdin(stdin, entry.flags, room(&buffers)).await?;
+            return self.scatter(&bytes, &buffers, result);
+        }
+        self.readable(fd)?;
+        let position = self.position(fd).await?;
+        let file = self.readable(fd)?.unlock::<Read>()?;
+        let bytes = file.read(room(&buffers), position).await?;
+        *self.cursor(fd)? = Some(position.saturating_add(bytes.len() as u64));
         self.scatter(&bytes, &buffers, result)
     }
 
@@ -58,12 +39,9 @@ impl Call<'_> {
         offset: u64,
         result: u32,
     ) -> Outcome {
-        self.seekable(fd)?;
-        let (file, buffers) = (
-            self.file(fd, Direction::Reading)?,
-            self.memory.buffers(buffers, count)?,
-        );
-        let (bytes, _) = self.guest.read(file, room(&buffers) as u64, offset).await?;
+        self.cursor(fd)?;
+        let (file, buffers) = (self.readable(fd)?, self.memory.buffers(buffers, count)?);
+        let bytes = file.unlock::<Read>()?.read(room(&buffers), offset).await?;
         self.scatter(&bytes, &buffers, result)
     }
 
@@ -75,34 +53,19 @@ impl Call<'_> {
         result: u32,
     ) -> Outcome {
         let bytes = self.gather(buffers, count)?;
-        let written = match *self.entry(fd)? {
-            Entry {
-                kind: Kind::Output(_),
-                handle,
-                ..
-            } => {
-                let stream = self
-                    .guest
-                    .table
-                    .get_mut(&Resource::<DynOutputStream>::new_borrow(handle))?;
-                let mut bytes = Bytes::from(bytes);
-                bytes.truncate(stream.write_ready().await?);
-                stream.write(bytes.clone())?;
-                bytes.len()
-            }
-            Entry { flags, .. } if flags & APPEND != 0 => {
-                let written = self.append(fd, bytes).await?;
-                self.set_position(fd, None)?;
-                written
-            }
-            _ => {
-                let (file, position) =
-                    (self.file(fd, Direction::Writing)?, self.position(fd).await?);
-                let written = self.guest.write(file, bytes, position).await?;
-                self.set_position(fd, Some(position.saturating_add(written)))?;
-                written as usize
-            }
-        };
+        let (entry, mut written) = (self.entry_mut(fd)?, bytes.len());
+        if let Kind::Output(_, output) = &mut entry.kind {
+            output.sink().write_when_ready(bytes.into()).await?;
+        } else if entry.flags & APPEND != 0 {
+            self.writable(fd)?.unlock::<Write>()?.append(bytes).await?;
+            *self.cursor(fd)? = None;
+        } else {
+            self.writable(fd)?;
+            let position = self.position(fd).await?;
+            let file = self.writable(fd)?.unlock::<Write>()?;
+            written = file.write(bytes, position).await?;
+            *self.cursor(fd)? = Some(position.saturating_add(written as u64));
+        }
         self.memory.put_size(result, written)
     }
 
@@ -114,15 +77,13 @@ impl Call<'_> {
         offset: u64,
         result: u32,
     ) -> Outcome {
-        self.seekable(fd)?;
-        let (file, bytes) = (
-            self.file(fd, Direction::Writing)?,
-            self.gather(buffers, count)?,
-        );
-        let written = match self.entry(fd)?.flags & APPEND {
-            0 => self.guest.write(file, bytes, offset).await? as usize,
-            // As on Linux.
-            _ => self.append(fd, bytes).await?,
+        self.cursor(fd)?;
+        let (file, bytes) = (self.writable(fd)?, self.gather(buffers, count)?);
+        let (file, flags, length) = (file.unlock::<Write>()?, self.entry(fd)?.flags, bytes.len());
+        let written = match flags & APPEND {
+            0 => file.write(bytes, offset).await?,
+            // As on Linux, the offset does not count.
+            _ => file.append(bytes).await.map(|()| length)?,
         };
         self.memory.put_size(result, written)
     }
@@ -134,7 +95,7 @@ impl Call<'_> {
         whence: u32,
         result: u32,
     ) -> Outcome {
-        self.seekable(fd)?;
+        self.cursor(fd)?;
         let position = match whence {
             0 => 0,
             1 => self.position(fd).await?,
@@ -145,7 +106,7 @@ impl Call<'_> {
             .checked_add_signed(offset)
             .filter(|position| i64::try_from(*position).is_ok())
             .ok_or(INVAL)?;
-        self.set_position(fd, Some(position))?;
+        *self.cursor(fd)? = Some(position);
         self.memory.put_words(result, [position])
     }
 
@@ -165,30 +126,32 @@ impl Call<'_> {
         let advice = *[Normal, Sequential, Random, WillNeed, DontNeed, NoReuse]
             .get(advice as usize)
             .ok_or(INVAL)?;
-        Ok(self.guest.advise(file, offset, length, advice).await?)
+        Ok(file
+            .unlock::<Status>()?
+            .advise(offset, length, advice)
+            .await?)
     }
 
     pub(super) async fn fd_sync(&mut self, fd: u32) -> Outcome {
         let file = self.file_or_folder(fd)?;
-        Ok(self.guest.sync(file).await?)
+        Ok(file.unlock::<Status>()?.sync().await?)
     }
 
     pub(super) async fn fd_datasync(&mut self, fd: u32) -> Outcome {
         let file = self.file_or_folder(fd)?;
-        Ok(self.guest.sync_data(file).await?)
+        Ok(file.unlock::<Status>()?.sync_data().await?)
     }
 
     pub(super) async fn fd_filestat_get(&mut self, fd: u32, result: u32) -> Outcome {
         let stream = match self.entry(fd)?.kind {
-            Kind::Stdin => None,
-            Kind::Output(stream) => Some(stream),
+            Kind::Stdin(_) => None,
+            Kind::Output(stream, _) => Some(stream),
             _ => {
-                let (stat, file) = (self.stat(fd).await?, self.file_or_folder(fd)?);
-                let inode = self.guest.metadata_hash(file).await?.lower;
-                return self.memory.put_filestat(result, &stat, inode);
+                let stat = self.stat(fd).await?;
+                return self.memory.put_filestat(result, &stat);
             }
         };
-        let kind = super::abi::filetype(self.type_of_stream(stream));
+        let kind = filetype(self.type_of_stream(stream));
         self.memory.put_words(result, [0, 0, kind, 0, 0, 0, 0, 0])
     }
 
@@ -197,7 +160,7 @@ impl Call<'_> {
         if matches!(self.entry(fd)?.kind, Kind::File { writes: false, .. }) {
             return Err(INVAL);
         }
-        Ok(self.guest.set_size(file, size).await?)
+        Ok(file.unlock::<Write>()?.set_size(size).await?)
     }
 
     pub(super) async fn fd_filestat_set_times(
@@ -211,75 +174,52 @@ impl Call<'_> {
             self.file_or_folder(fd)?,
             new_times(accessed, modified, which)?,
         );
-        Ok(self.guest.set_times(file, accessed, modified).await?)
+        Ok(file
+            .unlock::<Write>()?
+            .set_times(accessed, modified)
+            .await?)
     }
 
-    async fn read_stdin(&mut self, handle: u32, flags: u32, room: usize) -> Outcome<Bytes> {
-        let stream = self
-            .guest
-            .table
-            .get_mut(&Resource::<DynInputStream>::new_borrow(handle))?;
-        let read = match flags & NONBLOCK {
-            0 if room > 0 => stream.blocking_read(room).await,
-            _ => stream.read(room),
-        };
-        match read {
-            Ok(bytes) if bytes.is_empty() && room > 0 => Err(AGAIN),
-            Err(StreamError::Closed) => Ok(Bytes::new()),
-            read => Ok(read?),
-        }
-    }
-
-    async fn append(&mut self, fd: u32, bytes: Vec<u8>) -> Outcome<usize> {
-        let (file, length) = (self.file(fd, Direction::Writing)?, bytes.len());
-        let stream = self.guest.append_via_stream(file)?;
-        let mut stream = self.guest.table.delete(stream)?;
-        match stream.blocking_write_and_flush(bytes.into()).await {
-            // A callee has raised the guest since the stream was made.
-            Err(StreamError::Closed) => Err(ErrorCode::Access.into()),
-            written => Ok(written.map(|()| length)?),
-        }
-    }
-
-    fn file(&mut self, fd: u32, direction: Direction) -> Outcome<Resource<Descriptor>> {
-        match (&self.entry(fd)?.kind, direction) {
-            (Kind::File { reads: true, .. }, Direction::Reading)
-            | (Kind::File { writes: true, .. }, Direction::Writing) => self.file_or_folder(fd),
+    fn readable(&self, fd: u32) -> Outcome<&Descriptor> {
+        match self.entry(fd)?.kind {
+            Kind::File { reads: true, .. } => self.file_or_folder(fd),
             _ => Err(BADF),
         }
     }
 
-    fn seekable(&mut self, fd: u32) -> Outcome<&mut Option<u64>> {
-        match &mut self.entry(fd)?.kind {
+    fn writable(&self, fd: u32) -> Outcome<&Descriptor> {
+        match self.entry(fd)?.kind {
+            Kind::File { writes: true, .. } => self.file_or_folder(fd),
+            _ => Err(BADF),
+        }
+    }
+
+    fn cursor(&mut self, fd: u32) -> Outcome<&mut Option<u64>> {
+        match &mut self.entry_mut(fd)?.kind {
             Kind::File { position, .. } => Ok(position),
             Kind::Folder { .. } => Err(BADF),
-            Kind::Stdin | Kind::Output(_) => Err(SPIPE),
+            Kind::Stdin(_) | Kind::Output(..) => Err(SPIPE),
         }
     }
 
     /// The size is asked for only when it is needed, since to learn it is to read the file.
     async fn position(&mut self, fd: u32) -> Outcome<u64> {
-        match *self.seekable(fd)? {
+        match *self.cursor(fd)? {
             Some(position) => Ok(position),
             None => Ok(self.stat(fd).await?.size),
         }
     }
 
-    fn set_position(&mut self, fd: u32, position: Option<u64>) -> Outcome {
-        *self.seekable(fd)? = position;
-        Ok(())
+    async fn stat(&mut self, fd: u32) -> Outcome<Stat> {
+        let file = self.file_or_folder(fd)?.unlock::<Read>()?;
+        Ok(file.stat().await?)
     }
 
-    async fn stat(&mut self, fd: u32) -> Outcome<DescriptorStat> {
-        let file = self.file_or_folder(fd)?;
-        Ok(self.guest.stat(file).await?)
-    }
-
-    fn gather(&mut self, buffers: u32, count: u32) -> Outcome<Vec<u8>> {
+    fn gather(&self, buffers: u32, count: u32) -> Outcome<Vec<u8>> {
         let buffers = self.memory.buffers(buffers, count)?;
         let mut bytes = Vec::with_capacity(room(&buffers));
         for (start, length) in buffers.into_iter().filter(|(_, length)| *length > 0) {
-            let left = (MAX_TRANSFER_BYTES - bytes.len()) as u32;
+            let left = (CHUNK_BYTES - bytes.len()) as u32;
             bytes.extend_from_slice(self.memory.bytes(start, length.min(left))?);
         }
         Ok(bytes)
@@ -298,7 +238,20 @@ impl Call<'_> {
     }
 }
 
+async fn read_stdin(stdin: &mut dyn Source, flags: u32, room: usize) -> Outcome<Bytes> {
+    let read = match flags & NONBLOCK {
+        0 if room > 0 => stdin.read_when_ready(room).await,
+        _ => stdin.read(room),
+    };
+    match read {
+        Ok(bytes) if bytes.is_empty() && room > 0 => Err(AGAIN),
+        Err(StreamError::Closed) => Ok(Bytes::new()),
+        read => Ok(read?),
+    }
+}
+
+/// One call moves at most one chunk. A guest's library asks again for the rest.
 fn room(buffers: &[(u32, u32)]) -> usize {
     let lengths = buffers.iter().map(|(_, length)| *length as usize);
-    lengths.sum::<usize>().min(MAX_TRANSFER_BYTES)
+    lengths.sum::<usize>().min(CHUNK_BYTES)
 }

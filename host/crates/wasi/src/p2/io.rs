@@ -14,13 +14,23 @@ use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable};
 
 use crate::Guest;
 
-/// The standard streams, by their place in the table, so that a checkpoint can describe them.
-#[derive(Default)]
-pub(crate) struct Streams(BTreeMap<u32, Leads>);
+/// How much a source fetches for a guest that waits before it has said how much it wants.
+const READ_AHEAD_BYTES: usize = 4096;
 
-pub(crate) enum Leads {
-    FromStdin,
-    ToConsole(Stream),
+/// The standard streams, by their place in the table, so that a checkpoint can describe them.
+pub(crate) type StandardStreams = BTreeMap<u32, StandardStream>;
+
+pub(crate) enum StandardStream {
+    Stdin,
+    Output(Stream),
+}
+
+struct Input<S>(S);
+
+struct Output<S> {
+    sink: S,
+    /// What is left of the bytes that `check-write` last allowed.
+    allowed: usize,
 }
 
 pub(crate) fn table(guest: &mut Guest) -> &mut ResourceTable {
@@ -44,44 +54,6 @@ pub(crate) fn link_streams(linker: &mut Linker<Guest>, name: &str) -> Result<()>
     })
 }
 
-fn untrack(guest: &mut Guest, stream: u32) -> &mut ResourceTable {
-    guest.streams.0.remove(&stream);
-    &mut guest.table
-}
-
-/// A guest that writes more than `check-write` allowed traps, as `wasi:io` specifies.
-pub(crate) fn within_permit(bytes: &Bytes, permitted: usize) -> StreamResult<()> {
-    match bytes.len() <= permitted {
-        true => Ok(()),
-        false => Err(StreamError::trap("wrote more than check-write allowed")),
-    }
-}
-
-impl Streams {
-    pub(crate) fn track(&mut self, stream: u32, leads: Leads) {
-        self.0.insert(stream, leads);
-    }
-
-    pub(crate) fn get(&self, stream: u32) -> Option<&Leads> {
-        self.0.get(&stream)
-    }
-}
-
-pub(crate) fn failure(cause: rustix::io::Errno) -> StreamError {
-    stream_error(cause.into())
-}
-
-/// How much a source fetches for a guest that waits before it has said how much it wants.
-const READ_AHEAD_BYTES: usize = 4096;
-
-struct Input<S>(S);
-
-struct Output<S> {
-    sink: S,
-    /// What is left of the bytes that `check-write` last allowed.
-    allowed: usize,
-}
-
 pub(crate) fn input(source: impl Source) -> DynInputStream {
     Box::new(Input(source))
 }
@@ -90,7 +62,12 @@ pub(crate) fn output(sink: impl Sink) -> DynOutputStream {
     Box::new(Output { sink, allowed: 0 })
 }
 
-pub(crate) fn stream_error(error: neutral::StreamError) -> StreamError {
+fn untrack(guest: &mut Guest, stream: u32) -> &mut ResourceTable {
+    guest.streams.remove(&stream);
+    &mut guest.table
+}
+
+fn stream_error(error: neutral::StreamError) -> StreamError {
     match error {
         neutral::StreamError::Closed => StreamError::Closed,
         neutral::StreamError::Failed(cause) => StreamError::LastOperationFailed(cause.into()),
@@ -143,8 +120,8 @@ impl<S: Sink> OutputStream for Output<S> {
         if bytes.len() > self.allowed {
             self.check_write()?;
         }
-        within_permit(&bytes, self.allowed)?;
-        self.allowed -= bytes.len();
+        self.allowed = (self.allowed.checked_sub(bytes.len()))
+            .ok_or_else(|| StreamError::trap("wrote more than check-write allowed"))?;
         self.sink.write(bytes).map_err(stream_error)
     }
 

@@ -1,20 +1,23 @@
-//! A guest's stdout and stderr: whole lines on the terminal, or a sink once its label may not
-//! flow there.
+//! A served guest's stdout and stderr, as whole lines on the host's terminal.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 use difc_audit::terminal::{Stream, Terminal};
-use difc_monitor::{CutOnRelabel, Event, LabelTracker, Permit, Print, Subject};
+use difc_monitor::{CutOnRelabel, Event, LabelTracker, Permit, Print, Registered, Subject};
 use difc_policy::Domain;
 use parking_lot::Mutex;
-use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
+
+use crate::streams::{Sink, StreamError};
 
 /// A longer line is shown in pieces.
 const MAX_LINE_BYTES: usize = 8 << 10;
-const MAX_WRITE_BYTES: usize = 64 << 10;
 
-pub(crate) struct Console {
+pub struct Console(Registered<Lines>);
+
+pub struct ConsoleWriter(Registered<Lines>, Stream);
+
+struct Lines {
     terminal: Terminal,
     domain: Arc<Domain>,
     state: Mutex<State>,
@@ -26,28 +29,53 @@ enum State {
         stdout: Vec<u8>,
         stderr: Vec<u8>,
     },
-    /// The subject goes once it has said so.
+    /// Holds the subject until it has recorded that output is hidden.
     Hidden(Option<Arc<Subject>>),
 }
 
-pub(crate) struct ConsoleStream(pub(crate) Arc<Console>, pub(crate) Stream);
-
 impl Console {
-    pub(crate) fn open(terminal: Terminal, tracker: &LabelTracker) -> Arc<Self> {
+    pub fn open(terminal: Terminal, tracker: &LabelTracker) -> Self {
         let subject = tracker.now();
-        let console = Arc::new(Self {
+        let lines = Lines {
             terminal,
             domain: subject.domain().clone(),
             state: Mutex::new(State::of(&subject)),
-        });
-        tracker.register(Arc::clone(&console), &subject);
-        console
+        };
+        Self(tracker.register(Arc::new(lines), &subject))
     }
 
-    pub(crate) fn flush(&self) {
+    pub fn writer(&self, stream: Stream) -> ConsoleWriter {
+        ConsoleWriter(self.0.clone(), stream)
+    }
+
+    pub fn flush(&self) {
+        self.0.show_unfinished(&mut self.0.state.lock());
+    }
+}
+
+impl Sink for ConsoleWriter {
+    fn write(&mut self, bytes: Bytes) -> Result<(), StreamError> {
+        self.0.write(self.1, &bytes);
+        Ok(())
+    }
+}
+
+impl CutOnRelabel for Lines {
+    /// Half a line is shown now, or what the guest does after its rise could decide whether it is.
+    fn on_relabel(&self, subject: &Arc<Subject>) {
+        let mut state = self.state.lock();
+        self.show_unfinished(&mut state);
+        *state = State::of(subject);
+    }
+}
+
+impl Drop for Lines {
+    fn drop(&mut self) {
         self.show_unfinished(&mut self.state.lock());
     }
+}
 
+impl Lines {
     fn show_unfinished(&self, state: &mut State) {
         if let State::Shown {
             permit,
@@ -88,21 +116,6 @@ impl Console {
     }
 }
 
-impl CutOnRelabel for Console {
-    /// Half a line is shown now, or what the guest does after its rise could decide whether it is.
-    fn on_relabel(&self, subject: &Arc<Subject>) {
-        let mut state = self.state.lock();
-        self.show_unfinished(&mut state);
-        *state = State::of(subject);
-    }
-}
-
-impl Drop for Console {
-    fn drop(&mut self) {
-        self.flush();
-    }
-}
-
 impl State {
     fn of(subject: &Arc<Subject>) -> Self {
         match subject.print() {
@@ -113,26 +126,5 @@ impl State {
             },
             None => Self::Hidden(Some(subject.clone())),
         }
-    }
-}
-
-#[async_trait::async_trait]
-impl Pollable for ConsoleStream {
-    async fn ready(&mut self) {}
-}
-
-impl OutputStream for ConsoleStream {
-    fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        crate::p2::io::within_permit(&bytes, MAX_WRITE_BYTES)?;
-        self.0.write(self.1, &bytes);
-        Ok(())
-    }
-
-    fn flush(&mut self) -> StreamResult<()> {
-        Ok(())
-    }
-
-    fn check_write(&mut self) -> StreamResult<usize> {
-        Ok(MAX_WRITE_BYTES)
     }
 }

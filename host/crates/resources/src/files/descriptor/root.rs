@@ -5,23 +5,18 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use difc_monitor::{Effect, Object, Permit, Subject};
+use difc_monitor::{Object, Subject};
 use difc_policy::{Mount, Segment, directory_name};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
-use wasmtime_wasi::filesystem::{Descriptor, Dir};
-use wasmtime_wasi::p2::FsResult;
-use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
-use wasmtime_wasi::{FsPerms, OpenMode};
 
-use super::Files;
+use crate::files::Disk;
 
-pub(super) async fn open<E: Effect>(
-    _: &Permit<E>,
+pub(super) async fn open(
     object: &Object<Mount>,
     subject: &Subject,
-    files: &Files,
-) -> FsResult<Descriptor> {
+    disk: &Disk,
+) -> io::Result<File> {
     let mount = object.grant().clone();
     let name = |segment: &Segment| match segment {
         Segment::Name(name) => Some(name.clone()),
@@ -30,34 +25,16 @@ pub(super) async fn open<E: Effect>(
         }
     };
     let names: Option<Vec<_>> = mount.host.below.iter().map(name).collect();
-    let names = names.ok_or(ErrorCode::Access)?;
+    let names = names.ok_or(Errno::ACCESS)?;
     // That a folder exists can be seen at its label, so a guest above that does not make one.
     let may_create = subject.may_influence(object);
-    let (perms, mode) = match mount.writable {
-        true => (FsPerms::ReadWrite, OpenMode::READ | OpenMode::WRITE),
-        false => (FsPerms::ReadOnly, OpenMode::READ),
-    };
-    match files
-        .wait_for(move || walk(&mount.host.root, &names, may_create))
-        .await
-    {
-        Ok(folder) => Ok(Descriptor::Dir(Dir::new(
-            folder,
-            perms,
-            mode,
-            files.may_block,
-        ))),
-        Err(cause) => {
-            if may_create || cause.kind() != io::ErrorKind::NotFound {
-                let summary = format!(
-                    "could not open the folder of {}: {cause}",
-                    object.grant().site
-                );
-                subject.failed(&summary, "");
-            }
-            Err(cause.into())
+    let job = disk.start(move || walk(&mount.host.root, &names, may_create));
+    job.result().await.inspect_err(|cause| {
+        if may_create || cause.kind() != io::ErrorKind::NotFound {
+            let site = &object.grant().site;
+            subject.failed(&format!("could not open the folder of {site}: {cause}"), "");
         }
-    }
+    })
 }
 
 /// Follows no link below `root`: one could lead to a folder with another label.

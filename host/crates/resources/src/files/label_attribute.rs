@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use difc_label::{Label, TagSet};
-use difc_monitor::{FileLabel, Permit, Write};
+use difc_monitor::FileLabel;
 use difc_policy::FileLabels;
 use rustix::fs::{
     AtFlags, CWD, Mode, OFlags, XattrFlags, fchmod, fgetxattr, fsetxattr, linkat, openat,
@@ -51,7 +51,7 @@ pub fn read(file: &File, kind: FileLabels) -> io::Result<FileLabel> {
 }
 
 /// Makes an empty file that has its label before it has its name.
-pub(super) fn create(_: Permit<Write>, root: &File, path: &str, label: &Label) -> io::Result<()> {
+pub(super) fn create(root: &File, path: &str, label: &Label) -> io::Result<()> {
     let (folder, name) = path.rsplit_once('/').unwrap_or((".", path));
     let folder = cap_primitives::fs::open_dir(root, Path::new(folder))?;
     let file = File::from(openat(
