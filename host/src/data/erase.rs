@@ -31,20 +31,13 @@ impl StoredData<'_> {
     }
 
     fn erase_stores(&self, progress: &mut Progress) -> Result<(), Error> {
-        let mut shares = self.store.with_snapshot(|store| store.partitions())?;
-        let queued = self
-            .store
-            .with_snapshot(|store| store.queued_in(&shares, &self.tags))?;
+        let (mut partitions, queued) = self.store.list_for(&self.tags)?;
         progress.advance(self.store.erase_queued(queued)?);
-        shares.retain(|share| share.label.is_under(&self.tags));
-        self.store
-            .erase(shares, |entries| progress.advance(entries))?;
+        partitions.retain(|partition| partition.label.is_under(&self.tags));
+        (self.store).erase(partitions, |entries| progress.advance(entries))?;
         for (name, database) in &self.databases {
-            let labels = database
-                .shares()
-                .map_err(database_error(name))?
-                .into_iter()
-                .map(|share| share.label);
+            let shares = database.shares().map_err(database_error(name))?;
+            let labels = shares.into_iter().map(|share| share.label);
             let labels = labels.filter(|label| label.is_under(&self.tags)).collect();
             database
                 .erase(labels, |rows| progress.advance(rows))
@@ -67,7 +60,7 @@ impl StoredData<'_> {
                 emptied.push((item.folder.path(), item.path));
                 return Ok(());
             }
-            ignore_missing_or_shared(long_paths::with_short_path(
+            ignore_missing_or_shared(long_paths::shorten(
                 item.root,
                 &item.path,
                 beneath::remove_file,
@@ -77,7 +70,7 @@ impl StoredData<'_> {
         for (root, path) in emptied.iter().rev() {
             ignore_missing_or_shared(
                 File::open(root)
-                    .and_then(|root| long_paths::with_short_path(&root, path, beneath::remove_dir)),
+                    .and_then(|root| long_paths::shorten(&root, path, beneath::remove_dir)),
             )
             .map_err(|cause| path_error(&root.join(path), &cause))?;
         }

@@ -2,15 +2,15 @@
 
 use std::io::{Read, Write};
 
-use cap_primitives::fs::{self as beneath, MetadataExt};
+use cap_primitives::fs::MetadataExt;
 use difc_error::Error;
 use difc_store::StoredEntry;
 use difc_store::archive::{Bytes, ItemKind, ItemRecord, Record, Writer};
-use difc_store::sql::{DatabaseFile, ShareHead};
+use difc_store::sql::DatabaseFile;
 
 use super::mounts::{self, Item};
 use super::progress::Progress;
-use super::{StoredData, database_error, long_paths, path_error};
+use super::{StoredData, database_error, path_error};
 
 const CHUNK_BYTES: u64 = 1 << 20;
 
@@ -27,24 +27,20 @@ impl StoredData<'_> {
             progress: Progress::new("Exporting", None),
         };
         self.store.with_snapshot(|store| {
-            let mut shares = store
-                .partitions()?
-                .into_iter()
-                .filter(|share| share.label.is_under(&self.tags));
-            shares.try_for_each(|share| {
-                store.each_entry(&share, |entry, order| export.entry(entry, order))
-            })
+            for partition in store.partitions()? {
+                if partition.label.is_under(&self.tags) {
+                    store.each_entry(&partition, |entry, order| export.entry(entry, order))?;
+                }
+            }
+            Ok::<_, Error>(())
         })?;
         for (name, database) in &self.databases {
             database
                 .look(|| self.export_rows(name, database, &mut export))
                 .map_err(database_error(name))??;
         }
-        mounts::walk(
-            &mounts::folders(self.policy, &self.tags)?,
-            &self.tags,
-            |item| export.item(item),
-        )?;
+        let folders = mounts::folders(self.policy, &self.tags)?;
+        mounts::walk(&folders, &self.tags, |item| export.item(item))?;
         export.archive.end().map(|()| export.progress.done)
     }
 
@@ -62,17 +58,11 @@ impl StoredData<'_> {
                 migrations: database.history().map_err(database_error(name))?,
             })?;
         }
-        for ShareHead {
-            label,
-            slot,
-            last_ids,
-            ..
-        } in shares
-        {
+        for share in shares {
             let mut written = export.archive.add(&Record::Share {
-                label: label.clone(),
-                slot,
-                last_ids,
+                label: share.label.clone(),
+                slot: share.slot,
+                last_ids: share.last_ids,
             });
             let visit = |row, order| {
                 if written.is_ok() {
@@ -81,7 +71,7 @@ impl StoredData<'_> {
                 written.is_ok()
             };
             database
-                .each_row(&label, visit)
+                .each_row(&share.label, visit)
                 .map_err(database_error(name))?;
             written?;
         }
@@ -108,48 +98,30 @@ impl<W: Write> Export<W> {
         let failed = |cause| path_error(&path, &cause);
         let (kind, file) = match item.metadata.file_type() {
             kind if kind.is_dir() => (ItemKind::Folder, None),
-            kind if kind.is_file() => (
-                ItemKind::File {
-                    own_label: item.own.take(),
-                },
-                Some(item.open().map_err(failed)?),
-            ),
-            kind if kind.is_symlink() => (
-                ItemKind::Link {
-                    to: long_paths::with_short_path(
-                        item.root,
-                        &item.path,
-                        beneath::read_link_contents,
-                    )
-                    .map_err(failed)?
-                    .into(),
-                },
-                None,
-            ),
+            kind if kind.is_file() => {
+                let (own_label, file) = (item.own.take(), item.open().map_err(failed)?);
+                (ItemKind::File { own_label }, Some(file))
+            }
+            kind if kind.is_symlink() => {
+                let to = item.link_target().map_err(failed)?.into();
+                (ItemKind::Link { to }, None)
+            }
             // No guest can open a device or a socket.
             _ => return Ok(()),
         };
+        let modified = item.metadata.modified().map_err(failed)?;
         self.add(&Record::Item(ItemRecord {
             mount: item.folder.mount.name.clone(),
             path: item.folder.below.join(&item.path).into(),
             label: item.label,
             kind,
             mode: item.metadata.mode() & 0o777,
-            modified: item
-                .metadata
-                .modified()
-                .map_err(failed)?
-                .into_std()
-                .try_into()
-                .unwrap_or_default(),
+            modified: modified.into_std().try_into().unwrap_or_default(),
         }))?;
         while let Some(file) = &file {
             let mut bytes = Vec::new();
-            let is_last = (file
-                .take(CHUNK_BYTES)
-                .read_to_end(&mut bytes)
-                .map_err(failed)? as u64)
-                < CHUNK_BYTES;
+            let read = file.take(CHUNK_BYTES).read_to_end(&mut bytes);
+            let is_last = (read.map_err(failed)? as u64) < CHUNK_BYTES;
             self.archive.add(&Record::Contents {
                 bytes: Bytes(bytes),
                 is_last,

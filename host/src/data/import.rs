@@ -29,8 +29,9 @@ struct Plan {
     databases: Vec<DatabasePlan>,
     items: Vec<u64>,
     already_there: u64,
-    /// How many records would overwrite different data, and where the first of them is.
-    conflicts: (u64, Option<String>),
+    /// How many records would overwrite different data.
+    conflicts: u64,
+    first_conflict: Option<String>,
 }
 
 struct DatabasePlan {
@@ -55,7 +56,7 @@ pub(crate) fn import(
     let plan = stored
         .store
         .with_snapshot(|store| stored.plan(store, &mut archive, &mut progress))?;
-    match &plan.conflicts {
+    match (plan.conflicts, &plan.first_conflict) {
         (count, Some(first)) if !may_overwrite => Err(Error::failed(format!(
             "{count} item(s) differ from what is stored, such as one {first}; nothing was changed. `--overwrite` replaces them"
         ))),
@@ -99,16 +100,14 @@ impl StoredData<'_> {
                     slot,
                     last_ids,
                 } if label.is_under(&self.tags) => {
-                    self.plan_share(
-                        plan.database()?,
-                        ShareHead {
-                            label,
-                            slot,
-                            last_ids,
-                            rows: 0,
-                            bytes: 0,
-                        },
-                    )?;
+                    let share = ShareHead {
+                        label,
+                        slot,
+                        last_ids,
+                        rows: 0,
+                        bytes: 0,
+                    };
+                    self.plan_share(plan.database()?, share)?;
                 }
                 Record::Row {
                     ref label, order, ..
@@ -121,7 +120,8 @@ impl StoredData<'_> {
                         .ok_or_else(|| damaged("a row lacks its share"))?;
                     let name = name.clone();
                     let held = self
-                        .database(&name)
+                        .databases
+                        .get(&name)
                         .map_or(Ok(None), |database| database.holds(&row))
                         .map_err(database_error(&name))?;
                     if plan.needs(held, &row.label, &name) {
@@ -140,7 +140,7 @@ impl StoredData<'_> {
     }
 
     fn plan_share(&self, plan: &mut DatabasePlan, share: ShareHead) -> Result<(), Error> {
-        let (name, stored) = (&plan.name, self.database(&plan.name));
+        let (name, stored) = (&plan.name, self.databases.get(&plan.name));
         let unfit = |why: &str| {
             Error::invalid(format!(
                 "cannot import into [database.{}]: {why}",
@@ -178,44 +178,23 @@ impl StoredData<'_> {
     }
 
     fn apply(&self, plan: Plan, archive: &mut Reader) -> Result<Imported, Error> {
-        let rows: usize = plan
-            .databases
-            .iter()
-            .map(|database| database.rows.len())
-            .sum();
-        let mut progress = Progress::new(
-            "Importing",
-            Some((plan.entries.len() + rows + plan.items.len()) as u64),
-        );
-        for DatabasePlan {
-            name,
-            archived,
-            migrations,
-            shares,
-            rows,
-        } in plan.databases
-        {
-            let Some(migrations) = migrations else {
+        let rows: usize = plan.databases.iter().map(|each| each.rows.len()).sum();
+        let total = plan.entries.len() + rows + plan.items.len();
+        let mut progress = Progress::new("Importing", Some(total as u64));
+        for plan in plan.databases {
+            let Some(migrations) = plan.migrations else {
                 continue;
             };
-            let failed = database_error(&name);
-            let database =
-                DatabaseFile::open(&self.policy.settings.database_file(&name)).map_err(&failed)?;
-            database
-                .migrate(&migrations, &archived)
-                .and_then(|()| database.enrol(&shares))
-                .map_err(&failed)?;
-            in_order(archive, rows, &mut progress, Record::into_row, |rows| {
-                database.restore(&rows).map_err(&failed)
-            })?;
+            let failed = database_error(&plan.name);
+            let file = self.policy.settings.database_file(&plan.name);
+            let database = DatabaseFile::open(&file).map_err(&failed)?;
+            (database.migrate(&migrations, &plan.archived)).map_err(&failed)?;
+            database.enrol(&plan.shares).map_err(&failed)?;
+            let restore = |rows: Vec<_>| database.restore(&rows).map_err(&failed);
+            in_order(archive, plan.rows, &mut progress, Record::into_row, restore)?;
         }
-        in_order(
-            archive,
-            plan.entries,
-            &mut progress,
-            Record::into_entry,
-            |entries| Ok(self.store.restore(entries)?),
-        )?;
+        let (read, restore) = (Record::into_entry, |all| Ok(self.store.restore(all)?));
+        in_order(archive, plan.entries, &mut progress, read, restore)?;
         let mut state = RestoreState::begin(self.policy)?;
         for offset in plan.items {
             archive.go_to(offset)?;
@@ -232,22 +211,14 @@ impl StoredData<'_> {
             already_there: plan.already_there,
         })
     }
-
-    fn database(&self, name: &str) -> Option<&DatabaseFile> {
-        self.databases
-            .iter()
-            .find(|(own, _)| own == name)
-            .map(|(_, database)| database)
-    }
 }
 
 impl Plan {
     /// Whether a record must be written. `held` says whether the stored one equals it, if one is stored.
     fn needs(&mut self, held: Option<bool>, label: &Label, place: &str) -> bool {
         if held == Some(false) {
-            self.conflicts.0 += 1;
-            self.conflicts
-                .1
+            self.conflicts += 1;
+            self.first_conflict
                 .get_or_insert_with(|| format!("of {label} in `{}`", place.escape_debug()));
         }
         self.already_there += u64::from(held == Some(true));

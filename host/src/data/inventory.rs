@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use difc_audit::log as audit;
 use difc_error::Error;
-use difc_label::Label;
+use difc_label::{Label, Tag};
 use difc_store::AdminRequestKind;
 use serde::Serialize;
 
@@ -37,11 +37,8 @@ pub(crate) struct Usage {
 
 impl StoredData<'_> {
     pub(crate) fn inventory(&self) -> Result<Inventory, Error> {
-        let (mut found, mut wider, mut progress) = (
-            BTreeMap::new(),
-            BTreeSet::new(),
-            Progress::new("Counting", None),
-        );
+        let (mut found, mut wider) = (BTreeMap::new(), BTreeSet::new());
+        let mut progress = Progress::new("Counting", None);
         let mut add = |label: &Label, kind, name: &str, items, bytes| {
             if label.is_under(&self.tags) {
                 let usage = || Usage {
@@ -60,33 +57,20 @@ impl StoredData<'_> {
                 wider.insert(label.to_string());
             }
         };
-        let shares = self.store.with_snapshot(|store| store.partitions())?;
-        for share in &shares {
-            let (kind, name) = place_of(&share.bucket);
-            add(
-                &share.label,
-                kind,
-                name,
-                share.entries.unsigned_abs(),
-                share.bytes.unsigned_abs(),
-            );
+        let (partitions, queued) = self.store.list_for(&self.tags)?;
+        for partition in partitions {
+            let (kind, name) = place_of(&partition.bucket);
+            let [items, bytes] = [partition.entries, partition.bytes].map(i64::unsigned_abs);
+            add(&partition.label, kind, name, items, bytes);
         }
-        for queued in self
-            .store
-            .with_snapshot(|store| store.queued_in(&shares, &self.tags))?
-        {
-            let (kind, name) = place_of(&queued.partition.bucket);
-            add(&queued.label, kind, name, 1, queued.bytes);
+        for entry in queued {
+            let (kind, name) = place_of(&entry.partition.bucket);
+            add(&entry.label, kind, name, 1, entry.bytes);
         }
         for (name, database) in &self.databases {
             for share in database.shares().map_err(database_error(name))? {
-                add(
-                    &share.label,
-                    "database",
-                    name,
-                    share.rows.unsigned_abs(),
-                    share.bytes.unsigned_abs(),
-                );
+                let [rows, bytes] = [share.rows, share.bytes].map(i64::unsigned_abs);
+                add(&share.label, "database", name, rows, bytes);
             }
         }
         let folders = mounts::folders(self.policy, &self.tags)?;
@@ -111,12 +95,7 @@ impl StoredData<'_> {
             audit_records: quoted
                 .filter(|label| audit::may_quote(label, &self.tags))
                 .count(),
-            similar: self
-                .resolved
-                .similar
-                .iter()
-                .map(ToString::to_string)
-                .collect(),
+            similar: self.resolved.similar.iter().map(Tag::to_string).collect(),
             usage: found.into_values().collect(),
             instances: self.send_admin_request(AdminRequestKind::Count)?,
             wider,

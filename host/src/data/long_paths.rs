@@ -10,7 +10,7 @@ use cap_primitives::fs as beneath;
 const MAX_PATH_BYTES: usize = 2048;
 
 /// Gives `act` a folder within `root` from which the rest of `path` is short enough.
-pub(super) fn with_short_path<T>(
+pub(super) fn shorten<T>(
     root: &File,
     path: &Path,
     act: impl FnOnce(&File, &Path) -> io::Result<T>,

@@ -15,6 +15,7 @@ mod progress;
 mod resolve_tags;
 mod restore;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -36,7 +37,7 @@ pub(crate) struct StoredData<'a> {
     pub(crate) resolved: ResolvedTags,
     store: Arc<Store>,
     /// Each database file by name, even if the policy no longer has that database.
-    databases: Vec<(String, DatabaseFile)>,
+    databases: BTreeMap<String, DatabaseFile>,
 }
 
 impl<'a> StoredData<'a> {
@@ -48,22 +49,18 @@ impl<'a> StoredData<'a> {
                 .and_then(Iterator::collect)
                 .map_err(|cause| path_error(&folder, &cause))?,
         };
-        let mut names: Vec<_> = files
-            .iter()
-            .filter_map(|file| directory_value(file.file_name().to_str()?.strip_suffix(".db")?))
-            .collect();
-        names.sort();
+        let names = (files.iter())
+            .filter_map(|file| directory_value(file.file_name().to_str()?.strip_suffix(".db")?));
         let open = |name: String| {
-            DatabaseFile::open(&policy.settings.database_file(&name))
-                .map_err(database_error(&name))
-                .map(|file| (name.clone(), file))
+            let file = DatabaseFile::open(&policy.settings.database_file(&name));
+            Ok((name.clone(), file.map_err(database_error(&name))?))
         };
         let mut stored = Self {
             policy,
             tags,
             resolved: ResolvedTags::default(),
             store,
-            databases: names.into_iter().map(open).collect::<Result<_, _>>()?,
+            databases: names.map(open).collect::<Result<_, Error>>()?,
         };
         if stored.tags.iter().any(|tag| !tag.is_family()) {
             let (in_use, store) = (stored.tags_in_use()?, || Ok(stored.store.clone()));
@@ -75,10 +72,8 @@ impl<'a> StoredData<'a> {
 }
 
 fn path_error(path: &Path, cause: &std::io::Error) -> Error {
-    Error::failed(format!(
-        "cannot use {}: {cause}",
-        path.display().to_string().escape_debug()
-    ))
+    let path = path.display().to_string();
+    Error::failed(format!("cannot use {}: {cause}", path.escape_debug()))
 }
 
 fn database_error(name: &str) -> impl Fn(SqlError) -> Error {

@@ -86,12 +86,9 @@ pub(super) fn walk(
         let root = File::open(folder.path()).map_err(|cause| failed(Path::new(""), cause))?;
         let mut pending = vec![PathBuf::new()];
         while let Some(parent) = pending.pop() {
-            let entries = long_paths::with_short_path(
-                &root,
-                &Path::new(".").join(&parent),
-                beneath::read_dir,
-            )
-            .and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
+            let entries =
+                long_paths::shorten(&root, &Path::new(".").join(&parent), beneath::read_dir)
+                    .and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
             let mut names: Vec<_> = none_if_missing(entries)
                 .map_err(|cause| failed(&parent, cause))?
                 .unwrap_or_default();
@@ -159,7 +156,7 @@ impl<'a> Folder<'a> {
 
 impl<'a> Item<'a> {
     pub(super) fn at(folder: &'a Folder<'a>, root: &'a File, path: PathBuf) -> io::Result<Self> {
-        let metadata = long_paths::with_short_path(root, &path, |folder, path| {
+        let metadata = long_paths::shorten(root, &path, |folder, path| {
             beneath::stat(folder, path, FollowSymlinks::No)
         })?;
         let mut item = Self {
@@ -183,18 +180,17 @@ impl<'a> Item<'a> {
 
     pub(super) fn open(&mut self) -> io::Result<File> {
         let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32;
-        self.file.take().map_or_else(
-            || {
-                long_paths::with_short_path(self.root, &self.path, |folder, path| {
-                    beneath::open(
-                        folder,
-                        path,
-                        OpenOptions::new().read(true).custom_flags(flags),
-                    )
-                })
-            },
-            Ok,
-        )
+        let mut options = OpenOptions::new();
+        options.read(true).custom_flags(flags);
+        let open = |folder: &File, path: &Path| beneath::open(folder, path, &options);
+        match self.file.take() {
+            Some(file) => Ok(file),
+            None => long_paths::shorten(self.root, &self.path, open),
+        }
+    }
+
+    pub(super) fn link_target(&self) -> io::Result<PathBuf> {
+        long_paths::shorten(self.root, &self.path, beneath::read_link_contents)
     }
 
     pub(super) fn full_path(&self) -> PathBuf {

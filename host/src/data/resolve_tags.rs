@@ -102,8 +102,8 @@ impl StoredData<'_> {
     pub(super) fn tags_in_use(&self) -> Result<HashSet<Tag>, Error> {
         let mut tags = HashSet::new();
         let mut add = |label: &Label| tags.extend(label.tags().cloned());
-        for share in self.store.with_snapshot(|store| store.partitions())? {
-            add(&share.label);
+        for partition in self.store.with_snapshot(|store| store.partitions())? {
+            add(&partition.label);
         }
         for (name, database) in &self.databases {
             let shares = database.shares().map_err(database_error(name))?;

@@ -95,10 +95,7 @@ impl<'a> ItemDestination<'a> {
         };
         Ok(Some(match &self.record.kind {
             ItemKind::Folder => item.metadata.is_dir(),
-            ItemKind::Link { to } => {
-                super::long_paths::with_short_path(&root, &self.path, beneath::read_link_contents)
-                    .is_ok_and(|own| own == to.path())
-            }
+            ItemKind::Link { to } => item.link_target().is_ok_and(|own| own == to.path()),
             ItemKind::File { .. }
                 if !item.metadata.is_file() || item.label != self.record.label =>
             {

@@ -8,8 +8,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::expiry::{self, LOGINS};
+use crate::partitions::EntryAt;
 use crate::transaction::{Transaction, WriteLock};
-use crate::{Partition, Store, StoreError};
+use crate::{Partition, Result, Store, StoreError};
 
 const ACCOUNTS: &str = "\taccounts";
 
@@ -19,23 +20,23 @@ pub struct AccountRecords<'a>(&'a dyn Transaction);
 impl Store {
     pub async fn read_accounts<T: Send + 'static>(
         self: &Arc<Self>,
-        read: impl FnOnce(&AccountRecords<'_>) -> Result<T, StoreError> + Send + 'static,
-    ) -> Result<T, StoreError> {
+        read: impl FnOnce(&AccountRecords<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         self.read(|tx| read(&AccountRecords(tx))).await
     }
 
     /// Blocks.
     pub fn read_accounts_now<T>(
         &self,
-        read: impl FnOnce(&AccountRecords<'_>) -> Result<T, StoreError>,
-    ) -> Result<T, StoreError> {
+        read: impl FnOnce(&AccountRecords<'_>) -> Result<T>,
+    ) -> Result<T> {
         self.read_now(|tx| read(&AccountRecords(tx)))
     }
 
     pub async fn write_accounts<T: Send + 'static>(
         self: &Arc<Self>,
-        write: impl FnOnce(&AccountRecords<'_>) -> Result<T, StoreError> + Send + 'static,
-    ) -> Result<T, StoreError> {
+        write: impl FnOnce(&AccountRecords<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         self.write(WriteLock::of(ACCOUNTS, &Label::default()), |tx| {
             write(&AccountRecords(tx))
         })
@@ -44,11 +45,11 @@ impl Store {
 }
 
 impl AccountRecords<'_> {
-    pub fn account<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, StoreError> {
+    pub fn account<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
         self.get(ACCOUNTS, key)?.as_deref().map(decode).transpose()
     }
 
-    pub fn accounts<T: DeserializeOwned>(&self) -> Result<Vec<T>, StoreError> {
+    pub fn accounts<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
         let partition = Partition::find(self.0, ACCOUNTS, &Label::default())?
             .map_or(-1, |partition| partition.id);
         let all: Vec<(Vec<u8>,)> = self.0.all(
@@ -58,11 +59,11 @@ impl AccountRecords<'_> {
         all.iter().map(|(value,)| decode(value)).collect()
     }
 
-    pub fn set_account(&self, key: &str, account: &impl Serialize) -> Result<(), StoreError> {
+    pub fn set_account(&self, key: &str, account: &impl Serialize) -> Result<()> {
         self.put(ACCOUNTS, key, &encode(account)?)
     }
 
-    pub fn login<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, StoreError> {
+    pub fn login<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
         self.get(LOGINS, key)?
             .as_deref()
             .and_then(expiry::unless_expired)
@@ -71,39 +72,25 @@ impl AccountRecords<'_> {
     }
 
     /// `until` is in seconds since 1970.
-    pub fn set_login(
-        &self,
-        key: &str,
-        login: &impl Serialize,
-        until: i64,
-    ) -> Result<(), StoreError> {
+    pub fn set_login(&self, key: &str, login: &impl Serialize, until: i64) -> Result<()> {
         self.put(LOGINS, key, &expiry::with_expiry(until, &encode(login)?))
     }
 
-    fn get(&self, bucket: &str, key: &str) -> Result<Option<Vec<u8>>, StoreError> {
-        let partition = Partition::find(self.0, bucket, &Label::default())?;
-        Ok(partition
-            .map_or(Ok(None), |partition| {
-                partition.value(self.0, key.as_bytes())
-            })?
-            .flatten())
+    fn get(&self, bucket: &str, key: &str) -> Result<Option<Vec<u8>>> {
+        let entry = EntryAt(bucket, &Label::default(), key.as_bytes()).get(self.0)?;
+        Ok(entry.flatten())
     }
 
-    fn put(&self, bucket: &str, key: &str, value: &[u8]) -> Result<(), StoreError> {
-        let mut partition = Partition::find_or_make(self.0, bucket, &Label::default())?;
-        partition.put(self.0, key.as_bytes(), Some(value))?;
-        partition.save(self.0)
+    fn put(&self, bucket: &str, key: &str, value: &[u8]) -> Result<()> {
+        EntryAt(bucket, &Label::default(), key.as_bytes()).put(self.0, Some(value))
     }
 }
 
-fn decode<T: DeserializeOwned>(stored: &[u8]) -> Result<T, StoreError> {
-    serde_json::from_slice(stored).map_err(|_| {
-        StoreError::Unavailable(
-            "an account or a login is damaged, or from a newer difc-host".to_owned(),
-        )
-    })
+fn decode<T: DeserializeOwned>(stored: &[u8]) -> Result<T> {
+    let why = "an account or a login is damaged, or from a newer difc-host";
+    serde_json::from_slice(stored).map_err(|_| StoreError::Unavailable(why.to_owned()))
 }
 
-fn encode(record: &impl Serialize) -> Result<Vec<u8>, StoreError> {
+fn encode(record: &impl Serialize) -> Result<Vec<u8>> {
     serde_json::to_vec(record).map_err(|cause| StoreError::Refused(cause.to_string()))
 }

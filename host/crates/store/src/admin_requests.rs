@@ -7,7 +7,7 @@ use difc_label::{Label, TagSet};
 
 use crate::expiry::now;
 use crate::transaction::{Transaction, WriteLock};
-use crate::{Store, StoreError, visibility};
+use crate::{Result, Store, StoreError, visibility};
 
 /// A host that is cut off for longer than this misses the admin request.
 const KEPT_FOR: Duration = Duration::from_hours(7 * 24);
@@ -31,11 +31,7 @@ pub enum AdminRequestKind {
 
 impl Store {
     /// Returns the request's number.
-    pub fn post_admin_request(
-        &self,
-        kind: AdminRequestKind,
-        tags: &TagSet,
-    ) -> Result<i64, StoreError> {
+    pub fn post_admin_request(&self, kind: AdminRequestKind, tags: &TagSet) -> Result<i64> {
         let tags = tags.to_string();
         self.write_now(WriteLock::Everything, move |tx| {
             tx.run(
@@ -51,17 +47,12 @@ impl Store {
         })
     }
 
-    pub fn admin_requests_after(&self, number: i64) -> Result<Vec<AdminRequest>, StoreError> {
+    pub fn admin_requests_after(&self, number: i64) -> Result<Vec<AdminRequest>> {
         self.read_now(|tx| admin_requests_after(tx, number))
     }
 
     /// Notes that `host` is running, has done each admin request up to `heard`, and found `instances` for the last.
-    pub fn answer_admin_requests(
-        &self,
-        host: i64,
-        heard: i64,
-        instances: usize,
-    ) -> Result<(), StoreError> {
+    pub fn answer_admin_requests(&self, host: i64, heard: i64, instances: usize) -> Result<()> {
         let upsert = "INSERT INTO hosts VALUES (?1, ?2, ?3) ON CONFLICT (id) DO UPDATE SET heard = excluded.heard, instances = excluded.instances";
         self.write_now(WriteLock::Level(host), move |tx| {
             tx.run(upsert, &[&host, &heard, &(instances as i64)])
@@ -70,11 +61,11 @@ impl Store {
     }
 
     /// Each host's id, the last admin request that it has done, and the instances that it found.
-    pub fn hosts(&self) -> Result<Vec<(i64, i64, i64)>, StoreError> {
+    pub fn hosts(&self) -> Result<Vec<(i64, i64, i64)>> {
         self.read_now(|tx| tx.all("SELECT id, heard, instances FROM hosts", &[]))
     }
 
-    pub fn forget_host(&self, host: i64) -> Result<(), StoreError> {
+    pub fn forget_host(&self, host: i64) -> Result<()> {
         self.write_now(WriteLock::Level(host), move |tx| {
             tx.run("DELETE FROM hosts WHERE id = ?1", &[&host])
                 .map(drop)
@@ -84,11 +75,7 @@ impl Store {
 
 /// Refuses a write if `label` has been erased since the admin request `since`. This works even on a
 /// host that has not seen the erasure yet.
-pub(crate) fn require_unerased(
-    tx: &dyn Transaction,
-    since: i64,
-    label: &Label,
-) -> Result<(), StoreError> {
+pub(crate) fn require_unerased(tx: &dyn Transaction, since: i64, label: &Label) -> Result<()> {
     let erases = |request: &AdminRequest| {
         request.kind != AdminRequestKind::Count && label.is_under(&request.tags)
     };
@@ -98,10 +85,7 @@ pub(crate) fn require_unerased(
     }
 }
 
-fn admin_requests_after(
-    tx: &dyn Transaction,
-    number: i64,
-) -> Result<Vec<AdminRequest>, StoreError> {
+fn admin_requests_after(tx: &dyn Transaction, number: i64) -> Result<Vec<AdminRequest>> {
     let request = |(number, kind, tags, posted): (i64, String, String, i64)| {
         let known = [AdminRequestKind::BeginErasure, AdminRequestKind::EndErasure]
             .into_iter()

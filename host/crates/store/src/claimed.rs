@@ -6,8 +6,9 @@ use std::sync::Arc;
 use difc_label::Label;
 use difc_monitor::{Permit, Post};
 
+use crate::partitions::EntryAt;
 use crate::transaction::{Transaction, WriteLock, digest};
-use crate::{Partition, Store, StoreError, StoredEntry, admin_requests, visibility};
+use crate::{Partition, Result, Store, StoreError, StoredEntry, admin_requests, visibility};
 
 pub(crate) const REQUESTS: &str = "\trequests";
 
@@ -54,28 +55,24 @@ impl ClaimedEntry {
         format!("{}.{}@{}", self.place, self.reruns, self.host).into()
     }
 
-    fn value(&self, tx: &dyn Transaction) -> Result<Option<Vec<u8>>, StoreError> {
-        let partition = Partition::find(tx, &self.bucket, &self.label)?;
-        let value = partition.map_or(Ok(None), |partition| partition.value(tx, &self.key()))?;
-        Ok(value.flatten())
+    fn value(&self, tx: &dyn Transaction) -> Result<Option<Vec<u8>>> {
+        let entry = EntryAt(&self.bucket, &self.label, &self.key()).get(tx)?;
+        Ok(entry.flatten())
     }
 
-    fn exists(&self, tx: &dyn Transaction) -> Result<bool, StoreError> {
+    fn exists(&self, tx: &dyn Transaction) -> Result<bool> {
         let partition =
             Partition::find(tx, &self.bucket, &self.label)?.map_or(-1, |partition| partition.id);
         let select = "SELECT 1 FROM entries WHERE share = ?1 AND key = ?2";
         Ok(!tx.run(select, &[&partition, &self.key()])?.is_empty())
     }
 
-    fn put(&self, tx: &dyn Transaction, value: &[u8]) -> Result<(), StoreError> {
-        let mut partition = Partition::find_or_make(tx, &self.bucket, &self.label)?;
-        partition.put(tx, &self.key(), Some(value))?;
-        partition.save(tx)
+    fn put(&self, tx: &dyn Transaction, value: &[u8]) -> Result<()> {
+        EntryAt(&self.bucket, &self.label, &self.key()).put(tx, Some(value))
     }
 
-    fn remove(&self, tx: &dyn Transaction) -> Result<bool, StoreError> {
-        Partition::find(tx, &self.bucket, &self.label)?
-            .map_or(Ok(false), |mut partition| partition.remove(tx, &self.key()))
+    fn remove(&self, tx: &dyn Transaction) -> Result<bool> {
+        EntryAt(&self.bucket, &self.label, &self.key()).remove(tx)
     }
 }
 
@@ -86,7 +83,7 @@ impl Store {
         permit: Permit<Post>,
         domain: &str,
         request: Vec<u8>,
-    ) -> Result<ClaimedEntry, StoreError> {
+    ) -> Result<ClaimedEntry> {
         let (bucket, host) = (format!("{domain}{REQUESTS}"), self.host);
         self.write(WriteLock::of(&bucket, permit.label()), move |tx| {
             admin_requests::require_unerased(tx, permit.since(), permit.label())?;
@@ -105,7 +102,7 @@ impl Store {
     }
 
     /// Every host's claimed entries, oldest first.
-    pub async fn claimed_entries(self: &Arc<Self>) -> Result<Vec<ClaimedEntry>, StoreError> {
+    pub async fn claimed_entries(self: &Arc<Self>) -> Result<Vec<ClaimedEntry>> {
         let select = "SELECT bucket, secrecy, integrity, key FROM shares CROSS JOIN entries
             WHERE share = id AND (bucket LIKE '%\trequests' OR bucket LIKE '%\tmessages') AND length(key) > 20
             ORDER BY key";
@@ -119,31 +116,23 @@ impl Store {
         Ok(entries)
     }
 
-    pub async fn claimed_value(
-        self: &Arc<Self>,
-        entry: ClaimedEntry,
-    ) -> Result<Option<Vec<u8>>, StoreError> {
+    pub async fn claimed_value(self: &Arc<Self>, entry: ClaimedEntry) -> Result<Option<Vec<u8>>> {
         self.read(move |tx| entry.value(tx)).await
     }
 
-    pub async fn has_claimed(self: &Arc<Self>, entry: ClaimedEntry) -> Result<bool, StoreError> {
+    pub async fn has_claimed(self: &Arc<Self>, entry: ClaimedEntry) -> Result<bool> {
         self.read(move |tx| entry.exists(tx)).await
     }
 
     /// Returns whether the entry was there.
-    pub async fn remove_claimed(self: &Arc<Self>, entry: ClaimedEntry) -> Result<bool, StoreError> {
+    pub async fn remove_claimed(self: &Arc<Self>, entry: ClaimedEntry) -> Result<bool> {
         let lock = WriteLock::of(&entry.bucket, &entry.label);
         self.write(lock, move |tx| entry.remove(tx)).await
     }
 
     /// Blocks. Gives an entry another label, host or count, and returns whether it now has those.
     /// If either label has been erased since the admin request `since`, the entry is removed instead.
-    pub fn move_claimed(
-        &self,
-        from: ClaimedEntry,
-        to: ClaimedEntry,
-        since: i64,
-    ) -> Result<bool, StoreError> {
+    pub fn move_claimed(&self, from: ClaimedEntry, to: ClaimedEntry, since: i64) -> Result<bool> {
         let [one, other] = [&from, &to].map(|entry| digest(&entry.bucket, &entry.label));
         let _one_at_a_time = self.is_shared().then(|| self.moving.lock());
         self.write_now(WriteLock::Levels(one, other), move |tx| {

@@ -8,7 +8,7 @@ use difc_monitor::{Permit, Read, Reply};
 use crate::entries::View;
 use crate::expiry::{self, COOKIES};
 use crate::transaction::WriteLock;
-use crate::{Partition, Store, StoreError, admin_requests};
+use crate::{Partition, Result, Store, StoreError, admin_requests};
 
 const MAX_PER_BROWSER: usize = 64;
 
@@ -26,7 +26,7 @@ impl Store {
         self: &Arc<Self>,
         permit: Permit<Read>,
         cookie_id: String,
-    ) -> Result<Vec<Cookie>, StoreError> {
+    ) -> Result<Vec<Cookie>> {
         self.read(move |tx| {
             let (view, mut cookies) = (View::new(tx, COOKIES, &permit)?, Vec::new());
             for (key, entry) in view.scan(Some(&cookie_id), MAX_PER_BROWSER)? {
@@ -59,25 +59,17 @@ impl Store {
         cookie_id: String,
         cookies: Vec<Cookie>,
         quota: u64,
-    ) -> Result<(), StoreError> {
+    ) -> Result<()> {
         let (label, since) = (reply.label().clone(), reply.since());
         self.write(WriteLock::of(COOKIES, &label), move |tx| {
             admin_requests::require_unerased(tx, since, &label)?;
             let mut partition = Partition::find_or_make(tx, COOKIES, &label)?;
             let before = partition.bytes;
-            for Cookie {
-                name,
-                path,
-                value,
-                until,
-            } in cookies
-            {
-                let value = value.map(|value| format!("={value}")).unwrap_or_default();
-                partition.put(
-                    tx,
-                    format!("{cookie_id}{name};{path}").as_bytes(),
-                    Some(&expiry::with_expiry(until, value.as_bytes())),
-                )?;
+            for cookie in cookies {
+                let key = format!("{cookie_id}{};{}", cookie.name, cookie.path);
+                let value = cookie.value.map(|value| format!("={value}"));
+                let value = expiry::with_expiry(cookie.until, value.unwrap_or_default().as_bytes());
+                partition.put(tx, key.as_bytes(), Some(&value))?;
             }
             match partition.bytes > before && partition.bytes.unsigned_abs() > quota {
                 true => Err(StoreError::Refused(format!(

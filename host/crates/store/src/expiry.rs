@@ -4,7 +4,7 @@ use difc_label::TagSet;
 
 use crate::transaction::WriteLock;
 use crate::transfer::then_pause;
-use crate::{Partition, Store, StoreError, StoredEntry};
+use crate::{Partition, Result, Store, StoredEntry};
 
 pub(crate) const LOGINS: &str = "\tlogins";
 pub(crate) const COOKIES: &str = "\tcookies";
@@ -41,7 +41,7 @@ impl StoredEntry {
 
 impl Store {
     /// Blocks.
-    pub fn remove_expired(&self) -> Result<(), StoreError> {
+    pub fn remove_expired(&self) -> Result<()> {
         for bucket in [LOGINS, COOKIES] {
             for some in self
                 .read_now(|tx| Partition::within(tx, bucket, &TagSet::everything()))?

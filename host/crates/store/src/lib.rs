@@ -87,6 +87,8 @@ pub struct Store {
     lock_file: Mutex<Option<File>>,
 }
 
+type Result<T, E = StoreError> = std::result::Result<T, E>;
+
 enum Backend {
     Sqlite(SqliteFile),
     Postgres(Box<Postgres>),
@@ -146,8 +148,8 @@ impl Store {
     /// Runs `query` against one snapshot, off the request threads.
     async fn read<T: Send + 'static>(
         self: &Arc<Self>,
-        query: impl FnOnce(&dyn Transaction) -> Result<T, StoreError> + Send + 'static,
-    ) -> Result<T, StoreError> {
+        query: impl FnOnce(&dyn Transaction) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         self.on_worker(|store| store.read_now(query)).await
     }
 
@@ -155,8 +157,8 @@ impl Store {
     async fn write<T: Send + 'static>(
         self: &Arc<Self>,
         lock: WriteLock,
-        work: impl FnOnce(&dyn Transaction) -> Result<T, StoreError> + Send + 'static,
-    ) -> Result<T, StoreError> {
+        work: impl FnOnce(&dyn Transaction) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         match &self.backend {
             Backend::Sqlite(file) => file.write(|batch| work(batch)).await,
             Backend::Postgres(_) => {
@@ -179,8 +181,8 @@ impl Store {
     fn write_now<T: Send + 'static>(
         &self,
         lock: WriteLock,
-        work: impl FnOnce(&dyn Transaction) -> Result<T, StoreError> + Send + 'static,
-    ) -> Result<T, StoreError> {
+        work: impl FnOnce(&dyn Transaction) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         match &self.backend {
             Backend::Sqlite(file) => file.write_now(|batch| work(batch)),
             Backend::Postgres(server) => server.write(lock, work),
@@ -190,8 +192,8 @@ impl Store {
     /// Runs work that blocks, off the request threads.
     pub async fn on_worker<T: Send + 'static>(
         self: &Arc<Self>,
-        work: impl FnOnce(&Self) -> Result<T, StoreError> + Send + 'static,
-    ) -> Result<T, StoreError> {
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let turn = tokio::time::timeout(WORKER_WAIT, self.workers.clone().acquire_owned()).await;
         let turn = turn.map_err(|_| {
             StoreError::Unavailable("all of its connections stayed busy".to_owned())

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use difc_system::private_file;
 
 use crate::sqlite::SqliteFile;
-use crate::{Backend, Store, StoreError};
+use crate::{Backend, Result, Store, StoreError};
 
 impl Store {
     /// The id of the host that opened the store.
@@ -17,7 +17,7 @@ impl Store {
     }
 
     /// Call this repeatedly, since a connection to PostgreSQL can be lost with its lock.
-    pub fn hold_host_lock(&self) -> Result<(), StoreError> {
+    pub fn hold_host_lock(&self) -> Result<()> {
         match &self.backend {
             Backend::Postgres(server) => server.hold_host_lock(self.host),
             Backend::Sqlite(file) => {
@@ -41,7 +41,7 @@ impl Store {
         }
     }
 
-    pub fn live_hosts(&self) -> Result<HashSet<i64>, StoreError> {
+    pub fn live_hosts(&self) -> Result<HashSet<i64>> {
         match &self.backend {
             Backend::Postgres(server) => server.locked_hosts(),
             Backend::Sqlite(file) => locked(&folder(file)).map_err(unavailable(file)),

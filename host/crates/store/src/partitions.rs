@@ -2,8 +2,8 @@
 
 use difc_label::{Label, TagSet};
 
-use crate::transaction::{Parameter, Transaction};
-use crate::{StoreError, visibility};
+use crate::transaction::Transaction;
+use crate::{Result, StoreError, visibility};
 
 /// What an entry is charged beyond its key and value, so that empty ones are not free.
 const ENTRY_OVERHEAD: i64 = 64;
@@ -17,24 +17,22 @@ pub struct Partition {
     pub bytes: i64,
 }
 
+/// One entry, by its bucket, its exact label and its key. Other labels' entries play no part.
+pub(crate) struct EntryAt<'a>(pub &'a str, pub &'a Label, pub &'a [u8]);
+
 type Columns = (i64, String, String, String, i64, i64);
 
 impl Partition {
-    pub(crate) fn all(tx: &dyn Transaction) -> Result<Vec<Self>, StoreError> {
-        parse(tx.all(
-            "SELECT id, bucket, secrecy, integrity, entries, bytes FROM shares ORDER BY id",
-            &[],
-        )?)
+    pub(crate) fn all(tx: &dyn Transaction) -> Result<Vec<Self>> {
+        let sql = "SELECT id, bucket, secrecy, integrity, entries, bytes FROM shares ORDER BY id";
+        parse(tx.all(sql, &[])?)
     }
 
     /// The partitions of `bucket` whose secrecy is within `held`, and perhaps others.
-    pub(crate) fn within(
-        tx: &dyn Transaction,
-        bucket: &str,
-        held: &TagSet,
-    ) -> Result<Vec<Self>, StoreError> {
+    pub(crate) fn within(tx: &dyn Transaction, bucket: &str, held: &TagSet) -> Result<Vec<Self>> {
         let Some(levels) = visibility::few_subsets(held) else {
-            return parse(tx.all("SELECT id, bucket, secrecy, integrity, entries, bytes FROM shares WHERE bucket = ?1", &[&bucket])?);
+            let sql = "SELECT id, bucket, secrecy, integrity, entries, bytes FROM shares WHERE bucket = ?1";
+            return parse(tx.all(sql, &[&bucket])?);
         };
         let mut partitions = Vec::new();
         for level in &levels {
@@ -43,32 +41,20 @@ impl Partition {
         Ok(partitions)
     }
 
-    pub(crate) fn find(
-        tx: &dyn Transaction,
-        bucket: &str,
-        label: &Label,
-    ) -> Result<Option<Self>, StoreError> {
+    pub(crate) fn find(tx: &dyn Transaction, bucket: &str, label: &Label) -> Result<Option<Self>> {
         Ok(Self::at_level(tx, bucket, label.secrecy())?
             .into_iter()
             .find(|partition| partition.label == *label))
     }
 
-    pub(crate) fn find_or_make(
-        tx: &dyn Transaction,
-        bucket: &str,
-        label: &Label,
-    ) -> Result<Self, StoreError> {
+    pub(crate) fn find_or_make(tx: &dyn Transaction, bucket: &str, label: &Label) -> Result<Self> {
         if let Some(partition) = Self::find(tx, bucket, label)? {
             return Ok(partition);
         }
-        let texts: &[&dyn Parameter] = &[
-            &bucket,
-            &label.secrecy().to_string(),
-            &label.integrity().to_string(),
-        ];
+        let [secrecy, integrity] = [label.secrecy(), label.integrity()].map(TagSet::to_string);
         let made = tx.first(
             "INSERT INTO shares (bucket, secrecy, integrity) VALUES (?1, ?2, ?3) RETURNING id",
-            texts,
+            &[&bucket, &secrecy, &integrity],
         )?;
         let (id,) = made.ok_or_else(StoreError::stopped)?;
         Ok(Self {
@@ -85,7 +71,7 @@ impl Partition {
         &self,
         tx: &dyn Transaction,
         key: &[u8],
-    ) -> Result<Option<Option<Vec<u8>>>, StoreError> {
+    ) -> Result<Option<Option<Vec<u8>>>> {
         let found = tx.first(
             "SELECT value FROM entries WHERE share = ?1 AND key = ?2",
             &[&self.id, &key],
@@ -99,7 +85,7 @@ impl Partition {
         tx: &dyn Transaction,
         key: &[u8],
         value: Option<&[u8]>,
-    ) -> Result<(), StoreError> {
+    ) -> Result<()> {
         let old = tx.first::<(i64,)>(
             "SELECT coalesce(length(value), 0) FROM entries WHERE share = ?1 AND key = ?2",
             &[&self.id, &key],
@@ -116,7 +102,7 @@ impl Partition {
     }
 
     /// Removes an entry without storing a deletion. Returns whether there was such an entry.
-    pub(crate) fn remove(&mut self, tx: &dyn Transaction, key: &[u8]) -> Result<bool, StoreError> {
+    pub(crate) fn remove(&mut self, tx: &dyn Transaction, key: &[u8]) -> Result<bool> {
         let removed = tx.all(
             "DELETE FROM entries WHERE share = ?1 AND key = ?2 RETURNING key, coalesce(length(value), 0)",
             &[&self.id, &key],
@@ -125,11 +111,7 @@ impl Partition {
     }
 
     /// Removes the first `most` entries and leaves no deletion. Returns how many there were.
-    pub(crate) fn remove_first(
-        &mut self,
-        tx: &dyn Transaction,
-        most: i64,
-    ) -> Result<i64, StoreError> {
+    pub(crate) fn remove_first(&mut self, tx: &dyn Transaction, most: i64) -> Result<i64> {
         let removed: Vec<(Vec<u8>, i64)> = tx.all(
             "DELETE FROM entries WHERE share = ?1 AND key IN (SELECT key FROM entries WHERE share = ?1 ORDER BY key LIMIT ?2)
              RETURNING key, coalesce(length(value), 0)",
@@ -139,11 +121,7 @@ impl Partition {
     }
 
     /// Removes the entries whose values sort before `bound`.
-    pub(crate) fn remove_below(
-        &mut self,
-        tx: &dyn Transaction,
-        bound: &[u8],
-    ) -> Result<(), StoreError> {
+    pub(crate) fn remove_below(&mut self, tx: &dyn Transaction, bound: &[u8]) -> Result<()> {
         let removed = tx.all(
             "DELETE FROM entries WHERE share = ?1 AND value < ?2 RETURNING key, length(value)",
             &[&self.id, &bound],
@@ -151,21 +129,16 @@ impl Partition {
         self.refund(tx, &removed).map(drop)
     }
 
-    fn refund(
-        &mut self,
-        tx: &dyn Transaction,
-        removed: &[(Vec<u8>, i64)],
-    ) -> Result<i64, StoreError> {
+    fn refund(&mut self, tx: &dyn Transaction, removed: &[(Vec<u8>, i64)]) -> Result<i64> {
         self.entries -= removed.len() as i64;
-        self.bytes -= removed
-            .iter()
-            .map(|(key, length)| cost(key, *length))
-            .sum::<i64>();
+        for (key, length) in removed {
+            self.bytes -= cost(key, *length);
+        }
         self.save(tx).map(|()| removed.len() as i64)
     }
 
     /// Writes the counts. An empty partition is deleted, so that its label is no longer stored.
-    pub(crate) fn save(&self, tx: &dyn Transaction) -> Result<(), StoreError> {
+    pub(crate) fn save(&self, tx: &dyn Transaction) -> Result<()> {
         match self.entries {
             0 => tx.run("DELETE FROM shares WHERE id = ?1", &[&self.id]),
             _ => tx.run(
@@ -176,13 +149,28 @@ impl Partition {
         .map(drop)
     }
 
-    fn at_level(
-        tx: &dyn Transaction,
-        bucket: &str,
-        secrecy: &TagSet,
-    ) -> Result<Vec<Self>, StoreError> {
-        let select = "SELECT id, bucket, secrecy, integrity, entries, bytes FROM shares WHERE bucket = ?1 AND secrecy = ?2";
-        parse(tx.all(select, &[&bucket, &secrecy.to_string()])?)
+    fn at_level(tx: &dyn Transaction, bucket: &str, secrecy: &TagSet) -> Result<Vec<Self>> {
+        let sql = "SELECT id, bucket, secrecy, integrity, entries, bytes FROM shares WHERE bucket = ?1 AND secrecy = ?2";
+        parse(tx.all(sql, &[&bucket, &secrecy.to_string()])?)
+    }
+}
+
+impl EntryAt<'_> {
+    /// None if there is no entry, and `Some(None)` for a deletion.
+    pub(crate) fn get(&self, tx: &dyn Transaction) -> Result<Option<Option<Vec<u8>>>> {
+        Partition::find(tx, self.0, self.1)?.map_or(Ok(None), |found| found.value(tx, self.2))
+    }
+
+    /// A `value` of None stores a deletion. No quota applies.
+    pub(crate) fn put(&self, tx: &dyn Transaction, value: Option<&[u8]>) -> Result<()> {
+        let mut partition = Partition::find_or_make(tx, self.0, self.1)?;
+        partition.put(tx, self.2, value)?;
+        partition.save(tx)
+    }
+
+    /// Returns whether there was such an entry.
+    pub(crate) fn remove(&self, tx: &dyn Transaction) -> Result<bool> {
+        Partition::find(tx, self.0, self.1)?.map_or(Ok(false), |mut found| found.remove(tx, self.2))
     }
 }
 
@@ -190,7 +178,7 @@ fn cost(key: &[u8], length: i64) -> i64 {
     ENTRY_OVERHEAD + key.len() as i64 + length
 }
 
-fn parse(rows: Vec<Columns>) -> Result<Vec<Partition>, StoreError> {
+fn parse(rows: Vec<Columns>) -> Result<Vec<Partition>> {
     let partition = |(id, bucket, secrecy, integrity, entries, bytes): Columns| {
         Ok(Partition {
             id,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use difc_system::private_file;
 use rusqlite::{Connection, OpenFlags};
 
-use crate::StoreError;
+use crate::{Result, StoreError};
 
 const LOCK_WAIT: Duration = Duration::from_secs(2);
 const LOG_ATTEMPTS: usize = 15;
@@ -20,7 +20,7 @@ pub(crate) struct Format {
     pub(crate) steps: &'static [&'static str],
 }
 
-pub(crate) fn open_for_writing(path: &Path, format: &Format) -> Result<Connection, StoreError> {
+pub(crate) fn open_for_writing(path: &Path, format: &Format) -> Result<Connection> {
     // Closing a file drops the process's locks on it, so an existing store is left alone.
     if !path.exists() {
         private_file::create(path).map_err(|cause| StoreError::Unavailable(cause.to_string()))?;
@@ -47,12 +47,12 @@ pub(crate) fn open_for_writing(path: &Path, format: &Format) -> Result<Connectio
     Ok(connection)
 }
 
-pub(crate) fn open_for_reading(path: &Path) -> Result<Connection, StoreError> {
+pub(crate) fn open_for_reading(path: &Path) -> Result<Connection> {
     open(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
 }
 
 /// Opens a file for reading, without upgrading its format.
-pub(crate) fn open_unchanged(path: &Path, format: &Format) -> Result<Connection, StoreError> {
+pub(crate) fn open_unchanged(path: &Path, format: &Format) -> Result<Connection> {
     let mut log = path.as_os_str().to_owned();
     log.push("-wal");
     // A reader leaves behind a log that it had to create, and a writer removes one that it found.
@@ -64,7 +64,7 @@ pub(crate) fn open_unchanged(path: &Path, format: &Format) -> Result<Connection,
     Ok(connection)
 }
 
-pub(crate) fn empty_log(path: &Path) -> Result<(), StoreError> {
+pub(crate) fn empty_log(path: &Path) -> Result<()> {
     let connection = open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     // Writers wait while this does, so it gives up long before they would.
     connection.busy_timeout(LOCK_WAIT / 10)?;
@@ -87,7 +87,7 @@ pub(crate) fn too_new(format: u32, known: usize) -> StoreError {
     ))
 }
 
-fn open(path: &Path, mode: OpenFlags) -> Result<Connection, StoreError> {
+fn open(path: &Path, mode: OpenFlags) -> Result<Connection> {
     super::sql::meter_allocations();
     let connection = Connection::open_with_flags(path, mode | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     connection.busy_timeout(LOCK_WAIT)?;
@@ -95,7 +95,7 @@ fn open(path: &Path, mode: OpenFlags) -> Result<Connection, StoreError> {
 }
 
 impl Format {
-    fn pending(&self, connection: &Connection) -> Result<&'static [&'static str], StoreError> {
+    fn pending(&self, connection: &Connection) -> Result<&'static [&'static str]> {
         let (application, format, tables): (i32, u32, u32) = connection.query_row(
             "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
              FROM pragma_application_id, pragma_user_version",

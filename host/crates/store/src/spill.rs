@@ -9,7 +9,7 @@ use difc_system::private_file;
 use parking_lot::Mutex;
 use rusqlite::{Connection, OptionalExtension, params};
 
-use crate::StoreError;
+use crate::{Result, StoreError};
 
 pub struct SpillFile {
     folder: PathBuf,
@@ -26,7 +26,7 @@ impl SpillFile {
     }
 
     /// `expires` is on the caller's own clock.
-    pub fn put(&self, key: &[u8], sealed: &[u8], expires: i64) -> Result<(), StoreError> {
+    pub fn put(&self, key: &[u8], sealed: &[u8], expires: i64) -> Result<()> {
         let mut slot = self.connection.lock();
         let connection = match &mut *slot {
             Some(connection) => connection,
@@ -37,7 +37,7 @@ impl SpillFile {
         Ok(insert.execute(params![key, expires, sealed]).map(drop)?)
     }
 
-    pub fn take(&self, key: &[u8]) -> Result<Option<(Vec<u8>, i64)>, StoreError> {
+    pub fn take(&self, key: &[u8]) -> Result<Option<(Vec<u8>, i64)>> {
         let Some(connection) = &*self.connection.lock() else {
             return Ok(None);
         };
@@ -46,7 +46,7 @@ impl SpillFile {
         Ok(delete.query_row([key], |row| row.try_into()).optional()?)
     }
 
-    pub fn keys(&self) -> Result<Vec<Vec<u8>>, StoreError> {
+    pub fn keys(&self) -> Result<Vec<Vec<u8>>> {
         let Some(connection) = &*self.connection.lock() else {
             return Ok(Vec::new());
         };
@@ -57,7 +57,7 @@ impl SpillFile {
     }
 
     /// Works in small steps, since requests wait for it. Returns whether there may be more to do.
-    pub fn expire_some(&self, now: i64) -> Result<bool, StoreError> {
+    pub fn expire_some(&self, now: i64) -> Result<bool> {
         let Some(connection) = &*self.connection.lock() else {
             return Ok(false);
         };
@@ -68,7 +68,7 @@ impl SpillFile {
     }
 }
 
-fn open(folder: &Path) -> Result<Connection, StoreError> {
+fn open(folder: &Path) -> Result<Connection> {
     let unavailable = |cause: std::io::Error| StoreError::Unavailable(cause.to_string());
     private_file::create_folder(folder).map_err(unavailable)?;
     let name = tempfile::Builder::new()

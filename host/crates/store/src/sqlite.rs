@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use rusqlite::Connection;
 
 use crate::writer::{Batch, WriteError, Writer};
-use crate::{StoreError, schema};
+use crate::{Result, StoreError, schema};
 
 /// Each holds two file descriptors and a page cache.
 const MAX_IDLE_READERS: usize = 16;
@@ -18,7 +18,7 @@ pub(crate) struct SqliteFile {
 }
 
 impl SqliteFile {
-    pub(crate) fn start(path: &Path, writer: Connection) -> Result<Self, StoreError> {
+    pub(crate) fn start(path: &Path, writer: Connection) -> Result<Self> {
         Ok(Self {
             path: path.to_owned(),
             idle_readers: Mutex::default(),
@@ -86,7 +86,7 @@ impl SqliteFile {
     }
 
     /// Empties the log, which still holds the pages of what was deleted.
-    pub(crate) fn scrub(&self) -> Result<(), StoreError> {
+    pub(crate) fn scrub(&self) -> Result<()> {
         schema::empty_log(&self.path)
     }
 }

@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use crate::StoreError;
+use crate::Result;
 use crate::schema::{self, Format};
 use crate::sqlite::SqliteFile;
 
@@ -63,6 +63,6 @@ pub(crate) const POSTGRES: [&str; 1] = ["
     CREATE SEQUENCE clock;
 "];
 
-pub(crate) fn open_sqlite(path: &Path) -> Result<SqliteFile, StoreError> {
+pub(crate) fn open_sqlite(path: &Path) -> Result<SqliteFile> {
     SqliteFile::start(path, schema::open_for_writing(path, &SQLITE)?)
 }

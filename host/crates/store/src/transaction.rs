@@ -5,19 +5,15 @@ use rusqlite::types::{FromSql, Value, ValueRef};
 use rusqlite::{Connection, params_from_iter};
 use sha2::{Digest, Sha256};
 
-use crate::StoreError;
 use crate::writer::Batch;
+use crate::{Result, StoreError};
 
 pub(crate) trait Transaction {
     /// Parameters are written `?1`, `?2`.
-    fn run(
-        &self,
-        sql: &'static str,
-        parameters: &[&dyn Parameter],
-    ) -> Result<Vec<Vec<Value>>, StoreError>;
+    fn run(&self, sql: &'static str, parameters: &[&dyn Parameter]) -> Result<Vec<Vec<Value>>>;
 
     /// A number above that of every earlier write.
-    fn next_sequence(&self) -> Result<i64, StoreError>;
+    fn next_sequence(&self) -> Result<i64>;
 }
 
 /// Which other writes must wait for this one, on PostgreSQL. SQLite runs one write at a time.
@@ -57,7 +53,7 @@ impl dyn Transaction + '_ {
         &self,
         sql: &'static str,
         parameters: &[&dyn Parameter],
-    ) -> Result<Vec<T>, StoreError> {
+    ) -> Result<Vec<T>> {
         let rows: Option<_> = self
             .run(sql, parameters)?
             .iter()
@@ -70,17 +66,13 @@ impl dyn Transaction + '_ {
         &self,
         sql: &'static str,
         parameters: &[&dyn Parameter],
-    ) -> Result<Option<T>, StoreError> {
+    ) -> Result<Option<T>> {
         Ok(self.all(sql, parameters)?.into_iter().next())
     }
 }
 
 impl Transaction for Connection {
-    fn run(
-        &self,
-        sql: &'static str,
-        parameters: &[&dyn Parameter],
-    ) -> Result<Vec<Vec<Value>>, StoreError> {
+    fn run(&self, sql: &'static str, parameters: &[&dyn Parameter]) -> Result<Vec<Vec<Value>>> {
         let mut statement = self.prepare_cached(sql)?;
         let width = statement.column_count();
         let rows = statement.query_map(
@@ -90,21 +82,17 @@ impl Transaction for Connection {
         Ok(rows.collect::<Result<_, _>>()?)
     }
 
-    fn next_sequence(&self) -> Result<i64, StoreError> {
+    fn next_sequence(&self) -> Result<i64> {
         Err(StoreError::Unavailable("a reader cannot write".to_owned()))
     }
 }
 
 impl Transaction for Batch<'_> {
-    fn run(
-        &self,
-        sql: &'static str,
-        parameters: &[&dyn Parameter],
-    ) -> Result<Vec<Vec<Value>>, StoreError> {
+    fn run(&self, sql: &'static str, parameters: &[&dyn Parameter]) -> Result<Vec<Vec<Value>>> {
         self.connection.run(sql, parameters)
     }
 
-    fn next_sequence(&self) -> Result<i64, StoreError> {
+    fn next_sequence(&self) -> Result<i64> {
         Ok(self.tick())
     }
 }

@@ -7,8 +7,9 @@ use serde::Deserialize;
 
 use crate::claimed::REQUESTS;
 use crate::mail::MESSAGES;
+use crate::partitions::EntryAt;
 use crate::transaction::{Transaction, WriteLock};
-use crate::{Backend, Partition, Store, StoreError};
+use crate::{Backend, Partition, Result, Store, StoreError};
 
 /// Hosts cannot write meanwhile, so a step is short.
 const ENTRIES_PER_STEP: i64 = 2000;
@@ -47,29 +48,29 @@ impl Store {
         self.read_now(|tx| read(&Snapshot(tx)))
     }
 
-    /// Writes the entries in order, as later than all that the store holds.
-    pub fn restore(&self, entries: Vec<StoredEntry>) -> Result<(), StoreError> {
-        then_pause(|| {
-            self.write_now(WriteLock::Everything, move |tx| {
-                entries.iter().try_for_each(|entry| {
-                    let mut partition = Partition::find_or_make(tx, &entry.bucket, &entry.label)?;
-                    partition.put(tx, &entry.key, entry.value.as_deref())?;
-                    partition.save(tx)
-                })
-            })
+    /// Every partition, and the entries under `tags` that are queued in a partition with a wider label.
+    pub fn list_for(&self, tags: &TagSet) -> Result<(Vec<Partition>, Vec<QueuedEntry>)> {
+        self.with_snapshot(|snapshot| {
+            let partitions = snapshot.partitions()?;
+            let queued = snapshot.queued_in(&partitions, tags)?;
+            Ok((partitions, queued))
         })
     }
 
+    /// Writes the entries in order, as later than all that the store holds.
+    pub fn restore(&self, entries: Vec<StoredEntry>) -> Result<()> {
+        let write = move |tx: &dyn Transaction| {
+            (entries.iter()).try_for_each(|entry| entry.address().put(tx, entry.value.as_deref()))
+        };
+        then_pause(|| self.write_now(WriteLock::Everything, write))
+    }
+
     /// Returns how many of the entries were still there.
-    pub fn erase_queued(&self, all: Vec<QueuedEntry>) -> Result<u64, StoreError> {
+    pub fn erase_queued(&self, all: Vec<QueuedEntry>) -> Result<u64> {
         self.write_now(WriteLock::Everything, move |tx| {
             let mut removed = 0;
             for QueuedEntry { partition, key, .. } in &all {
-                if let Some(mut partition) =
-                    Partition::find(tx, &partition.bucket, &partition.label)?
-                {
-                    removed += u64::from(partition.remove(tx, key)?);
-                }
+                removed += u64::from(EntryAt(&partition.bucket, &partition.label, key).remove(tx)?);
             }
             Ok(removed)
         })
@@ -80,7 +81,7 @@ impl Store {
         &self,
         mut partitions: Vec<Partition>,
         mut advance: impl FnMut(u64),
-    ) -> Result<(), StoreError> {
+    ) -> Result<()> {
         while !partitions.is_empty() {
             let step = move |tx: &dyn Transaction| {
                 let mut removed = 0;
@@ -106,16 +107,12 @@ impl Store {
 }
 
 impl Snapshot<'_> {
-    pub fn partitions(&self) -> Result<Vec<Partition>, StoreError> {
+    pub fn partitions(&self) -> Result<Vec<Partition>> {
         Partition::all(self.0)
     }
 
     /// The queued entries whose own label is under `tags`, though their partition's label is not.
-    pub fn queued_in(
-        &self,
-        partitions: &[Partition],
-        tags: &TagSet,
-    ) -> Result<Vec<QueuedEntry>, StoreError> {
+    fn queued_in(&self, partitions: &[Partition], tags: &TagSet) -> Result<Vec<QueuedEntry>> {
         let is_wider_queue = |partition: &&Partition| {
             [MESSAGES, REQUESTS]
                 .iter()
@@ -127,11 +124,8 @@ impl Snapshot<'_> {
         for partition in partitions.iter().filter(is_wider_queue) {
             self.each_entry(partition, |entry, _| {
                 let value = entry.value.unwrap_or_default();
-                let line = value
-                    .split(|byte| *byte == b'\n')
-                    .next()
-                    .unwrap_or_default();
-                if let Ok(Head { label }) = serde_json::from_slice(line)
+                let line = value.split(|byte| *byte == b'\n').next();
+                if let Ok(Head { label }) = serde_json::from_slice(line.unwrap_or_default())
                     && label.is_under(tags)
                 {
                     found.push(QueuedEntry {
@@ -164,24 +158,27 @@ impl Snapshot<'_> {
             };
             from = [last.as_slice(), &[0]].concat();
             for (key, value, sequence) in page {
-                visit(
-                    StoredEntry {
-                        bucket: partition.bucket.clone(),
-                        label: partition.label.clone(),
-                        key,
-                        value,
-                    },
-                    sequence,
-                )?;
+                let entry = StoredEntry {
+                    bucket: partition.bucket.clone(),
+                    label: partition.label.clone(),
+                    key,
+                    value,
+                };
+                visit(entry, sequence)?;
             }
         }
     }
 
     /// Whether the store has `entry`'s value at its label and key. None if it has nothing there.
-    pub fn holds(&self, entry: &StoredEntry) -> Result<Option<bool>, StoreError> {
-        let partition = Partition::find(self.0, &entry.bucket, &entry.label)?;
-        let stored = partition.map_or(Ok(None), |partition| partition.value(self.0, &entry.key))?;
+    pub fn holds(&self, entry: &StoredEntry) -> Result<Option<bool>> {
+        let stored = entry.address().get(self.0)?;
         Ok(stored.map(|value| value == entry.value))
+    }
+}
+
+impl StoredEntry {
+    fn address(&self) -> EntryAt<'_> {
+        EntryAt(&self.bucket, &self.label, &self.key)
     }
 }
 

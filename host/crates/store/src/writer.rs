@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use rusqlite::Connection;
 use tokio::sync::oneshot;
 
-use crate::StoreError;
+use crate::{Result, StoreError};
 
 const MAX_WRITES_PER_COMMIT: usize = 512;
 
@@ -30,8 +30,8 @@ pub(crate) trait WriteError: From<StoreError> + Send + 'static {
 
 trait Job: Send {
     /// Returns whether its changes are to be kept.
-    fn run(&mut self, batch: &Batch<'_>) -> Result<bool, StoreError>;
-    fn finish(self: Box<Self>, commit: Result<(), StoreError>);
+    fn run(&mut self, batch: &Batch<'_>) -> Result<bool>;
+    fn finish(self: Box<Self>, commit: Result<()>);
 }
 
 struct Pending<F, T, E> {
@@ -41,7 +41,7 @@ struct Pending<F, T, E> {
 }
 
 impl Writer {
-    pub(crate) fn start(connection: Connection) -> Result<Self, StoreError> {
+    pub(crate) fn start(connection: Connection) -> Result<Self> {
         let (queue, receiver) = mpsc::channel::<Box<dyn Job>>();
         let connection = Arc::new(Mutex::new(connection));
         let shared = connection.clone();
@@ -109,7 +109,7 @@ fn commit_and_reply(connection: &Connection, mut jobs: Vec<Box<dyn Job>>) {
     jobs.into_iter().for_each(|job| job.finish(outcome.clone()));
 }
 
-fn commit(connection: &Connection, jobs: &mut [Box<dyn Job>]) -> Result<(), StoreError> {
+fn commit(connection: &Connection, jobs: &mut [Box<dyn Job>]) -> Result<()> {
     let run = |sql| connection.prepare_cached(sql)?.execute([]);
     run("BEGIN IMMEDIATE")?;
     let mut clock = connection.prepare_cached("SELECT sequence FROM clock")?;
@@ -141,7 +141,7 @@ impl<F, T: Send, E: WriteError> Job for Pending<F, T, E>
 where
     F: FnOnce(&Batch<'_>) -> Result<T, E> + Send,
 {
-    fn run(&mut self, batch: &Batch<'_>) -> Result<bool, StoreError> {
+    fn run(&mut self, batch: &Batch<'_>) -> Result<bool> {
         if let Some(work) = self.work.take() {
             self.outcome = work(batch);
         }
@@ -151,7 +151,7 @@ where
         }
     }
 
-    fn finish(self: Box<Self>, commit: Result<(), StoreError>) {
+    fn finish(self: Box<Self>, commit: Result<()>) {
         let _ = self.done.send(commit.map_err(E::from).and(self.outcome));
     }
 }

@@ -42,6 +42,7 @@ impl Server {
         Self::on(host, ports)
     }
 
+    #[doc(hidden)]
     pub fn on(host: Host, ports: Ports) -> Result<Self, Error> {
         let max_connections = host.generation().policy.settings.front.max_connections;
         let admin = (ports.admin).map(|port| Listener::on(&host, port, admin::MAX_CONNECTIONS));
