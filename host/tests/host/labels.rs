@@ -344,10 +344,10 @@ fn privileges_stored_in_format_1_still_load() {
         )
         .unwrap();
     let insert = "INSERT INTO entries VALUES (1, CAST(? AS BLOB), 1, CAST(? AS BLOB))";
-    let pickle = r##"{"version":1,"clearance":["#:0123"],"declassify":["#:0123"],"endorse":[],"demote":[]}"##;
-    store.execute(insert, ["old", pickle]).unwrap();
+    let stored = r##"{"version":1,"clearance":["#:0123"],"declassify":["#:0123"],"endorse":[],"demote":[]}"##;
+    store.execute(insert, ["old", stored]).unwrap();
     store
-        .execute(insert, ["new", &pickle.replace(":1,", ":2,")])
+        .execute(insert, ["new", &stored.replace(":1,", ":2,")])
         .unwrap();
     site.serve().steps(
         ANONYMOUS,

@@ -14,7 +14,7 @@ crate::also_on_postgres!(
 const MAILBOXES: &str = "[mailbox.open]\ncapacity = 2\n[mailbox.secret]\nsecrecy = ['payroll']\ncapacity = 2\n\
     [mailbox.mine]\nsecrecy = ['user:{auth.user}']\n[mailbox.closed]";
 
-fn post_office(lines: &str) -> Server {
+fn server_with_mailboxes(lines: &str) -> Server {
     let ends = "['open', 'secret', 'mine']";
     town(
         &[(
@@ -29,7 +29,7 @@ fn post_office(lines: &str) -> Server {
 
 #[test]
 fn messages_wait_between_activations_and_come_in_order() {
-    let server = post_office("");
+    let server = server_with_mailboxes("");
     server.script(
         ALICE,
         "/app",
@@ -50,7 +50,7 @@ fn messages_wait_between_activations_and_come_in_order() {
 
 #[test]
 fn a_mailbox_with_a_placeholder_is_one_for_each_value() {
-    let server = post_office("");
+    let server = server_with_mailboxes("");
     server.script(ALICE, "/my/app", "difc sender mine; difc send mine hers");
     let receive = |who| server.last(who, "/my/app", "difc receiver mine; difc receive mine.in");
     assert_eq!([BOB, ALICE].map(receive), ["none", "hers"]);
@@ -58,7 +58,7 @@ fn a_mailbox_with_a_placeholder_is_one_for_each_value() {
 
 #[test]
 fn only_granted_mailboxes_open() {
-    let server = post_office("");
+    let server = server_with_mailboxes("");
     server.steps(
         ALICE,
         "/app",
@@ -75,7 +75,7 @@ fn only_granted_mailboxes_open() {
 
 #[test]
 fn a_sender_above_the_mailbox_is_refused_and_told_why() {
-    let server = post_office("");
+    let server = server_with_mailboxes("");
     server.steps(
         HANNAH,
         "/app",
@@ -95,7 +95,7 @@ fn a_sender_above_the_mailbox_is_refused_and_told_why() {
 
 #[test]
 fn receiving_raises_the_receiver_message_or_no_message() {
-    let server = post_office("");
+    let server = server_with_mailboxes("");
     for look in ["difc receive secret.in", "difc wait secret.in 1"] {
         server.steps(
             HANNAH,
@@ -117,7 +117,7 @@ fn receiving_raises_the_receiver_message_or_no_message() {
 
 #[test]
 fn a_receiver_above_the_mailbox_cannot_take_from_it() {
-    let server = post_office("");
+    let server = server_with_mailboxes("");
     server.script(BOB, "/app", "difc sender open; difc send open kept");
     server.steps(
         HANNAH,
@@ -136,7 +136,7 @@ fn a_receiver_above_the_mailbox_cannot_take_from_it() {
 
 #[test]
 fn a_sender_at_the_mailboxs_label_gets_errors_and_back_pressure() {
-    post_office("").steps(
+    server_with_mailboxes("").steps(
         ALICE,
         "/app",
         &[
@@ -158,7 +158,7 @@ fn a_sender_at_the_mailboxs_label_gets_errors_and_back_pressure() {
 #[test]
 fn a_sender_below_the_mailbox_never_learns_that_it_is_full() {
     let seen = [0, 2].map(|filled| {
-        let server = post_office("");
+        let server = server_with_mailboxes("");
         server.script(HANNAH, "/app", &format!("{READ_SALARY}; difc sender secret; repeat {filled} [difc send secret high]"));
         let seen = server.script(BOB, "/app", "difc sender secret; difc send-waiting secret low; difc has-room secret; difc label");
         let first = server.last(HANNAH, "/app", "difc receiver secret; difc receive secret.in");
@@ -173,7 +173,7 @@ fn a_sender_below_the_mailbox_never_learns_that_it_is_full() {
 
 #[test]
 fn letting_go_of_a_mailbox_shows_nothing_to_its_senders() {
-    let server = post_office("");
+    let server = server_with_mailboxes("");
     let seen = ["say keep", "difc drop m.in"].map(|choice| {
         let child = format!("difc spawn c payroll [{choice}; file write /salaries/chosen 1; sleep 200] with:m.in");
         server.script(HANNAH, "/app", &format!("difc mailbox m - 1; {child}; difc drop m.in; sleep 50; difc send m a; difc send m b")).split_off(4)
@@ -183,7 +183,7 @@ fn letting_go_of_a_mailbox_shows_nothing_to_its_senders() {
 
 #[test]
 fn a_sending_end_can_be_passed_on_and_a_receiving_end_cannot() {
-    let server = post_office("");
+    let server = server_with_mailboxes("");
     let mut asker = server.connect();
     asker.send_script(ALICE, "/app", "difc mailbox reply - 1; difc sender open; difc send open x with:reply.in; difc send open ping with:reply; difc wait reply.in");
     server.steps(
@@ -203,7 +203,7 @@ fn a_sending_end_can_be_passed_on_and_a_receiving_end_cannot() {
 
 #[test]
 fn an_oversized_message_or_mailbox_gets_an_error_that_names_the_limit() {
-    post_office("").steps(
+    server_with_mailboxes("").steps(
         ALICE,
         "/app",
         &[

@@ -51,6 +51,7 @@ pub use event::*;
 pub use files::FileLabel;
 pub use guarded::{Guarded, SafeOnRelabel, Unlock};
 pub use link::{Activity, Link};
+pub use messages::Immutable;
 pub use object::{Endpoint, Made, Object};
 pub use page::{Page, Provenance};
 pub use peers::*;

@@ -1,19 +1,98 @@
-//! Mailboxes, and stored sealed values: writes that may tell the writer nothing.
-
-use std::sync::Arc;
+//! Mailboxes and sealed values: writes that may tell the writer nothing, and data held unseen.
 
 use difc_label::Label;
 use difc_policy::{Bucket, Grant};
 
 use crate::event::{Attempt, Denied, Event};
-use crate::object::Object;
-use crate::permit::{Effect, Permit, Post};
+use crate::guarded::{Guarded, Unlock};
+use crate::object::{Made, Object};
+use crate::permit::{Effect, Permit, Post, Read, Status};
 use crate::subject::Subject;
+
+/// Contents that nobody can change, so that one copy can safely have two labels.
+pub trait Immutable: Clone {}
+
+type Open<'a, R, E, G = Made> = <&'a R as Unlock<'a, E, G>>::Open;
+
+impl<R> Guarded<R> {
+    /// The permit has the message's label: `label`, or else the sender's own.
+    pub fn unlock_to_send<'a>(
+        &'a self,
+        sender: &Subject,
+        label: Option<Label>,
+    ) -> Result<Open<'a, R, Post>, Denied>
+    where
+        &'a R: Unlock<'a, Post>,
+    {
+        let permit = sender.send(&self.object, label)?;
+        Ok(Unlock::unlock(&self.resource, &self.object, permit))
+    }
+
+    /// None if `sender` may not learn whether the mailbox has room.
+    pub fn unlock_status<'a>(&'a self, sender: &Subject) -> Option<Open<'a, R, Status>>
+    where
+        &'a R: Unlock<'a, Status>,
+    {
+        let permit = sender.permit(&self.object.label(), ());
+        (sender.hears_back(&self.object))
+            .then(|| Unlock::unlock(&self.resource, &self.object, permit))
+    }
+
+    /// None unless `reader` may look without rising.
+    pub fn unlock_for<'a>(&'a self, reader: &Subject) -> Option<Open<'a, R, Read>>
+    where
+        &'a R: Unlock<'a, Read>,
+    {
+        let permit = reader.permit(&self.object.label(), ());
+        (reader.may_observe(&self.object))
+            .then(|| Unlock::unlock(&self.resource, &self.object, permit))
+    }
+
+    /// Rule 7 for a sealed value: the same contents go lower only by a use of privilege.
+    pub fn relabel(&self, holder: &Subject, to: &Label, title: &'static str) -> Result<Self, Denied>
+    where
+        R: Immutable,
+    {
+        holder.relabel_data(&self.object.label(), to, Attempt::Lower(title))?;
+        let (object, resource) = (Object::made(title, to), self.resource.clone());
+        Ok(Self { object, resource })
+    }
+
+    /// For another holder, who gets the label, but not this one's endpoint or grant.
+    pub fn passed_on(mut self, title: &str) -> Self {
+        self.object = Object::made(title, &self.object.label());
+        self
+    }
+}
+
+impl<B> Guarded<B, Bucket> {
+    /// Lets the host use a bucket at a sealed value's label, on behalf of a guest that is not told
+    /// how that went. The guest could have taken the label itself. Also returns who has that label.
+    pub fn unlock_at<'a, E: Effect>(
+        &'a self,
+        guest: &Subject,
+        label: &Label,
+        key: &str,
+    ) -> Result<(Open<'a, B, E, Bucket>, Subject), Denied>
+    where
+        &'a B: Unlock<'a, E, Bucket>,
+    {
+        let (object, label) = (&self.object, guest.label.join(label));
+        guest.require_within_ceiling(&label, || Attempt::ReachStore, key)?;
+        let mut delegate = guest.at(label);
+        // What the delegate reads has that label, and no other.
+        if !E::WRITES {
+            delegate.state.ceiling = delegate.label.clone();
+        }
+        let (permit, _) = delegate.access(object, key)?;
+        Ok((Unlock::unlock(&self.resource, object, permit), delegate))
+    }
+}
 
 impl Subject {
     /// Rule 4. A message must flow to its mailbox's fixed label, so a sender raises nobody. The
     /// permit has the message's label: `label`, or else the sender's own.
-    pub fn send(
+    pub(crate) fn send(
         &self,
         mailbox: &Object<impl Grant>,
         label: Option<Label>,
@@ -38,24 +117,5 @@ impl Subject {
     /// For keeping the one-way request that the guest is about to handle.
     pub fn store_request(&self) -> Permit<Post> {
         self.permit(&self.label, ())
-    }
-
-    /// Lets the host use a bucket at a sealed value's label, on behalf of a guest that is not
-    /// told how that went. The guest could have taken the label itself.
-    pub fn delegate<E: Effect>(
-        &self,
-        bucket: &Object<Bucket>,
-        label: &Label,
-        key: &str,
-    ) -> Result<(Permit<E>, Arc<Self>), Denied> {
-        let label = self.label.join(label);
-        self.require_within_ceiling(&label, || Attempt::ReachStore, key)?;
-        let mut delegate = self.at(label);
-        // What the delegate reads has that label, and no other.
-        if !E::WRITES {
-            delegate.state.ceiling = delegate.label.clone();
-        }
-        let (permit, _) = delegate.access(bucket, key)?;
-        Ok((permit, Arc::new(delegate)))
     }
 }

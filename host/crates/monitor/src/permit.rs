@@ -79,9 +79,9 @@ impl<E, T> Permit<E, T> {
         self.view.as_ref().unwrap_or(&self.label)
     }
 
-    /// Rule 12. Whether a stored entry with this label exists for the permit's holder.
+    /// Whether a stored entry with this label exists for the permit's holder.
     pub fn sees(&self, entry: &Label) -> bool {
-        (self.view.as_ref()).map_or_else(|| *entry == self.label, |view| entry.flows_to(view))
+        (self.view.as_ref()).map_or_else(|| *entry == self.label, |view| is_visible(entry, view))
     }
 
     pub(crate) fn new(label: &Label, target: T) -> Self {
@@ -98,4 +98,9 @@ impl<E, T> Permit<E, T> {
         let view = Some(view);
         Self { view, ..self }
     }
+}
+
+/// Rule 12. An entry of a shared store exists only for the labels that it may flow to.
+pub fn is_visible(entry: &Label, reader: &Label) -> bool {
+    entry.flows_to(reader)
 }

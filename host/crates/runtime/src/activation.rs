@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use difc_monitor::{Subject, Turn};
 use difc_resources::Changes;
-use difc_wasi::{Activation, CheckpointWish, Guest};
+use difc_wasi::{Activation, CheckpointRequest, Guest};
 use tokio::sync::OwnedSemaphorePermit;
 
 use crate::Connection;
@@ -295,8 +295,8 @@ fn put_away(mut instance: Box<Instance>, seat: Option<(Turn, Claim<'_>)>) -> boo
     let Some(permit) = instance.guest().subject().keep() else {
         return false;
     };
-    if instance.guest().checkpoint == CheckpointWish::Asked {
-        instance.guest().checkpoint = CheckpointWish::NotAsked;
+    if instance.guest().checkpoint == CheckpointRequest::Made {
+        instance.guest().checkpoint = CheckpointRequest::NotMade;
         if instance.take_checkpoint(&permit, seat.as_ref().map(|(_, claim)| &claim.key)) {
             return false;
         }

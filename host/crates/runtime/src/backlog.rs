@@ -3,19 +3,19 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use difc_resources::Room;
+use difc_resources::objects::QueueSize;
 use parking_lot::Mutex;
 
 use crate::key::Key;
 
 /// What may wait to run, for one domain and starting label. One request always fits.
-const MAX_WAITING: Room = Room {
+const MAX_WAITING: QueueSize = QueueSize {
     messages: 1024,
     bytes: 64 << 20,
 };
 
 #[derive(Clone, Default)]
-pub(crate) struct Backlog(Arc<Mutex<HashMap<Key, Room>>>);
+pub(crate) struct Backlog(Arc<Mutex<HashMap<Key, QueueSize>>>);
 
 /// One request's place in the backlog.
 pub(crate) struct Ticket {
@@ -33,7 +33,7 @@ impl Backlog {
         {
             return None;
         }
-        *used = Room {
+        *used = QueueSize {
             messages: used.messages + 1,
             bytes: used.bytes + bytes,
         };
@@ -50,7 +50,7 @@ impl Drop for Ticket {
         let mut all = self.backlog.0.lock();
         match all.get_mut(&self.key) {
             Some(used) if used.messages > 1 => {
-                *used = Room {
+                *used = QueueSize {
                     messages: used.messages - 1,
                     bytes: used.bytes - self.bytes,
                 }

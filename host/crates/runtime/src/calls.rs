@@ -8,8 +8,9 @@ use difc_monitor::{Denied, Endpoint, LabelTracker, Subject};
 use difc_policy::{Domain, Reuse};
 use difc_resources::Changes;
 use difc_resources::http::{Callees, PendingReply};
+use difc_resources::objects::Child;
 use difc_value::Datum;
-use difc_wasi::{Child, Dispatcher, Pending};
+use difc_wasi::{Dispatcher, Pending};
 use http::Request;
 use http_body_util::BodyExt;
 use wasmtime::error::Context as _;
@@ -142,7 +143,7 @@ impl Dispatcher for Generation {
             name,
             argument,
             deadline,
-            offspring,
+            descendants,
             result,
         } = child;
         let Some(member) = self.find(&subject.domain().name) else {
@@ -150,17 +151,17 @@ impl Dispatcher for Generation {
         };
         let mut job = Job::new(self.clone(), member.running.clone(), subject);
         job.role = Role::Child {
-            children: offspring.count(),
+            children: descendants.get(),
             original,
         };
         job.deadline = Some(deadline);
         self.core.services.tasks.spawn(async move {
-            result.keep(
+            result.send(
                 match job
                     .run(Region {
                         name,
                         argument,
-                        offspring: &offspring,
+                        descendants: &descendants,
                     })
                     .await
                 {

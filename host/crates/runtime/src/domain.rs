@@ -7,7 +7,7 @@ use difc_label::Privileges;
 use difc_policy::Domain;
 use difc_resources::sockets::Resolved;
 use difc_wasi::calls::Foreign;
-use difc_wasi::{Guest, Held};
+use difc_wasi::{Guest, SavedHandle};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
@@ -43,7 +43,7 @@ pub(crate) struct Checkpoints {
 pub(crate) struct Saved {
     pub(crate) snapshot: Snapshot,
     /// One for each handle of the snapshot. None if the handles themselves were kept.
-    pub(crate) held: Option<Vec<Held>>,
+    pub(crate) held: Option<Vec<SavedHandle>>,
     pub(crate) drew_entropy: bool,
     pub(crate) resolved: Resolved,
     pub(crate) gained: Option<Arc<Privileges>>,

@@ -123,7 +123,7 @@ impl Generation {
                 .flat_map(|domain| &domain.checkpoints)
                 .for_each(|checkpoints| drop(checkpoints.parking.take(&key)));
         }
-        self.core.services.post_office.erase(tags);
+        self.core.services.mailboxes.erase(tags);
         self.core
             .services
             .databases

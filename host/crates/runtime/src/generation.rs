@@ -254,7 +254,7 @@ impl Generation {
         let checkpoints = self.domains().flat_map(|domain| &domain.checkpoints);
         checkpoints.for_each(|checkpoints| checkpoints.parking.end_idle());
         self.core.grounds.end_idle();
-        self.core.services.post_office.forget_unused();
+        self.core.services.mailboxes.forget_unused();
     }
 
     fn assemble(mut self, mut all: Vec<Arc<Running>>, loaded: Vec<Loaded>) -> Result<Self, Error> {

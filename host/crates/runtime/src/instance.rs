@@ -5,7 +5,7 @@ use std::sync::Arc;
 use difc_policy::Init;
 use difc_resources::http::ReplyTo;
 use difc_wasi::calls::Export;
-use difc_wasi::{CheckpointWish, Guest};
+use difc_wasi::{CheckpointRequest, Guest};
 use http::header::HOST;
 use http::{HeaderValue, Request, Uri};
 use http_body_util::BodyExt;
@@ -74,7 +74,7 @@ impl Instance {
     /// Only while the host starts is there no need for `room`.
     pub(crate) fn new(domain: Arc<Running>, mut guest: Guest, room: Option<Room>) -> Box<Self> {
         if domain.checkpoints.is_some() {
-            guest.checkpoint = CheckpointWish::NotAsked;
+            guest.checkpoint = CheckpointRequest::NotMade;
         }
         Box::new(Self {
             store: new_store(domain.linked.engine(), guest),

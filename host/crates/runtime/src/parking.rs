@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use difc_store::{SpillFile, StoreError};
-use difc_wasi::Belongings;
+use difc_wasi::OpenHandles;
 use hashlink::LinkedHashMap;
 use parking_lot::Mutex;
 
@@ -34,7 +34,7 @@ pub(crate) struct Parking {
 #[derive(Default)]
 struct Lots {
     sealed: LinkedHashMap<Key, Expiring<Box<[u8]>>>,
-    belongings: LinkedHashMap<Key, Expiring<Box<Belongings>>>,
+    open_handles: LinkedHashMap<Key, Expiring<Box<OpenHandles>>>,
 }
 
 /// A sealed checkpoint, and when it expires.
@@ -48,7 +48,7 @@ struct Expiring<T> {
 
 pub(crate) struct Parked {
     pub(crate) sealed: Box<[u8]>,
-    pub(crate) belongings: Option<Box<Belongings>>,
+    pub(crate) open_handles: Option<Box<OpenHandles>>,
 }
 
 impl Grounds {
@@ -102,8 +102,8 @@ impl Parking {
     ) -> Result<(), StoreError> {
         let expires = self.expiry(idle_since);
         let mut lots = self.lots.lock();
-        if let Some(value) = parked.belongings {
-            lots.belongings
+        if let Some(value) = parked.open_handles {
+            lots.open_handles
                 .insert(key.clone(), Expiring { value, expires });
         }
         self.insert(&mut lots, key, parked.sealed, expires)
@@ -111,10 +111,11 @@ impl Parking {
 
     pub(crate) fn take(&self, key: &Key) -> Result<Option<Parked>, StoreError> {
         let mut lots = self.lots.lock();
-        let belongings = lots.belongings.remove(key).map(|entry| entry.value);
-        Ok(self
-            .remove(&mut lots, key)?
-            .map(|(sealed, _)| Parked { sealed, belongings }))
+        let open_handles = lots.open_handles.remove(key).map(|entry| entry.value);
+        Ok(self.remove(&mut lots, key)?.map(|(sealed, _)| Parked {
+            sealed,
+            open_handles,
+        }))
     }
 
     /// Leaves the entry for others. If it `is_use`, its idle time starts again.
@@ -134,7 +135,7 @@ impl Parking {
         };
         Ok(sealed.map(|sealed| Parked {
             sealed,
-            belongings: None,
+            open_handles: None,
         }))
     }
 
@@ -144,7 +145,7 @@ impl Parking {
         while let Some((key, sealed)) = { pop_expired(&mut self.lots.lock().sealed, now) } {
             self.grounds.used.fetch_sub(cost(&key, &sealed), Relaxed);
         }
-        while { pop_expired(&mut self.lots.lock().belongings, now) }.is_some() {}
+        while { pop_expired(&mut self.lots.lock().open_handles, now) }.is_some() {}
     }
 
     /// Those in memory.

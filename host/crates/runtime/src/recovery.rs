@@ -7,7 +7,7 @@ use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use difc_label::Label;
-use difc_resources::Placeholder;
+use difc_resources::objects::MessagePlaceholder;
 use difc_store::{ClaimedEntry, Store, StoreError};
 use tokio::sync::Semaphore;
 
@@ -200,7 +200,7 @@ impl Generation {
     pub(crate) async fn give_up_own_messages(&self) -> Result<(), StoreError> {
         let services = &self.core.services;
         let store = services.store.get();
-        let Some(store) = store.filter(|_| services.post_office.has_any_in_memory()) else {
+        let Some(store) = store.filter(|_| services.mailboxes.has_any_in_memory()) else {
             return Ok(());
         };
         for entry in store.claimed_entries().await? {
@@ -217,7 +217,7 @@ impl Generation {
         entry: ClaimedEntry,
     ) -> Result<(), StoreError> {
         let stored = store.claimed_value(entry.clone()).await?;
-        if let Some(placeholder) = stored.as_deref().and_then(Placeholder::parse)
+        if let Some(placeholder) = stored.as_deref().and_then(MessagePlaceholder::parse)
             && store.remove_claimed(entry.clone()).await?
         {
             let summary = format!(

@@ -5,7 +5,7 @@ use std::time::Instant;
 use difc_checkpoint::CaptureError;
 use difc_monitor::{Event, Keep, Permit, Subject};
 use difc_store::StoreError;
-use difc_wasi::Belongings;
+use difc_wasi::OpenHandles;
 use wasmtime::Result;
 use wasmtime::error::Context;
 
@@ -17,7 +17,7 @@ use crate::parking::Parked;
 pub(crate) struct Captured {
     pub(crate) saved: Saved,
     /// If it holds a handle that cannot be made again: that handle's type, and all of them.
-    pub(crate) unique: Option<(String, Box<Belongings>)>,
+    pub(crate) unique: Option<(String, Box<OpenHandles>)>,
 }
 
 impl Instance {
@@ -46,7 +46,7 @@ impl Instance {
                 None,
                 Some((
                     program.handle_type(&snapshot, place),
-                    guest.take_belongings(),
+                    guest.take_open_handles(),
                 )),
             ),
         };
@@ -66,14 +66,14 @@ impl Instance {
     pub(crate) fn restore(
         &mut self,
         mut saved: Saved,
-        belongings: Option<Box<Belongings>>,
+        open_handles: Option<Box<OpenHandles>>,
     ) -> Result<()> {
         let inner = self.instantiate()?;
         let guest = self.store.data_mut();
         guest.drew_entropy = saved.drew_entropy;
         guest.resolved = saved.resolved;
         match &saved.held {
-            None => guest.put_belongings(*belongings.context("its handles are gone")?),
+            None => guest.put_open_handles(*open_handles.context("its handles are gone")?),
             Some(held) => (saved.snapshot.handles_mut().zip(guest.remake(held)?))
                 .for_each(|(index, made)| *index = made),
         }
@@ -127,7 +127,7 @@ impl Instance {
 
     fn wake_from(
         &mut self,
-        find: impl FnOnce(&Checkpoints, u64, &Subject) -> Option<(Saved, Option<Box<Belongings>>)>,
+        find: impl FnOnce(&Checkpoints, u64, &Subject) -> Option<(Saved, Option<Box<OpenHandles>>)>,
     ) -> Result<()> {
         let domain = self.domain.clone();
         let Some(checkpoints) = &domain.checkpoints else {
@@ -137,7 +137,7 @@ impl Instance {
         self.instantiate()?;
         let found = find(checkpoints, domain.number, &self.guest().subject());
         match found.or_else(|| Some((checkpoints.after_init.clone()?, None))) {
-            Some((saved, belongings)) => self.restore(saved, belongings),
+            Some((saved, open_handles)) => self.restore(saved, open_handles),
             None => Ok(()),
         }
     }
@@ -211,11 +211,16 @@ impl Captured {
 
 impl Checkpoints {
     fn park(&self, key: &Key, captured: Captured, idle_since: Instant, subject: &Subject) {
-        let belongings = captured.unique.map(|(_, belongings)| belongings);
+        let open_handles = captured.unique.map(|(_, open_handles)| open_handles);
         let outcome = match self.seal.close(key.bytes(), &captured.saved) {
-            Ok(sealed) => self
-                .parking
-                .put(key.clone(), Parked { sealed, belongings }, idle_since),
+            Ok(sealed) => self.parking.put(
+                key.clone(),
+                Parked {
+                    sealed,
+                    open_handles,
+                },
+                idle_since,
+            ),
             Err(cause) => {
                 return drop(subject.failed("lost its state in a capture", &cause.to_string()));
             }
@@ -234,13 +239,16 @@ impl Checkpoints {
         key: &Key,
         found: Result<Option<Parked>, StoreError>,
         subject: &Subject,
-    ) -> Option<(Saved, Option<Box<Belongings>>)> {
+    ) -> Option<(Saved, Option<Box<OpenHandles>>)> {
         let opened = found
             .transpose()?
             .map_err(|cause| cause.to_string())
             .and_then(|parked| {
                 let saved = self.seal.open(key.bytes(), &parked.sealed);
-                Ok((saved.map_err(|cause| cause.to_string())?, parked.belongings))
+                Ok((
+                    saved.map_err(|cause| cause.to_string())?,
+                    parked.open_handles,
+                ))
             });
         let refuse = |cause: &String| {
             subject.failed(&format!("had a checkpoint that was refused: {cause}"), "");

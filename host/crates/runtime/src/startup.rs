@@ -6,7 +6,7 @@ use std::time::Instant;
 use difc_checkpoint::{CaptureError, Program, Seal, bake};
 use difc_error::Error;
 use difc_policy::Domain;
-use difc_wasi::{Activation, Guest, MOVERS};
+use difc_wasi::{Activation, Guest, HANDLE_TYPES};
 use tokio_util::sync::CancellationToken;
 
 use crate::component::{Capture, Linked, Loaded, instrumented};
@@ -70,7 +70,7 @@ impl Generation {
             (Capture::Possible { shape, .. }, Linked::Component(linked)) => {
                 let blank = new_store(&self.core.engine.wasmtime, self.guest_for_init(domain));
                 Some(Checkpoints {
-                    program: Program::new(linked.clone(), shape.clone(), &MOVERS, blank)?,
+                    program: Program::new(linked.clone(), shape.clone(), &HANDLE_TYPES, blank)?,
                     seal: Seal::default(),
                     parking: Parking::new(self.core.grounds.clone(), domain.idle),
                     after_init: None,

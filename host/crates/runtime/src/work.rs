@@ -1,9 +1,9 @@
 //! What an activation can be for, and the export that it enters for that.
 
-use difc_resources::Parcel;
 use difc_resources::http::ReplyTo;
+use difc_resources::objects::{DescendantCount, Payload};
 use difc_value::Datum;
-use difc_wasi::{Guest, Offspring, WireParcel};
+use difc_wasi::{Guest, WirePayload};
 use http::Request;
 use wasmtime::Result;
 use wasmtime::component::ComponentExportIndex;
@@ -49,8 +49,8 @@ pub(crate) struct Typed {
 
 pub(crate) struct Region<'a> {
     pub(crate) name: String,
-    pub(crate) argument: Parcel,
-    pub(crate) offspring: &'a Offspring,
+    pub(crate) argument: Payload,
+    pub(crate) descendants: &'a DescendantCount,
 }
 
 /// A request for a command. It is taken when the guest is given it.
@@ -96,12 +96,12 @@ impl Work for Region<'_> {
 
     async fn perform(self, instance: &mut Instance) -> Result<Self::Output> {
         let run = instance.function(instance.domain.entries.region)?;
-        let run = run.typed::<(String, WireParcel), (Self::Output,)>(&instance.store)?;
-        let argument = instance.guest().unpack_argument(self.argument)?;
+        let run = run.typed::<(String, WirePayload), (Self::Output,)>(&instance.store)?;
+        let argument = WirePayload::for_child(instance.guest(), self.argument)?;
         let ended = run
             .call_async(&mut instance.store, (self.name, argument))
             .await;
-        instance.guest().leave_offspring(self.offspring);
+        instance.guest().children().report_running(self.descendants);
         Ok(ended?.0)
     }
 }

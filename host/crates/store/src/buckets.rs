@@ -1,8 +1,9 @@
-//! The operations of `wasi:keyvalue`, except per label. Each takes the monitor's permit.
+//! The operations of `wasi:keyvalue`, except per label. Each is a method of an [`UnlockedBucket`],
+//! which only the monitor hands out.
 
 use std::sync::Arc;
 
-use difc_monitor::{Permit, Read, Write};
+use difc_monitor::{Guarded, Object, Permit, Read, SafeOnRelabel, Take, Unlock, Write};
 use difc_policy::Bucket;
 
 use crate::entries::View;
@@ -16,11 +17,19 @@ const MAX_BATCH_KEYS: usize = 10_000;
 const MAX_BATCH_BYTES: usize = 32 << 20;
 const KEYS_PER_PAGE: usize = 1000;
 
-/// A write that the monitor has allowed.
-pub struct BucketWrite {
-    pub permit: Permit<Write>,
-    pub bucket: Arc<Bucket>,
-    pub quota: u64,
+pub type GuardedBucket = Guarded<BucketEntries, Bucket>;
+
+/// Where one bucket's entries are.
+#[derive(Clone)]
+pub struct BucketEntries {
+    store: Arc<Store>,
+    bucket: Arc<Bucket>,
+}
+
+/// A bucket on which the monitor has allowed one effect.
+pub struct UnlockedBucket<E> {
+    entries: BucketEntries,
+    permit: Permit<E>,
 }
 
 /// Tells whether a key was written since it was read. It is a global counter, so it stays
@@ -34,136 +43,155 @@ pub struct KeyPage {
     pub next_after: Option<String>,
 }
 
+/// None for a key that is missing, or is to be deleted.
+type Value = Option<Vec<u8>>;
+
 impl Store {
-    pub async fn get(
-        self: &Arc<Self>,
-        permit: Permit<Read>,
-        bucket: Arc<Bucket>,
-        keys: Vec<String>,
-    ) -> Result<Vec<(Option<Vec<u8>>, Version)>, StoreError> {
+    pub fn bucket(self: &Arc<Self>, granted: Object<Bucket>) -> GuardedBucket {
+        let (store, bucket) = (self.clone(), granted.grant().clone());
+        granted.guard(BucketEntries { store, bucket })
+    }
+
+    /// The privileges that are stored beside a bucket, under the same grant.
+    pub fn privileges_of(self: &Arc<Self>, granted: Object<Bucket>) -> GuardedBucket {
+        let (store, bucket) = (self.clone(), granted.grant().for_privileges().into());
+        granted.guard(BucketEntries { store, bucket })
+    }
+}
+
+impl UnlockedBucket<Read> {
+    pub async fn get_one(self, key: String) -> Result<(Value, Version), StoreError> {
+        self.read(move |view| lookup(view, &key)).await
+    }
+
+    /// Each key with its value, in the order given.
+    pub async fn get(self, keys: Vec<String>) -> Result<Vec<(String, Value)>, StoreError> {
         at_most(keys.len(), MAX_BATCH_KEYS, "a batch", "keys")?;
-        self.read(move |tx| {
-            let view = View::new(tx, &bucket.name, &permit)?;
+        self.read(move |view| {
             let mut total = 0;
-            let read_one = |key: &String| {
-                check_key(key)?;
-                let entry = view.entry(key)?;
-                let value = view.value(key, entry.as_ref())?;
+            let pair = |key: String| {
+                let (value, _) = lookup(view, &key)?;
                 total += value.as_ref().map_or(0, Vec::len);
-                at_most(total, MAX_BATCH_BYTES, "a batch", "bytes")?;
-                Ok((value, Version(entry.map(|entry| entry.sequence))))
+                at_most(total, MAX_BATCH_BYTES, "a batch", "bytes").map(|()| (key, value))
             };
-            keys.iter().map(read_one).collect()
+            keys.into_iter().map(pair).collect()
         })
         .await
     }
 
     /// Lists the keys that follow `after`, first passing over `skipped_pages` whole pages.
     pub async fn list(
-        self: &Arc<Self>,
-        permit: Permit<Read>,
-        bucket: Arc<Bucket>,
-        mut after: Option<String>,
+        self,
+        after: Option<String>,
         skipped_pages: u64,
     ) -> Result<KeyPage, StoreError> {
-        self.read(move |tx| {
-            let view = View::new(tx, &bucket.name, &permit)?;
-            let mut page = page_after(&view, after.take())?;
+        self.read(move |view| {
+            let mut page = page_after(view, after)?;
             for _ in 0..skipped_pages {
-                page = match page.next_after {
-                    Some(after) => page_after(&view, Some(after))?,
-                    None => {
-                        return Ok(KeyPage {
-                            keys: Vec::new(),
-                            next_after: None,
-                        });
-                    }
-                };
+                if page.next_after.is_none() {
+                    page.keys.clear();
+                    break;
+                }
+                page = page_after(view, page.next_after)?;
             }
             Ok(page)
         })
         .await
     }
 
-    /// Makes all of `changes` or none. No value is a deletion.
-    pub async fn set(
-        self: &Arc<Self>,
-        change: BucketWrite,
-        changes: Vec<(String, Option<Vec<u8>>)>,
-    ) -> Result<(), StoreError> {
+    async fn read<T: Send + 'static>(
+        self,
+        query: impl FnOnce(&View<'_>) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let store = self.entries.store.clone();
+        store.read(move |tx| query(&self.view(tx)?)).await
+    }
+}
+
+impl UnlockedBucket<Write> {
+    /// Makes all of `changes` or none. The writer's label may keep `quota` bytes in the bucket.
+    pub async fn set(self, changes: Vec<(String, Value)>, quota: u64) -> Result<(), StoreError> {
         check_sizes(&changes)?;
-        self.write(change.lock(), move |tx| change.put(tx, &changes))
-            .await
+        (self.write(move |own, tx| own.put(tx, &changes, quota))).await
     }
 
+    /// Sets `key` if it is still at `expected`, and returns whether it was.
+    pub async fn swap(
+        self,
+        key: String,
+        expected: Version,
+        value: Vec<u8>,
+        quota: u64,
+    ) -> Result<bool, StoreError> {
+        let changes = [(key.clone(), Some(value))];
+        check_sizes(&changes)?;
+        self.write(move |own, tx| {
+            let current = Version(own.view(tx)?.entry(&key)?.map(|entry| entry.sequence));
+            if current == expected {
+                own.put(tx, &changes, quota)?;
+            }
+            Ok(current == expected)
+        })
+        .await
+    }
+}
+
+impl UnlockedBucket<Take> {
     /// Adds to a counter, which is stored as decimal text. `add` returns None on overflow.
     pub async fn increment<N>(
-        self: &Arc<Self>,
-        change: BucketWrite,
+        self,
         key: String,
         add: impl FnOnce(N) -> Option<N> + Send + 'static,
+        quota: u64,
     ) -> Result<N, StoreError>
     where
         N: std::str::FromStr + ToString + Default + Send + 'static,
     {
         check_key(&key)?;
         let refused = |why: &str| StoreError::Refused(why.to_owned());
-        let lock = change.lock();
-        let work = move |tx: &dyn Transaction| {
-            let view = View::new(tx, &change.bucket.name, &change.permit)?;
-            let old = match view.value(&key, view.entry(&key)?.as_ref())? {
+        self.write(move |own, tx| {
+            let old = match lookup(&own.view(tx)?, &key)?.0 {
                 None => N::default(),
                 Some(text) => (std::str::from_utf8(&text).ok())
                     .and_then(|text| text.parse().ok())
                     .ok_or_else(|| refused("the value is not a whole number in decimal"))?,
             };
             let new = add(old).ok_or_else(|| refused("the counter would overflow"))?;
-            change.put(tx, &[(key, Some(new.to_string().into_bytes()))])?;
+            own.put(tx, &[(key, Some(new.to_string().into_bytes()))], quota)?;
             Ok(new)
-        };
-        self.write(lock, work).await
-    }
-
-    /// Sets `key` if it is still at `expected`, and returns whether it was.
-    pub async fn swap(
-        self: &Arc<Self>,
-        change: BucketWrite,
-        key: String,
-        expected: Version,
-        value: Vec<u8>,
-    ) -> Result<bool, StoreError> {
-        let changes = [(key.clone(), Some(value))];
-        check_sizes(&changes)?;
-        let lock = change.lock();
-        let work = move |tx: &dyn Transaction| {
-            let view = View::new(tx, &change.bucket.name, &change.permit)?;
-            let is_unchanged = Version(view.entry(&key)?.map(|entry| entry.sequence)) == expected;
-            if is_unchanged {
-                change.put(tx, &changes)?;
-            }
-            Ok(is_unchanged)
-        };
-        self.write(lock, work).await
+        })
+        .await
     }
 }
 
-impl BucketWrite {
-    fn lock(&self) -> WriteLock {
-        WriteLock::of(&self.bucket.name, self.permit.label())
+impl<E: 'static> UnlockedBucket<E> {
+    fn view<'a>(&self, tx: &'a dyn Transaction) -> Result<View<'a>, StoreError> {
+        View::new(tx, &self.entries.bucket.name, &self.permit)
+    }
+
+    async fn write<T: Send + 'static>(
+        self,
+        work: impl FnOnce(&Self, &dyn Transaction) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let lock = WriteLock::of(&self.entries.bucket.name, self.permit.label());
+        let store = self.entries.store.clone();
+        store.write(lock, move |tx| work(&self, tx)).await
     }
 
     /// Writes at the permit's exact label, and charges that label.
     fn put(
         &self,
         tx: &dyn Transaction,
-        changes: &[(String, Option<Vec<u8>>)],
+        changes: &[(String, Value)],
+        quota: u64,
     ) -> Result<(), StoreError> {
-        admin_requests::require_unerased(tx, self.permit.since(), self.permit.label())?;
-        let mut partition = Partition::find_or_make(tx, &self.bucket.name, self.permit.label())?;
-        let (before, quota) = (partition.bytes, self.quota);
-        changes
-            .iter()
-            .try_for_each(|(key, value)| partition.put(tx, key.as_bytes(), value.as_deref()))?;
+        let label = self.permit.label();
+        admin_requests::require_unerased(tx, self.permit.since(), label)?;
+        let mut partition = Partition::find_or_make(tx, &self.entries.bucket.name, label)?;
+        let before = partition.bytes;
+        for (key, value) in changes {
+            partition.put(tx, key.as_bytes(), value.as_deref())?;
+        }
         if partition.bytes > before && partition.bytes.unsigned_abs() > quota {
             return Err(StoreError::Refused(format!(
                 "this label may keep {quota} bytes in the bucket (`limits.storage`)"
@@ -171,6 +199,24 @@ impl BucketWrite {
         }
         partition.save(tx)
     }
+}
+
+impl SafeOnRelabel for BucketEntries {}
+
+impl<'a, E> Unlock<'a, E, Bucket> for &'a BucketEntries {
+    type Open = UnlockedBucket<E>;
+
+    fn unlock(self, _: &'a Object<Bucket>, permit: Permit<E>) -> Self::Open {
+        let entries = self.clone();
+        UnlockedBucket { entries, permit }
+    }
+}
+
+fn lookup(view: &View<'_>, key: &str) -> Result<(Value, Version), StoreError> {
+    check_key(key)?;
+    let entry = view.entry(key)?;
+    let value = view.value(key, entry.as_ref())?;
+    Ok((value, Version(entry.map(|entry| entry.sequence))))
 }
 
 /// A page is full unless it is the last, however many deleted keys lie within it.
@@ -196,7 +242,7 @@ pub fn check_key(key: &str) -> Result<(), StoreError> {
     at_most(key.len(), MAX_KEY_BYTES, "a key", "bytes")
 }
 
-fn check_sizes(changes: &[(String, Option<Vec<u8>>)]) -> Result<(), StoreError> {
+fn check_sizes(changes: &[(String, Value)]) -> Result<(), StoreError> {
     at_most(changes.len(), MAX_BATCH_KEYS, "a batch", "keys")?;
     let mut total = 0;
     for (key, value) in changes {

@@ -54,7 +54,7 @@ use tokio::sync::Semaphore;
 
 pub use accounts::AccountRecords;
 pub use admin_requests::{AdminRequest, AdminRequestKind};
-pub use buckets::{BucketWrite, KeyPage, Version, check_key};
+pub use buckets::{BucketEntries, GuardedBucket, KeyPage, UnlockedBucket, Version, check_key};
 pub use claimed::ClaimedEntry;
 pub use cookies::Cookie;
 pub use expiry::now;

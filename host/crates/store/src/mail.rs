@@ -69,9 +69,12 @@ impl StoredMailbox {
     /// Takes the oldest message, unless `admit` refuses it, which leaves it where it is.
     pub async fn take<T: Send + 'static, E: Send + 'static>(
         &self,
-        _: Permit<Take>,
+        permit: Permit<Take>,
         admit: impl FnOnce(&[u8], ReceivableBy) -> Result<T, E> + Send + 'static,
     ) -> Result<Option<Result<T, E>>, StoreError> {
+        if !permit.sees(&self.label) {
+            return Ok(None);
+        }
         self.change(|own, tx| {
             let Some((mut partition, Some(key))) = own.front(tx)? else {
                 return Ok((None, false));

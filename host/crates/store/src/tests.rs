@@ -2,8 +2,10 @@
 
 use difc_label::Label;
 use difc_label::testing::{expand, label, seeded};
-use difc_monitor::{Effect, LabelTracker, Monitor, Permit, Recorder, Release, Report, TurnedAway};
-use difc_policy::{Bindings, Bucket, Policy, Site};
+use difc_monitor::{
+    Effect, LabelTracker, Monitor, Read, Recorder, Release, Report, TurnedAway, Write,
+};
+use difc_policy::{Bindings, Policy};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -24,7 +26,7 @@ impl Recorder for Unrecorded {
 }
 
 /// What a guest that is called with `label` gets for a bucket with no label of its own.
-fn permit<E: Effect>(policy: &Arc<Policy>, label: &Label) -> Permit<E> {
+fn unlock<E: Effect>(policy: &Arc<Policy>, store: &Arc<Store>, label: &Label) -> UnlockedBucket<E> {
     let monitor = Arc::new(Monitor::new(
         policy.clone(),
         Arc::new(Unrecorded),
@@ -33,8 +35,8 @@ fn permit<E: Effect>(policy: &Arc<Policy>, label: &Label) -> Permit<E> {
     let (domain, accepts) = (&policy.domains[0], label.secrecy().clone());
     let subject = monitor.activate_for_program(domain, label.clone(), accepts, Bindings::default());
     let tracker = LabelTracker::new(subject.ok().unwrap(), None);
-    let bucket = tracker.now().buckets().next().unwrap();
-    tracker.access(&bucket, "").ok().unwrap()
+    let bucket = store.bucket(tracker.now().buckets().next().unwrap());
+    bucket.unlock::<E>(&tracker, "").ok().unwrap()
 }
 
 fn model_read(history: &[Written], reader: &Label, key: &str) -> Option<Vec<u8>> {
@@ -59,9 +61,6 @@ fn model_read(history: &[Written], reader: &Label, key: &str) -> Option<Vec<u8>>
 #[test]
 fn reads_and_listings_match_the_naive_model() {
     let folder = tempfile::tempdir().unwrap();
-    let text = "version = 1\nbucket.b = {}\ndomain.d = { component = 'd.wasm', buckets = ['b'] }";
-    std::fs::write(folder.path().join("policy.toml"), text).unwrap();
-    let policy = Arc::new(Policy::load(folder.path().join("policy.toml")).unwrap());
     let store = Store::on(Backend::Sqlite(
         tables::open_sqlite(&folder.path().join("store.db")).unwrap(),
     ));
@@ -80,24 +79,21 @@ fn reads_and_listings_match_the_naive_model() {
         1..10,
     );
     proptest!(ProptestConfig { cases: 150, ..seeded() }, |(labels in vec(label(), 4), writes in writes)| {
-        let bucket = Arc::new(Bucket { integrity: Default::default(),
-            name: cases.replace(cases.get() + 1).to_string(),
-            site: Site { table: String::new(), line: None, span: 0..0 },
-            guest_name: String::new(),
-            writable: true,
-            secrecy: None,
-        });
+        let bucket = cases.replace(cases.get() + 1);
+        let text = format!("version = 1\ndomain.d = {{ component = 'd.wasm', buckets = ['b{bucket}'] }}");
+        std::fs::write(folder.path().join("policy.toml"), text).unwrap();
+        let policy = Arc::new(Policy::load(folder.path().join("policy.toml")).unwrap());
         let history: Vec<Written> = writes.into_iter().map(|(who, key, value)| (labels[who].clone(), KEYS[key], value)).collect();
         for (label, key, value) in &history {
-            let change = BucketWrite { permit: permit(&policy, label), bucket: bucket.clone(), quota: u64::MAX };
-            runtime.block_on(store.set(change, vec![((*key).to_owned(), value.clone())])).unwrap();
+            let changes = vec![((*key).to_owned(), value.clone())];
+            runtime.block_on(unlock::<Write>(&policy, &store, label).set(changes, u64::MAX)).unwrap();
         }
         let pairs = labels.iter().flat_map(|a| labels.iter().map(|b| a.join(b)));
         for reader in pairs.chain(labels.iter().cloned().reduce(|a, b| a.join(&b))) {
             let expected = KEYS.map(|key| model_read(&history, &reader, key));
-            let read = runtime.block_on(store.get(permit(&policy, &reader), bucket.clone(), KEYS.map(String::from).into())).unwrap();
-            prop_assert_eq!(read.into_iter().map(|(value, _)| value).collect::<Vec<_>>(), &expected);
-            let listed = runtime.block_on(store.list(permit(&policy, &reader), bucket.clone(), None, 0)).unwrap().keys;
+            let read = runtime.block_on(unlock::<Read>(&policy, &store, &reader).get(KEYS.map(String::from).into())).unwrap();
+            prop_assert_eq!(read.into_iter().map(|(_, value)| value).collect::<Vec<_>>(), &expected);
+            let listed = runtime.block_on(unlock::<Read>(&policy, &store, &reader).list(None, 0)).unwrap().keys;
             let present = KEYS.into_iter().zip(&expected).filter(|(_, value)| value.is_some());
             prop_assert_eq!(listed, present.map(|(key, _)| key).collect::<Vec<_>>());
         }

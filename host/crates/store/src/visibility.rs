@@ -1,4 +1,5 @@
-//! Rule 12, as buckets and databases share it: which labels a reader sees, and whose entry wins.
+//! What buckets and databases share: finding the stored labels that a reader might see, and choosing
+//! among the entries that it does. Whether it sees one is the monitor's decision (rule 12).
 
 use difc_label::{Label, Tag, TagSet};
 

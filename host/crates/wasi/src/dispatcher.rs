@@ -4,12 +4,10 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Instant;
 
-use difc_monitor::{LabelTracker, Subject};
+use difc_monitor::LabelTracker;
 use difc_resources::http::Callees;
-use difc_resources::{Parcel, Promise};
+use difc_resources::objects::Child;
 use difc_value::Datum;
-
-use crate::Offspring;
 
 pub type Pending<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
@@ -27,16 +25,4 @@ pub trait Dispatcher: Callees {
     ) -> wasmtime::Result<Pending<wasmtime::Result<Option<Datum>>>>;
 
     fn spawn(self: Arc<Self>, child: Child);
-}
-
-/// A child that the monitor has allowed.
-pub struct Child {
-    pub subject: Arc<Subject>,
-    /// The parent, if the child starts from its checkpoint.
-    pub original: Option<Arc<Subject>>,
-    pub name: String,
-    pub argument: Parcel,
-    pub deadline: Instant,
-    pub offspring: Arc<Offspring>,
-    pub result: Promise,
 }

@@ -5,7 +5,7 @@ use wasmtime::component::{HasSelf, Linker, ResourceTable};
 use wasmtime::{Engine, Result};
 use wasmtime_wasi::p2::bindings as wasi;
 
-use crate::keyvalue::drafts;
+use crate::keyvalue;
 use crate::p2::sockets::{self, Sockets};
 use crate::p2::{http, io};
 use crate::spin::{key_value, sqlite};
@@ -45,7 +45,7 @@ pub const INTERFACES: &[Interface] = &[
     row("difc:host/files", DIFC, Checked, difc::files::link),
     row("difc:host/labels", DIFC, Checked, difc::labels::link),
     row("difc:host/mailboxes", DIFC, Checked, difc::mailboxes::link),
-    row("difc:host/pickles", DIFC, Checked, difc::pickles::link),
+    row("difc:host/pickles", DIFC, Checked, difc::stored_privileges::link),
     row("difc:host/seals", DIFC, Checked, difc::seals::link),
     row("fermyon:spin/key-value", "2.0.0", Checked, key_value::link),
     row("fermyon:spin/sqlite", "2.0.0", Checked, sqlite::link_2),
@@ -72,12 +72,12 @@ pub const INTERFACES: &[Interface] = &[
     row("wasi:io/error", WASI, Unchecked, |l, _| wasi::io::error::add_to_linker::<_, Table>(l, io::table)),
     row("wasi:io/poll", WASI, Unchecked, |l, _| wasi::io::poll::add_to_linker::<_, Table>(l, io::table)),
     row("wasi:io/streams", WASI, Unchecked, io::link_streams),
-    row("wasi:keyvalue/atomics", "0.2.0-draft", Checked, drafts::link_atomics_1),
-    row("wasi:keyvalue/atomics", "0.2.0-draft2", Checked, drafts::link_atomics_2),
-    row("wasi:keyvalue/batch", "0.2.0-draft", Checked, drafts::link_batch_1),
-    row("wasi:keyvalue/batch", "0.2.0-draft2", Checked, drafts::link_batch_2),
-    row("wasi:keyvalue/store", "0.2.0-draft", Checked, drafts::link_store_1),
-    row("wasi:keyvalue/store", "0.2.0-draft2", Checked, drafts::link_store_2),
+    row("wasi:keyvalue/atomics", "0.2.0-draft", Checked, keyvalue::link_atomics_1),
+    row("wasi:keyvalue/atomics", "0.2.0-draft2", Checked, keyvalue::link_atomics_2),
+    row("wasi:keyvalue/batch", "0.2.0-draft", Checked, keyvalue::link_batch_1),
+    row("wasi:keyvalue/batch", "0.2.0-draft2", Checked, keyvalue::link_batch_2),
+    row("wasi:keyvalue/store", "0.2.0-draft", Checked, keyvalue::link_store_1),
+    row("wasi:keyvalue/store", "0.2.0-draft2", Checked, keyvalue::link_store_2),
     row("wasi:random/insecure", WASI, Unchecked, |l, _| wasi::random::insecure::add_to_linker::<_, Own>(l, own)),
     row("wasi:random/insecure-seed", WASI, Unchecked, |l, _| wasi::random::insecure_seed::add_to_linker::<_, Own>(l, own)),
     row("wasi:random/random", WASI, Unchecked, |l, _| wasi::random::random::add_to_linker::<_, Own>(l, own)),

@@ -2,16 +2,17 @@
 
 #![allow(missing_docs, reason = "only difc-host has a public interface")]
 
-mod belongings;
 pub mod calls;
 pub mod cgi;
 mod clocks;
 mod config;
 mod difc;
 mod dispatcher;
+mod functions;
 pub mod imports;
 mod keyvalue;
 mod link;
+mod open_handles;
 pub mod p1;
 pub mod p2;
 pub mod p3;
@@ -19,7 +20,7 @@ mod process;
 mod spin;
 
 use std::collections::HashMap;
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use parking_lot::RwLock;
@@ -27,24 +28,23 @@ use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 use wasmtime::component::ResourceTable;
 
-pub use belongings::{Belongings, Held, MOVERS};
-pub use difc::{CheckpointWish, Offspring, WireParcel};
+pub use difc::{CheckpointRequest, WirePayload};
 use difc_resources::memory::MemoryBudget;
-pub use dispatcher::{Child, Dispatcher, Pending};
+pub use dispatcher::{Dispatcher, Pending};
+pub use open_handles::{HANDLE_TYPES, OpenHandles, SavedHandle};
 
 use difc_audit::terminal::Terminal;
-use difc_monitor::{LabelTracker, Object, Subject, Turn};
-use difc_policy::{Mailbox, Policy};
+use difc_monitor::{LabelTracker, Subject, Turn};
+use difc_policy::Policy;
 use difc_resources::files::Disk;
 use difc_resources::network::Networks;
+use difc_resources::objects::{Children, NamedMailboxes};
 use difc_resources::sockets::Resolved;
 use difc_resources::stdio::Console;
-use difc_resources::{Inbox, PostOffice};
 use difc_store::Store;
-use difc_store::sql::{Database, Session};
+use difc_store::sql::{Database, OpenSessions};
 
 use clocks::Clocks;
-use difc::Family;
 use p2::http::HttpState;
 use p2::io::StandardStreams;
 use process::Process;
@@ -57,7 +57,7 @@ pub struct Guest {
     clocks: Clocks,
     /// None between activations, and during `init`.
     dispatcher: Option<Arc<dyn Dispatcher>>,
-    family: Family,
+    children: Children,
     table: ResourceTable,
     streams: StandardStreams,
     console: Option<Console>,
@@ -66,14 +66,14 @@ pub struct Guest {
     /// Empty unless it is a core module.
     descriptors: p1::Descriptors,
     pub http: HttpState,
-    sessions: Vec<Weak<Session>>,
+    sessions: OpenSessions,
     /// Its open listings may take `limits.memory` again.
     listings: MemoryBudget,
     /// Whose turn it must be before it computes on.
     pub pace: Option<Arc<Semaphore>>,
     pub resolved: Resolved,
     pub memory: MemoryBudget,
-    pub checkpoint: CheckpointWish,
+    pub checkpoint: CheckpointRequest,
     /// A generator that it seeded would repeat itself in every copy of a checkpoint.
     pub drew_entropy: bool,
 }
@@ -84,7 +84,7 @@ pub struct HostResources {
     /// Empty for a command with no policy.
     pub store: OnceLock<Arc<Store>>,
     pub databases: RwLock<HashMap<String, Arc<Database>>>,
-    pub post_office: PostOffice,
+    pub mailboxes: NamedMailboxes,
     /// Work that has left the task of whoever asked for it.
     pub tasks: TaskTracker,
     pub networks: Networks,
@@ -122,16 +122,12 @@ impl HostResources {
             terminal,
             store: OnceLock::new(),
             databases: RwLock::default(),
-            post_office: PostOffice::default(),
+            mailboxes: NamedMailboxes::default(),
             tasks: TaskTracker::new(),
             networks: Networks::default(),
             started: Instant::now(),
             disk: Disk::new(policy),
         }
-    }
-
-    fn inbox(&self, mailbox: &Object<Mailbox>) -> Arc<Inbox> {
-        self.post_office.inbox(mailbox, self.store.get())
     }
 }
 
@@ -146,7 +142,7 @@ impl Guest {
             host,
             deadline: activation.deadline,
             dispatcher: activation.dispatcher,
-            family: Family::new(activation.children),
+            children: Children::new(activation.children),
             table,
             streams: StandardStreams::default(),
             console: None,
@@ -155,9 +151,9 @@ impl Guest {
             pace: None,
             resolved: Resolved::default(),
             http: HttpState::default(),
-            sessions: Vec::new(),
+            sessions: OpenSessions::default(),
             listings: MemoryBudget::new(limits.memory),
-            checkpoint: CheckpointWish::Impossible,
+            checkpoint: CheckpointRequest::Unsupported,
             drew_entropy: false,
             memory: MemoryBudget::new(limits.memory),
         }
@@ -168,7 +164,7 @@ impl Guest {
         self.tracker.begin(activation.subject, activation.turn);
         self.deadline = activation.deadline;
         self.dispatcher = activation.dispatcher;
-        self.family = Family::new(activation.children);
+        self.children = Children::new(activation.children);
     }
 
     /// Parts the guest from this activation's client and callees, and returns its place if it
@@ -176,7 +172,7 @@ impl Guest {
     pub fn end(&mut self) -> Option<Turn> {
         self.http.disconnect_client();
         self.http.requests.disconnect_callees();
-        self.roll_back_transactions();
+        self.sessions.roll_back(&self.tracker);
         if let Some(console) = &self.console {
             console.flush();
         }
@@ -186,6 +182,10 @@ impl Guest {
 
     pub fn subject(&self) -> Arc<Subject> {
         self.tracker.now()
+    }
+
+    pub fn children(&mut self) -> &mut Children {
+        &mut self.children
     }
 
     pub fn tracker(&self) -> &LabelTracker {

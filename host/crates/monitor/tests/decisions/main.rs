@@ -239,9 +239,16 @@ fn what_is_higher_cannot_be_watched_without_a_rise() {
 fn a_read_for_a_sealed_value_may_not_rise_past_that_values_label() {
     let fixture = Fixture::new();
     let subject = fixture.start(Label::default()).now();
-    let vault = subject.bucket("vault").ok().unwrap();
-    let loads = |label| subject.delegate::<Read>(&vault, &label, "").is_ok();
+    let vault = subject.bucket("vault").ok().unwrap().guard(Entries);
+    let loads = |label| vault.unlock_at::<Read>(&subject, &label, "").is_ok();
     assert_eq!([Label::default(), secret("pay")].map(loads), [false, true]);
+
+    struct Entries;
+    impl SafeOnRelabel for Entries {}
+    impl<'a, G> Unlock<'a, Read, G> for &'a Entries {
+        type Open = ();
+        fn unlock(self, _: &'a Object<G>, _: Permit<Read>) {}
+    }
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 use difc_label::{Label, TagSet};
+use difc_monitor::{Permit, Take, is_visible};
 use rusqlite::{Connection, OptionalExtension, params};
 use sha2::{Digest, Sha256};
 
@@ -212,7 +213,21 @@ impl Catalog<'_> {
         Ok(shares)
     }
 
-    pub(super) fn visible_to(&self, reader: &Label) -> Result<Vec<Share>, SqlError> {
+    pub(super) fn visible_to(&self, permit: &Permit<Take>) -> Result<Vec<Share>, SqlError> {
+        self.shares_within(permit.view(), |label| permit.sees(label))
+    }
+
+    /// For a migration, which the host runs once at each stored label.
+    pub(super) fn visible_at(&self, reader: &Label) -> Result<Vec<Share>, SqlError> {
+        self.shares_within(reader, |label| is_visible(label, reader))
+    }
+
+    /// `reader` only narrows the search. `sees` decides.
+    fn shares_within(
+        &self,
+        reader: &Label,
+        sees: impl Fn(&Label) -> bool,
+    ) -> Result<Vec<Share>, SqlError> {
         let mut shares = match visibility::few_subsets(reader.secrecy()) {
             Some(levels) => {
                 let at_level =
@@ -225,7 +240,7 @@ impl Catalog<'_> {
             }
             None => self.all_shares()?,
         };
-        shares.retain(|share| share.label.flows_to(reader));
+        shares.retain(|share| sees(&share.label));
         Ok(shares)
     }
 

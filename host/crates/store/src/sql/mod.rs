@@ -10,6 +10,7 @@ mod costly;
 #[cfg(feature = "internals")]
 pub mod fuzzing;
 mod guard;
+mod guarded_session;
 mod meter;
 mod migrations;
 mod row_work;
@@ -35,9 +36,10 @@ use rusqlite::ErrorCode;
 use tokio::sync::Semaphore;
 
 pub use cell::Cell;
+pub use guarded_session::{GuardedSession, OpenSessions, UnlockedSession};
 pub use meter::install as meter_allocations;
 pub use migrations::{History, Limits as MigrationLimits, Migrations};
-pub use session::{Memo, Session};
+pub use session::SavedSession;
 pub use transfer::{DatabaseFile, ShareHead, StoredRow};
 
 use difc_label::Label;
@@ -168,7 +170,7 @@ impl Database {
         loop {
             let view = self.file.read_now(|connection| {
                 let catalog = Catalog(connection);
-                let (era, visible) = (self.era(&catalog)?, catalog.visible_to(permit.view())?);
+                let (era, visible) = (self.era(&catalog)?, catalog.visible_to(permit)?);
                 match old
                     .take()
                     .filter(|view| Arc::ptr_eq(&view.era, &era) && !view.is_overgrown())

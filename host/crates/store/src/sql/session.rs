@@ -21,14 +21,14 @@ const LOCK_WAIT: Duration = Duration::from_secs(5);
 const BRISK_FOR: Duration = Duration::from_micros(500);
 const MAX_SAVEPOINTS: usize = 256;
 
-pub struct Session {
+pub(super) struct Session {
     database: Arc<Database>,
     state: Mutex<State>,
 }
 
 /// All that a session keeps between two activations.
 #[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
-pub struct Memo {
+pub struct SavedSession {
     counts: Counts,
     was_cut: bool,
 }
@@ -60,7 +60,10 @@ struct Work {
 }
 
 impl Session {
-    pub fn new(database: Arc<Database>, Memo { counts, was_cut }: Memo) -> Self {
+    pub(super) fn new(
+        database: Arc<Database>,
+        SavedSession { counts, was_cut }: SavedSession,
+    ) -> Self {
         Self {
             database,
             state: Mutex::new(State {
@@ -71,20 +74,20 @@ impl Session {
         }
     }
 
-    pub fn memo(&self) -> Memo {
+    pub(super) fn save(&self) -> SavedSession {
         let state = self.state.lock();
-        Memo {
+        SavedSession {
             counts: state.counts,
             was_cut: state.was_cut,
         }
     }
 
-    pub fn counts(&self) -> Counts {
+    pub(super) fn counts(&self) -> Counts {
         self.state.lock().counts
     }
 
     /// Returns whether there was a transaction to roll back.
-    pub fn cut(&self) -> bool {
+    pub(super) fn cut(&self) -> bool {
         let mut state = self.state.lock();
         state.transaction = None;
         let was_open = state.label.take().is_some();
@@ -92,7 +95,7 @@ impl Session {
         was_open
     }
 
-    pub async fn execute(
+    pub(super) async fn execute(
         &self,
         permit: Permit<Take>,
         sql: String,

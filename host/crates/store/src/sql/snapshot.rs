@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use difc_monitor::is_visible;
 use parking_lot::Mutex;
 use rusqlite::Connection;
 use tempfile::TempPath;
@@ -58,7 +59,7 @@ impl Snapshots {
         for top in large {
             let below: Vec<_> = visible
                 .iter()
-                .filter(|share| share.label.flows_to(&top.label))
+                .filter(|share| is_visible(&share.label, &top.label))
                 .cloned()
                 .collect();
             let total = |of: fn(&Share) -> i64| below.iter().map(of).sum::<i64>();

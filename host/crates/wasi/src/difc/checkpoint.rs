@@ -8,11 +8,11 @@ use crate::Guest;
 
 /// Whether the runtime is to take a checkpoint when this activation ends.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum CheckpointWish {
+pub enum CheckpointRequest {
     /// The component's state cannot be captured.
-    Impossible,
-    NotAsked,
-    Asked,
+    Unsupported,
+    NotMade,
+    Made,
 }
 
 #[derive(ComponentType, Lower, Clone, Copy)]
@@ -31,7 +31,7 @@ pub(crate) fn link(linker: &mut Linker<Guest>, name: &str) -> Result<()> {
 }
 
 fn request(guest: &mut Guest) -> Result<(), CheckpointError> {
-    if guest.checkpoint == CheckpointWish::Impossible {
+    if guest.checkpoint == CheckpointRequest::Unsupported {
         return Err(CheckpointError::Unsupported);
     }
     // The runtime asks again when the activation ends, since the label may yet change.
@@ -45,6 +45,6 @@ fn request(guest: &mut Guest) -> Result<(), CheckpointError> {
             .deny(Event::RepeatedRandom("its checkpoint".to_owned()));
         return Err(CheckpointError::Unsupported);
     }
-    guest.checkpoint = CheckpointWish::Asked;
+    guest.checkpoint = CheckpointRequest::Made;
     Ok(())
 }

@@ -1,46 +1,45 @@
 //! `difc:host/files`.
 
-use difc_monitor::Object;
+use difc_monitor::{Object, Subject};
 use difc_policy::{FileLabels, Mount};
 use difc_resources::files::Descriptor;
+use difc_resources::objects::{Error, at_most};
 use wasmtime::component::Linker;
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 
-use super::fallible;
-use super::wire::{Outcome, WireLabel, at_most, failed, invalid};
+use super::wire::{WireError, WireLabel};
 use crate::Guest;
+use crate::functions::functions;
 
 const MAX_PATH_BYTES: usize = 4096;
 
 pub(crate) fn link(linker: &mut Linker<Guest>, name: &str) -> wasmtime::Result<()> {
     let mut files = linker.instance(name)?;
-    fallible!(
-        files,
-        "create",
-        async |guest, path: String, label: WireLabel| {
-            let (label, (mount, inside)) = (label.parse(&guest.subject())?, locate(guest, &path)?);
+    functions! { files, WireError;
+        "create" => async |guest, path: String, label: WireLabel| {
+            let label = label.parse(&guest.subject())?;
+            let (mount, inside) = locate(&guest.subject(), &path)?;
             if mount.grant().files != FileLabels::Stored {
-                return Err(invalid(format!(
-                    "{} does not have `file_labels = true`",
-                    mount.grant().site
-                )));
+                let why = format!("{} does not have `file_labels = true`", mount.grant().site);
+                return Err(Error::Invalid(why).into());
             }
             let root = Descriptor::root(mount, &guest.tracker, &guest.host.disk);
             let created = root.create_labelled(inside, label).await?;
-            created.map_err(|cause| failed(format!("cannot make {path}: {cause}")))
+            Ok(created.map_err(|cause| Error::Failed(format!("cannot make {path}: {cause}")))?)
         }
-    )?;
-    fallible!(files, "label-of", async |guest, path: String| {
-        let (mount, inside) = locate(guest, &path)?;
-        let root = Descriptor::root(mount, &guest.tracker, &guest.host.disk);
-        let label = root.label_of(inside).await?.map_err(ErrorCode::from);
-        let label = label.map_err(|code| failed(format!("cannot open {path}: {}", code.name())))?;
-        Ok(WireLabel::from(&label))
-    })
+        "label-of" => async |guest, path: String| {
+            let (mount, inside) = locate(&guest.subject(), &path)?;
+            let root = Descriptor::root(mount, &guest.tracker, &guest.host.disk);
+            let label = root.label_of(inside).await?.map_err(ErrorCode::from);
+            let failed = |code: ErrorCode| Error::Failed(format!("cannot open {path}: {}", code.name()));
+            Ok(WireLabel::from(&label.map_err(failed)?))
+        }
+    }
+    Ok(())
 }
 
 /// The mount whose `guest` is the longest start of `path`, and the rest.
-fn locate(guest: &Guest, path: &str) -> Outcome<(Object<Mount>, String)> {
+fn locate(subject: &Subject, path: &str) -> Result<(Object<Mount>, String), Error> {
     at_most(path.len(), MAX_PATH_BYTES, "a path", "bytes")?;
     let inside = |mount: Object<Mount>| {
         let rest = match mount.grant().guest.trim_end_matches('/') {
@@ -49,10 +48,6 @@ fn locate(guest: &Guest, path: &str) -> Outcome<(Object<Mount>, String)> {
         };
         Some((mount, format!("./{}", rest?)))
     };
-    let found = guest
-        .subject()
-        .mounts()
-        .filter_map(inside)
-        .min_by_key(|(_, rest)| rest.len());
-    found.ok_or_else(|| invalid(format!("{path} is in none of the domain's mounts")))
+    let found = (subject.mounts().filter_map(inside)).min_by_key(|(_, rest)| rest.len());
+    found.ok_or_else(|| Error::Invalid(format!("{path} is in none of the domain's mounts")))
 }

@@ -2,9 +2,9 @@
 
 use difc_audit::Explain;
 use difc_label::{Label, Privileges, Tag, TagSet};
-use difc_monitor::{Denied, Subject};
-use difc_store::StoreError;
-use wasmtime::component::{ComponentType, Lift, Lower, ResourceTableError};
+use difc_monitor::Subject;
+use difc_resources::objects::{Error, at_most};
+use wasmtime::component::{ComponentType, Lift, Lower};
 
 const MAX_TAGS: usize = 4096;
 /// A member of 1,024 bytes, each escaped, and its family.
@@ -36,7 +36,7 @@ pub(super) struct Denial {
 
 #[derive(ComponentType, Lower)]
 #[component(variant)]
-pub(super) enum Error {
+pub(super) enum WireError {
     #[component(name = "denied")]
     Denied(Denial),
     #[component(name = "invalid")]
@@ -49,60 +49,15 @@ pub(super) enum Error {
     Failed(String),
 }
 
-pub(super) enum Fault {
-    Told(Error),
-    Trap(wasmtime::Error),
-}
-
-pub(super) type Outcome<T> = Result<T, Fault>;
-
-pub(super) fn returned<T>(outcome: Outcome<T>) -> wasmtime::Result<(Result<T, Error>,)> {
-    match outcome {
-        Ok(value) => Ok((Ok(value),)),
-        Err(Fault::Told(error)) => Ok((Err(error),)),
-        Err(Fault::Trap(trap)) => Err(trap),
-    }
-}
-
-pub(super) fn invalid(message: impl Into<String>) -> Fault {
-    Fault::Told(Error::Invalid(message.into()))
-}
-
-pub(super) fn limit(message: impl Into<String>) -> Fault {
-    Fault::Told(Error::Limit(message.into()))
-}
-
-pub(super) fn failed(message: impl Into<String>) -> Fault {
-    Fault::Told(Error::Failed(message.into()))
-}
-
-pub(super) fn at_most(size: usize, most: usize, what: &str, unit: &str) -> Outcome<()> {
-    match size <= most {
-        true => Ok(()),
-        false => Err(limit(format!("{what} may have at most {most} {unit}"))),
-    }
-}
-
-/// Tells the operator of a failure, and the guest as much as concerns it.
-pub(super) fn store_fault(subject: &Subject, error: StoreError) -> Fault {
-    let is_refusal = matches!(error, StoreError::Refused(_));
-    let told = crate::keyvalue::report(subject, error);
-    if is_refusal {
-        limit(told)
-    } else {
-        failed(told)
-    }
-}
-
 /// Tags for a label, which cannot hold `*`.
-pub(super) fn label_tags(texts: &[String], subject: &Subject) -> Outcome<TagSet> {
+pub(super) fn label_tags(texts: &[String], subject: &Subject) -> Result<TagSet, Error> {
     match tags(texts, subject)? {
-        tags if tags.is_everything() => Err(invalid("a label cannot hold `*`")),
+        tags if tags.is_everything() => Err(Error::invalid("a label cannot hold `*`")),
         tags => Ok(tags),
     }
 }
 
-fn tags(texts: &[String], subject: &Subject) -> Outcome<TagSet> {
+fn tags(texts: &[String], subject: &Subject) -> Result<TagSet, Error> {
     at_most(texts.len(), MAX_TAGS, "a list", "tags")?;
     let mut tags = TagSet::default();
     for text in texts {
@@ -111,18 +66,18 @@ fn tags(texts: &[String], subject: &Subject) -> Outcome<TagSet> {
             _ if text == "*" => tags = TagSet::everything(),
             Ok(tag) if subject.policy.glossary.allows(&tag) => tags.insert(&tag),
             Ok(tag) => {
-                return Err(invalid(format!(
+                return Err(Error::invalid(format!(
                     "the tag `{tag}` is not declared in [tags]"
                 )));
             }
-            Err(cause) => return Err(invalid(format!("`{text}` is {cause}"))),
+            Err(cause) => return Err(Error::invalid(format!("`{text}` is {cause}"))),
         }
     }
     Ok(tags)
 }
 
 impl WireLabel {
-    pub(super) fn parse(&self, subject: &Subject) -> Outcome<Label> {
+    pub(super) fn parse(&self, subject: &Subject) -> Result<Label, Error> {
         Ok(Label::new(
             label_tags(&self.secrecy, subject)?,
             label_tags(&self.integrity, subject)?,
@@ -131,7 +86,7 @@ impl WireLabel {
 }
 
 impl WirePrivileges {
-    pub(super) fn parse(&self, subject: &Subject) -> Outcome<Privileges> {
+    pub(super) fn parse(&self, subject: &Subject) -> Result<Privileges, Error> {
         Ok(Privileges {
             clearance: tags(&self.clearance, subject)?,
             declassify: tags(&self.declassify, subject)?,
@@ -163,26 +118,21 @@ impl From<&Privileges> for WirePrivileges {
     }
 }
 
-impl From<Denied> for Fault {
-    fn from(denied: Denied) -> Self {
-        let record = denied.to_record();
-        let denial = Denial {
-            rule: record.rule.unwrap_or_default(),
-            tags: record.tags.texts().collect(),
-            message: record.explain_to_guest(),
-        };
-        Self::Told(Error::Denied(denial))
-    }
-}
-
-impl From<ResourceTableError> for Fault {
-    fn from(error: ResourceTableError) -> Self {
-        Self::Trap(error.into())
-    }
-}
-
-impl From<wasmtime::Error> for Fault {
-    fn from(trap: wasmtime::Error) -> Self {
-        Self::Trap(trap)
+impl From<Error> for WireError {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Denied(denied) => {
+                let record = denied.to_record();
+                Self::Denied(Denial {
+                    rule: record.rule.unwrap_or_default(),
+                    tags: record.tags.texts().collect(),
+                    message: record.explain_to_guest(),
+                })
+            }
+            Error::Invalid(why) => Self::Invalid(why),
+            Error::Limit(why) => Self::Limit(why),
+            Error::Full => Self::Full,
+            Error::Failed(why) => Self::Failed(why),
+        }
     }
 }

@@ -83,10 +83,10 @@ fn migrate_label(
     share: &Share,
     sequence: &mut i64,
 ) -> Result<(), SqlError> {
-    let visible = catalog.visible_to(&share.label)?;
+    let visible = catalog.visible_at(&share.label)?;
     let before = load(catalog, &batch.old, &visible)?;
     let migrated = sandbox::run(before, &batch.migrations, batch.limits, Ok)?;
-    let lower = load(moved, &batch.new, &moved.visible_to(&share.label)?)?;
+    let lower = load(moved, &batch.new, &moved.visible_at(&share.label)?)?;
     let owned = catalog.keys_after(share.id, 0, u32::MAX)?.into_iter();
     let rows: i64 = visible.iter().map(|share| share.entries).sum();
     let mover = Mover {

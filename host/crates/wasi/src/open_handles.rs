@@ -5,11 +5,11 @@ use std::sync::atomic::AtomicUsize;
 
 use difc_audit::terminal::Stream;
 use difc_checkpoint::Mover;
-use difc_monitor::{LabelTracker, Object};
-use difc_policy::Bucket;
+use difc_monitor::LabelTracker;
 use difc_resources::memory::MemoryBudget;
+use difc_resources::objects::{Bucket, Cell, CompareAndSwap, Receiver, Sealed, Sender};
 use difc_resources::stdio::Console;
-use difc_store::sql::{Memo, Session};
+use difc_store::sql::{GuardedSession, OpenSessions, SavedSession};
 use serde::{Deserialize, Serialize};
 use wasmtime::Result;
 use wasmtime::component::{Resource, ResourceTable};
@@ -26,16 +26,14 @@ use wasmtime_wasi_http::p2::{body, types};
 use wasmtime_wasi_http::{FieldMap, RequestOptions};
 
 use crate::Guest;
-use crate::difc::{CellHandle, ReceiverHandle, SealedHandle, SenderHandle};
-use crate::keyvalue::drafts::Cas;
+use crate::difc::handles::Charged;
 use crate::p2::cli::hand_out_output;
 use crate::p2::filesystem::{hand_out_root, mount_at};
 use crate::p2::http::{FutureResponse, HttpState, OutgoingBody};
 use crate::p2::io::{StandardStream, StandardStreams};
-use crate::spin::sqlite::SqlConnection;
 
 /// Every type of handle that a guest can get.
-pub static MOVERS: [Mover<Guest>; 30] = [
+pub static HANDLE_TYPES: [Mover<Guest>; 30] = [
     Mover::of::<wasmtime::Error>(),
     Mover::of::<DynPollable>(),
     Mover::of::<DynInputStream>(),
@@ -59,30 +57,30 @@ pub static MOVERS: [Mover<Guest>; 30] = [
     Mover::of::<body::HostFutureTrailers>(),
     Mover::of::<OutgoingBody>(),
     Mover::of::<FutureResponse>(),
-    Mover::of::<Object<Bucket>>(),
-    Mover::of::<Cas>(),
-    Mover::of::<SqlConnection>(),
-    Mover::of::<CellHandle>(),
-    Mover::of::<SealedHandle>(),
-    Mover::of::<SenderHandle>(),
-    Mover::of::<ReceiverHandle>(),
+    Mover::of::<Bucket>(),
+    Mover::of::<CompareAndSwap>(),
+    Mover::of::<GuardedSession>(),
+    Mover::of::<Charged<Cell>>(),
+    Mover::of::<Charged<Sealed>>(),
+    Mover::of::<Charged<Sender>>(),
+    Mover::of::<Charged<Receiver>>(),
 ];
 
 /// A handle that has no state of its own, so that any number of instances can be given its like.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub enum Held {
+pub enum SavedHandle {
     Stdin,
     Console(Stream),
     /// By its place among the domain's grants.
     Mount(usize),
     Bucket(usize),
-    Database(usize, Memo),
+    Database(usize, SavedSession),
     /// A pollable of the standard stream that has this place in the same list.
     Readiness(usize),
 }
 
 /// Handles that cannot be made again, such as open files. They wait in memory for their owner.
-pub struct Belongings {
+pub struct OpenHandles {
     /// Its handles follow this one's label.
     tracker: LabelTracker,
     held_bytes: Option<Arc<AtomicUsize>>,
@@ -90,7 +88,7 @@ pub struct Belongings {
     streams: StandardStreams,
     console: Option<Console>,
     http: HttpState,
-    sessions: Vec<std::sync::Weak<Session>>,
+    sessions: OpenSessions,
     listings: MemoryBudget,
 }
 
@@ -110,15 +108,15 @@ impl Guest {
     }
 
     /// Describes each of `handles`, or else gives the place of one that has state of its own.
-    pub fn describe(&self, handles: &[u32]) -> Result<Vec<Held>, usize> {
+    pub fn describe(&self, handles: &[u32]) -> Result<Vec<SavedHandle>, usize> {
         let describe = |(place, index): (usize, &u32)| {
             match self.streams.get(index) {
-                Some(StandardStream::Stdin) => Some(Held::Stdin),
-                Some(StandardStream::Output(stream)) => Some(Held::Console(*stream)),
-                None => (mount_at(self, *index).map(Held::Mount))
-                    .or_else(|| self.bucket_at(*index).map(Held::Bucket))
+                Some(StandardStream::Stdin) => Some(SavedHandle::Stdin),
+                Some(StandardStream::Output(stream)) => Some(SavedHandle::Console(*stream)),
+                None => (mount_at(self, *index).map(SavedHandle::Mount))
+                    .or_else(|| self.bucket_at(*index).map(SavedHandle::Bucket))
                     .or_else(|| self.database_at(*index))
-                    .or_else(|| self.polled_by(*index, handles).map(Held::Readiness)),
+                    .or_else(|| self.polled_by(*index, handles).map(SavedHandle::Readiness)),
             }
             .ok_or(place)
         };
@@ -126,13 +124,13 @@ impl Guest {
     }
 
     /// Makes the handles anew, under this activation's own grants.
-    pub fn remake(&mut self, held: &[Held]) -> Result<Vec<u32>> {
+    pub fn remake(&mut self, held: &[SavedHandle]) -> Result<Vec<u32>> {
         let mut made = Vec::with_capacity(held.len());
         for held in held {
             made.push(match *held {
-                Held::Stdin => self.get_stdin()?.rep(),
-                Held::Console(stream) => hand_out_output(self, stream)?.rep(),
-                Held::Mount(place) => {
+                SavedHandle::Stdin => self.get_stdin()?.rep(),
+                SavedHandle::Console(stream) => hand_out_output(self, stream)?.rep(),
+                SavedHandle::Mount(place) => {
                     let mount = self
                         .subject()
                         .mounts()
@@ -140,30 +138,25 @@ impl Guest {
                         .context("a mount is gone")?;
                     hand_out_root(self, mount)?.rep()
                 }
-                Held::Bucket(place) => {
-                    let bucket = self
-                        .subject()
-                        .buckets()
-                        .nth(place)
-                        .context("a bucket is gone")?;
-                    self.table.push(bucket)?.rep()
+                SavedHandle::Bucket(place) => {
+                    let bucket = (self.subject().buckets().nth(place))
+                        .and_then(|granted| Bucket::new(self.host.store.get(), granted).ok());
+                    self.table.push(bucket.context("a bucket is gone")?)?.rep()
                 }
-                Held::Database(place, memo) => {
-                    let database = self
-                        .subject()
-                        .databases()
-                        .nth(place)
-                        .context("a database is gone")?;
-                    self.connect_to(database, memo)?
-                        .context("a database is gone")?
-                        .rep()
+                SavedHandle::Database(place, saved) => {
+                    let session = self.subject().databases().nth(place).and_then(|granted| {
+                        let databases = self.host.databases.read();
+                        (self.sessions).open(&databases, granted, saved, &self.tracker)
+                    });
+                    let session = session.context("a database is gone")?;
+                    self.table.push(session)?.rep()
                 }
                 // Its stream may come later in the list.
-                Held::Readiness(_) => 0,
+                SavedHandle::Readiness(_) => 0,
             });
         }
-        let complete = |(own, index): (&Held, &u32)| {
-            let Held::Readiness(place) = *own else {
+        let complete = |(own, index): (&SavedHandle, &u32)| {
+            let SavedHandle::Readiness(place) = *own else {
                 return Ok(*index);
             };
             let pollable = match held
@@ -171,7 +164,7 @@ impl Guest {
                 .zip(made.get(place))
                 .context("a stream is gone")?
             {
-                (Held::Stdin, stream) => subscribe(
+                (SavedHandle::Stdin, stream) => subscribe(
                     &mut self.table,
                     Resource::<DynInputStream>::new_borrow(*stream),
                 ),
@@ -185,9 +178,9 @@ impl Guest {
         held.iter().zip(&made).map(complete).collect()
     }
 
-    pub fn take_belongings(&mut self) -> Box<Belongings> {
+    pub fn take_open_handles(&mut self) -> Box<OpenHandles> {
         let for_the_spent = LabelTracker::new(self.subject(), None);
-        Box::new(Belongings {
+        Box::new(OpenHandles {
             tracker: std::mem::replace(&mut self.tracker, for_the_spent),
             held_bytes: self.memory.held.take(),
             table: std::mem::take(&mut self.table),
@@ -199,9 +192,11 @@ impl Guest {
         })
     }
 
-    pub fn put_belongings(&mut self, belongings: Belongings) {
-        belongings.tracker.begin(self.subject(), self.tracker.end());
-        Belongings {
+    pub fn put_open_handles(&mut self, open_handles: OpenHandles) {
+        open_handles
+            .tracker
+            .begin(self.subject(), self.tracker.end());
+        OpenHandles {
             tracker: self.tracker,
             held_bytes: self.memory.held,
             table: self.table,
@@ -210,30 +205,30 @@ impl Guest {
             http: self.http,
             sessions: self.sessions,
             listings: self.listings,
-        } = belongings;
+        } = open_handles;
     }
 
     fn bucket_at(&self, index: u32) -> Option<usize> {
         let held = self
             .table
-            .get(&Resource::<Object<Bucket>>::new_borrow(index))
+            .get(&Resource::<Bucket>::new_borrow(index))
             .ok()?;
         (self.subject().domain().buckets.iter())
             .position(|bucket| Arc::ptr_eq(bucket, held.grant()))
     }
 
-    fn database_at(&self, index: u32) -> Option<Held> {
+    fn database_at(&self, index: u32) -> Option<SavedHandle> {
         let held = self
             .table
-            .get(&Resource::<SqlConnection>::new_borrow(index))
+            .get(&Resource::<GuardedSession>::new_borrow(index))
             .ok()?;
         let place = self
             .subject()
             .domain()
             .databases
             .iter()
-            .position(|database| Arc::ptr_eq(database, held.database.grant()))?;
-        Some(Held::Database(place, held.session.memo()))
+            .position(|database| Arc::ptr_eq(database, held.grant()))?;
+        Some(SavedHandle::Database(place, held.save()))
     }
 
     /// The place among `handles` of the standard stream that the pollable at `index` waits for.

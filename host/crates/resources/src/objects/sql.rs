@@ -1,0 +1,37 @@
+//! Like a SQLite connection, except that each label sees only the rows that may flow to it (rule 12).
+
+use std::time::Instant;
+
+use difc_monitor::{Activity, LabelTracker};
+use difc_store::sql::{Answer, Cell, GuardedSession, Limits, SqlError};
+
+use super::error::{Error, Result};
+
+pub async fn execute_sql(
+    connection: &GuardedSession,
+    tracker: &LabelTracker,
+    sql: String,
+    parameters: Vec<Cell>,
+    deadline: Instant,
+) -> Result<Answer> {
+    let session = connection.unlock(tracker)?;
+    // Only running any other statement would tell whether it writes.
+    if !(sql.trim_start().get(..6)).is_some_and(|verb| verb.eq_ignore_ascii_case("select")) {
+        tracker.note(Activity::Write);
+    }
+    let own = tracker.now().domain().limits;
+    let limits = Limits {
+        deadline,
+        memory: own.memory,
+        storage: own.storage,
+    };
+    (session.execute(sql, parameters, limits).await).map_err(|error| match error {
+        SqlError::Store(error) => Error::from_store(&tracker.now(), error),
+        SqlError::Full(why) => {
+            let summary = format!("met a limit of {}: {why}", connection.grant().site);
+            tracker.now().failed(&summary, "");
+            Error::Full
+        }
+        error => Error::Failed(error.to_string()),
+    })
+}
