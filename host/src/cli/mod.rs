@@ -17,7 +17,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use difc_audit::terminal::say_now;
-use difc_policy::JSON_SCHEMA;
+use difc_policy::json_schema;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::{Error, ErrorKind, Policy};
@@ -79,7 +79,7 @@ pub fn main() -> ExitCode {
         Command::Audit(arguments) => audit::run(&arguments),
         Command::Data(command) => data::run(&command),
         Command::User(command) => user::run(&command),
-        Command::Schema => print(JSON_SCHEMA),
+        Command::Schema => print(&json_schema()),
         Command::Completions { shell } => print_completions(shell),
     };
     outcome.map_or_else(|error| report(&error, 1), |()| ExitCode::SUCCESS)

@@ -56,7 +56,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Error> {
         // Past a limit on file size, a write should fail as on a full disk, not end the process.
         let too_large = SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw());
         let _ignored = signal(too_large).map_err(cannot_start)?;
-        let scheme = if policy.settings.front.tls.is_some() {
+        let scheme = if policy.settings.tls.is_some() {
             "https"
         } else {
             "http"

@@ -510,6 +510,56 @@ fn a_policy_in_code_must_label_requests_and_answers_too() {
 }
 
 #[test]
+fn a_policy_in_code_has_no_lines_so_its_errors_name_the_table_and_the_key() {
+    use difc_host::{Policy, Table};
+    let build = |domain: Table| {
+        let policy = Policy::builder().tag("payroll", "");
+        let policy = policy.named("domain", "a", domain.set("component", "a.wasm"));
+        policy.build().map(drop).map_err(|error| error.to_string())
+    };
+    let memory = |size| Table::new().table("limits", Table::new().set("memory", size));
+    let secrecy = |tag| Table::new().set("secrecy", [tag]);
+    for (wrong, words) in [
+        (
+            memory("lots"),
+            ["`memory` is not a size", "in [domain.a.limits]"],
+        ),
+        (
+            secrecy("payrol"),
+            ["did you mean `payroll`?", "in `secrecy` of [domain.a]"],
+        ),
+        (
+            Table::new().set("strat", true),
+            ["did you mean `start`?", "`strat` in [domain.a]"],
+        ),
+    ] {
+        let message = build(wrong).unwrap_err();
+        words.iter().for_each(|words| assert_has(&message, words));
+    }
+    build(memory("1MiB")).unwrap();
+    build(secrecy("payroll")).unwrap();
+}
+
+#[test]
+fn a_policy_in_code_may_not_serve_one_folder_under_two_users_labels() {
+    use difc_host::{Policy, Table};
+    let build = |second_folder| {
+        let route = |path, folder| {
+            let route = Table::new().set("path", path).set("dir", folder);
+            route.set("secrecy", ["user:{auth.user}"])
+        };
+        let policy = Policy::builder()
+            .tag("user:*", "")
+            .table("auth", Table::new().set("kind", "embedded"))
+            .route(route("/a/...", "one"))
+            .route(route("/b/...", second_folder));
+        policy.build().map(drop).map_err(|error| error.to_string())
+    };
+    assert_has(&build("one").unwrap_err(), "under different labels");
+    build("two").unwrap();
+}
+
+#[test]
 fn what_is_probably_not_meant_gets_a_warning_and_its_mended_twin_gets_none() {
     let salaries = format!("mounts = [\"m\"]\n{}", mount("m", "data", PAYROLL));
     let peer = |rest: &str| {

@@ -69,13 +69,13 @@ impl Handler {
         let generation = self.host.generation();
         (
             generation.credentials.tls.clone(),
-            generation.policy.settings.front.client_timeout,
+            generation.policy.settings.client_timeout,
         )
     }
 
     pub(crate) async fn answer(self: Arc<Self>, request: Request<impl Incoming>) -> Response {
         let generation = self.host.generation();
-        let log = generation.policy.settings.front.access_log;
+        let log = generation.policy.settings.access_log;
         let started = (log.is_some() || self.metrics.is_some()).then(Instant::now);
         let mut summary = RequestSummary::new(request.method());
         let response = self
@@ -132,7 +132,7 @@ impl Handler {
             Box::pin(body::discard(
                 body,
                 settings.max_body,
-                settings.front.client_timeout,
+                settings.client_timeout,
             ))
             .await;
             login.remember(&client, response.headers_mut());
@@ -209,7 +209,7 @@ impl AdmittedRequest<'_> {
             routing::strip_prefix(route, &mut head.uri)?;
         }
         self.client.address_to_guest(&mut head);
-        let (body, limit) = Limit::apply(body, settings.max_body, settings.front.client_timeout)?;
+        let (body, limit) = Limit::apply(body, settings.max_body, settings.client_timeout)?;
         if route.one_way {
             let body = body::read_all(body, &limit, domain.limits.timeout).await?;
             generation

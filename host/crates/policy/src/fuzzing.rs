@@ -7,16 +7,17 @@
 
 use difc_label::{Tag, TagSet};
 
-use crate::pattern::Pattern;
-use crate::source::{Source, decode};
-use crate::{Policy, RequestPath, directory_name, directory_value};
+use crate::policy::Policy;
+use crate::source::{Source, decode_text};
+use crate::syntax::host_path::{directory_name, directory_value};
+use crate::syntax::pattern::{Pattern, RequestPath};
 
 /// A policy is refused with a message, or else has its warnings and its report.
 pub fn policy(input: &[u8]) -> bool {
-    let Ok(text) = decode(input) else {
+    let Ok(text) = decode_text(input) else {
         return false;
     };
-    let source = Source::new("policy.toml".into(), &text, "/nowhere".into(), None);
+    let source = Source::new("policy.toml".into(), text, "/nowhere".into(), None);
     match Policy::from_source(source) {
         Ok(policy) => {
             policy.warnings();

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use difc_error::Error;
 
 use crate::source::Source;
@@ -11,55 +11,92 @@ use crate::source::Source;
 /// Enough for the keys of any table.
 const MAX_CHOICES: usize = 40;
 
-pub(crate) type Span = Range<usize>;
+/// Bytes of the policy file.
+pub type Span = Range<usize>;
 
-/// Where a table stands in the policy, for messages that point to it.
-#[derive(Clone, Debug)]
+/// One table of the policy, for messages that point to it. It is displayed as its header.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Site {
-    /// As its header is written: `[domain.notes]`.
+    /// The header as it is written: `[domain.notes]`.
     pub table: String,
-    /// None if the file does not have the table.
+    /// None if no file has the table.
     pub line: Option<usize>,
     pub span: Span,
+    /// For a `[[route]]`, how many routes are written before it.
+    pub(crate) index: usize,
 }
 
+/// An error or a warning, before it is put into words with its lines of the file.
 #[derive(Debug)]
-pub struct Problem {
+pub struct Problem(Box<Details>);
+
+#[derive(Debug, Default)]
+struct Details {
     span: Span,
     message: String,
     related: Vec<(Span, String)>,
     help: Option<String>,
+    /// A policy that has no file has no line to show, so its message names these two.
+    table: Option<String>,
+    key: Option<String>,
 }
 
 impl Site {
-    /// For something that no table describes.
-    pub fn titled(title: &str) -> Self {
+    /// For something that no file has a table for.
+    pub fn titled(title: impl Into<String>) -> Self {
         Self {
-            table: title.to_owned(),
-            line: None,
-            span: 0..0,
+            table: title.into(),
+            ..Self::default()
         }
+    }
+
+    pub fn problem(&self, message: impl Into<String>) -> Problem {
+        Problem::new(self.span.clone(), message)
+    }
+
+    /// The header without its brackets, as assertions and the flow report name the table.
+    pub fn path(&self) -> &str {
+        self.table.trim_matches(['[', ']'])
+    }
+}
+
+impl fmt::Display for Site {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.table)
     }
 }
 
 impl Problem {
     pub fn new(span: Span, message: impl Into<String>) -> Self {
-        Self {
+        Self(Box::new(Details {
             span,
             message: message.into(),
-            related: Vec::new(),
-            help: None,
-        }
+            ..Details::default()
+        }))
     }
 
     pub fn help(mut self, help: impl Into<String>) -> Self {
-        self.help = Some(help.into());
+        self.0.help = Some(help.into());
         self
+    }
+
+    pub(crate) fn missing_key(span: Span, table: &str, key: &str) -> Self {
+        Self::new(span, format!("{table} needs the key `{key}`"))
     }
 
     /// Shows a second place that has a part in the problem.
     pub(crate) fn related(mut self, span: &Span, note: impl Into<String>) -> Self {
-        self.related.push((span.clone(), note.into()));
+        self.0.related.push((span.clone(), note.into()));
+        self
+    }
+
+    pub(crate) fn in_table(mut self, table: &str) -> Self {
+        self.0.table = Some(table.to_owned());
+        self
+    }
+
+    pub(crate) fn in_key(mut self, key: &str) -> Self {
+        self.0.key = Some(key.to_owned());
         self
     }
 
@@ -80,41 +117,38 @@ impl Problem {
     }
 
     pub(crate) fn into_message(self) -> String {
-        self.message
+        self.0.message
     }
 
     pub(crate) fn as_error(&self, source: &Source) -> Error {
-        Error::rendered(self.render(Level::ERROR, source))
+        Error::rendered(self.0.render(Level::ERROR, source))
     }
 
     pub(crate) fn as_warning(&self, source: &Source) -> String {
-        self.render(Level::WARNING, source)
+        self.0.render(Level::WARNING, source)
     }
+}
 
+impl Details {
     fn render(&self, level: Level<'_>, source: &Source) -> String {
         let related = self.related.iter().filter(|(span, _)| *span != self.span);
-        let snippet = Snippet::source(&*source.text)
+        let snippet = Snippet::source(&source.text)
             .path(&source.name)
             .annotation(AnnotationKind::Primary.span(self.span.clone()))
             .annotations(
                 related.map(|(span, note)| AnnotationKind::Context.span(span.clone()).label(note)),
             );
-        let report = annotate_snippets::Group::with_title(level.primary_title(&self.message))
+        let place = match (&self.table, &self.key) {
+            _ if source.file.is_some() || source.is_bare_command => None,
+            (Some(table), Some(key)) => Some(format!("in `{key}` of {table}")),
+            (Some(table), None) if !self.message.contains(table) => Some(format!("in {table}")),
+            _ => None,
+        };
+        let report = Group::with_title(level.primary_title(&self.message))
             .elements(source.file.is_some().then_some(snippet))
+            .elements(place.map(|place| Level::NOTE.message(place)))
             .elements(self.help.as_ref().map(|help| Level::HELP.message(help)));
         Renderer::plain().render(&[report])
-    }
-}
-
-impl Site {
-    pub fn problem(&self, message: impl Into<String>) -> Problem {
-        Problem::new(self.span.clone(), message)
-    }
-}
-
-impl fmt::Display for Site {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.table)
     }
 }
 

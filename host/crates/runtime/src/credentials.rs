@@ -29,7 +29,6 @@ impl Credentials {
         };
         let tls = policy
             .settings
-            .front
             .tls
             .as_ref()
             .filter(|_| policy.runs.is_none())

@@ -59,7 +59,7 @@ pub fn validate(schema: &Value, value: &Value, extent: Extent) -> Result<(), Str
 }
 
 /// Each entry or item of `value`, with its key and its schema.
-pub fn members<'a>(schema: &'a Value, value: &'a Value) -> Vec<(String, &'a Value, &'a Value)> {
+fn members<'a>(schema: &'a Value, value: &'a Value) -> Vec<(String, &'a Value, &'a Value)> {
     let of_key = |key| (schema["properties"].get(key)).unwrap_or(&schema["additionalProperties"]);
     match value {
         Value::Object(entries) => (entries.iter())

@@ -16,7 +16,6 @@ pub(super) struct Baseline {
 
 impl Baseline {
     pub(super) fn of(original: &Original) -> Result<Self, String> {
-        // An edited policy has its tables in another order, which may change its shortest paths.
         let policy = original.edited(&[]).map_err(refused_by_check)?;
         let open_routes = policy.routes.iter().filter(|route| !route.needs_login);
         Ok(Self {
@@ -78,7 +77,7 @@ fn misled_endorser(opened: &Flows, edits: &[Edit]) -> Option<String> {
     opened.integrity.iter().find_map(|flows| {
         flows.influenced_by.iter().find_map(|path| {
             let endorser = &path.steps.last()?.at;
-            (edits.iter().any(|edit| edit.table_name() == endorser)).then(|| {
+            (edits.iter().any(|edit| edit.table.path() == endorser)).then(|| {
                 format!(
                     "{endorser} could then endorse what comes from {} as `{}`",
                     path.party, flows.tag

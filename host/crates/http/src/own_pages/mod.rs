@@ -46,7 +46,7 @@ pub(crate) async fn answer(
             Go back to keep what you typed.</p>";
         return Ok(layout::page(StatusCode::FORBIDDEN, "Not sent", why));
     }
-    let timeout = generation.policy.settings.front.client_timeout;
+    let timeout = generation.policy.settings.client_timeout;
     let (body, limit) = Limit::apply(body, MAX_BODY_BYTES, timeout)?;
     let body = body::read_all(body, &limit, timeout).await?;
     if client.provenance.is_cross_site && client.provenance.has_side_effects {

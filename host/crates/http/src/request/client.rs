@@ -163,7 +163,7 @@ fn is_proxy(policy: &Policy, peer: IpAddr) -> bool {
         Some(AuthKind::Header(login)) => &*login.proxies,
         _ => &[],
     };
-    let mut ranges = policy.settings.front.proxies.iter().chain(of_login);
+    let mut ranges = policy.settings.proxies.iter().chain(of_login);
     ranges.any(|range| range.contains(&peer))
 }
 
@@ -172,7 +172,6 @@ fn behind_proxies(policy: &Policy, peer: IpAddr, head: &Parts) -> IpAddr {
     let is_proxy = |address: &IpAddr| {
         policy
             .settings
-            .front
             .proxies
             .iter()
             .any(|range| range.contains(address))

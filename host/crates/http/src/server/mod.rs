@@ -44,7 +44,7 @@ impl Server {
 
     #[doc(hidden)]
     pub fn on(host: Host, ports: Ports) -> Result<Self, Error> {
-        let max_connections = host.generation().policy.settings.front.max_connections;
+        let max_connections = host.generation().policy.settings.max_connections;
         let admin = (ports.admin).map(|port| Listener::on(&host, port, admin::MAX_CONNECTIONS));
         Ok(Self {
             public: Listener::on(&host, ports.public, max_connections)?,
@@ -120,7 +120,6 @@ impl Ports {
             public: listener::bind(address.unwrap_or(policy.settings.addr))?,
             admin: policy
                 .settings
-                .front
                 .admin_addr
                 .map(listener::bind)
                 .transpose()?,

@@ -68,7 +68,7 @@ impl Metrics {
             self.events.clone(),
         );
         // The listener holds room for its next connection.
-        let taken = generation.policy.settings.front.max_connections
+        let taken = generation.policy.settings.max_connections
             - self.room_for_connections.available_permits();
         for (name, help, value) in [
             ("connections", "Open connections", taken.saturating_sub(1)),

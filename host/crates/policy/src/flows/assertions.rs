@@ -1,123 +1,33 @@
-//! `[[assert]]`: flows that the policy must not allow.
+//! Whether a policy's `[[assert]]` tables hold.
 
 use std::fmt::Write;
 
 use difc_error::{Error, ErrorKind};
-use difc_label::Tag;
 
-use super::map::Map;
-use super::search::Search;
-use super::{Step, mixing};
-use crate::document::{Table, Value};
-use crate::tags::Vocabulary;
-use crate::{Policy, Problem, Site};
-
-const FIXED_EXITS: [&str; 8] = [
-    "terminal",
-    "anonymous",
-    "login",
-    "browser",
-    "program",
-    "network.*",
-    "function.*",
-    "role.*",
-];
-
-#[derive(Debug)]
-pub(crate) struct Assertion {
-    site: Site,
-    claim: Claim,
-}
-
-#[derive(Debug)]
-enum Claim {
-    Never {
-        tag: Tag,
-        exits: Vec<String>,
-        except_via: Vec<String>,
-    },
-    NeverMix(Vec<Tag>),
-}
+use super::graph::Graph;
+use super::mixing;
+use super::report::Step;
+use super::secrecy::Search;
+use crate::policy::Policy;
+use crate::tables::assertion::{Assertion, Forbidden};
 
 impl Assertion {
-    pub(crate) fn parse(
-        table: &Table<'_>,
-        root: &Table<'_>,
-        words: &Vocabulary,
-    ) -> Result<Self, Problem> {
-        table.only(&["tag", "never", "except_via", "never_mix"])?;
-        let names = |kind: &'static str| {
-            Ok(root
-                .table(kind)?
-                .values()
-                .map(|table| table.key.to_owned())
-                .collect::<Vec<_>>())
-        };
-        let one_of = |value: &Value<'_>, known: &[String], what: &str| {
-            let name = value.string()?;
-            let unknown = || {
-                value
-                    .problem(format!("`{name}` is not {what} of this policy"))
-                    .suggest(&name, known.iter().map(String::as_str))
-            };
-            known
-                .contains(&name)
-                .then(|| name.clone())
-                .ok_or_else(unknown)
-        };
-        if table.get("never_mix").is_some() {
-            table.only(&["never_mix"])?;
-            let family = |value: &Value<'_>| {
-                let tag = words.one_tag(value)?;
-                tag.is_family().then_some(tag).ok_or_else(|| {
-                    value.problem("`never_mix` takes families, such as \"tenant:*\"")
-                })
-            };
-            return Ok(Self {
-                site: table.site(),
-                claim: Claim::NeverMix(table.each("never_mix", family)?),
-            });
-        }
-        let mut known = Vec::from(FIXED_EXITS.map(String::from));
-        for kind in ["network", "function", "role"] {
-            known.extend(names(kind)?.iter().map(|name| format!("{kind}.{name}")));
-        }
-        let (never, domains) = (table.required("never")?, names("domain")?);
-        let exits = if never.is_str() {
-            vec![never]
-        } else {
-            never.list()?
-        };
-        let claim = Claim::Never {
-            tag: words.one_tag(&table.required("tag")?)?,
-            exits: exits
-                .iter()
-                .map(|exit| one_of(exit, &known, "an exit"))
-                .collect::<Result<_, _>>()?,
-            except_via: table.each("except_via", |name| one_of(name, &domains, "a domain"))?,
-        };
-        Ok(Self {
-            site: table.site(),
-            claim,
-        })
-    }
-
-    /// What the policy allows against it, and the way there.
-    fn breach(&self, map: &Map<'_>) -> Option<(String, Vec<Step>)> {
-        match &self.claim {
-            Claim::Never {
+    /// What the policy allows that the assertion forbids, and the path to it.
+    fn breach(&self, graph: &Graph<'_>) -> Option<(String, Vec<Step>)> {
+        match &self.forbids {
+            Forbidden::Flow {
                 tag,
                 exits,
                 except_via,
             } => {
-                let search = Search::run(map, tag, except_via);
+                let search = Search::run(graph, tag, except_via);
                 let path = search
                     .paths()
                     .find(|path| exits.iter().any(|exit| is_within(&path.party, exit)))?;
                 Some((format!("`{tag}` can reach {}", path.party), path.steps))
             }
-            Claim::NeverMix(families) => families.iter().find_map(|family| {
-                let (members, steps) = mixing::find(map, family)?;
+            Forbidden::Mixing(families) => families.iter().find_map(|family| {
+                let (members, steps) = mixing::find(graph, family)?;
                 Some((
                     format!(
                         "one instance can hold two members of `{family}`, through `{}`",
@@ -130,24 +40,25 @@ impl Assertion {
     }
 }
 
+#[doc(hidden)]
 impl Policy {
-    /// In one line.
+    /// The first assertion that does not hold, in one line.
     pub fn first_failed_assertion(&self) -> Option<String> {
-        let map = (!self.assertions.is_empty()).then(|| Map::of(self))?;
-        let (what, _) = self.assertions.iter().find_map(|own| own.breach(&map))?;
+        let graph = (!self.assertions.is_empty()).then(|| Graph::of(self))?;
+        let (what, _) = self.assertions.iter().find_map(|own| own.breach(&graph))?;
         Some(format!("an assertion fails: {what}"))
     }
 
-    /// The error shows each offending path.
+    /// Fails if an assertion does not hold. The error shows each offending path.
     pub fn hold_assertions(&self) -> Result<(), Error> {
         if self.assertions.is_empty() {
             return Ok(());
         }
-        let (map, mut failures) = (Map::of(self), Vec::new());
+        let (graph, mut failures) = (Graph::of(self), Vec::new());
         for (assertion, (what, steps)) in self
             .assertions
             .iter()
-            .filter_map(|assertion| Some((assertion, assertion.breach(&map)?)))
+            .filter_map(|assertion| Some((assertion, assertion.breach(&graph)?)))
         {
             let mut text = self
                 .refusal(

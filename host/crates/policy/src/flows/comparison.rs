@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::{Flows, Path};
+use super::report::{FlowPath, Flows};
 
 impl Flows {
     /// Leaves only what `old` does not have, and returns whether there is any. A flow is known by its
     /// last step to an exit, or for integrity by its source.
     pub fn keep_new(&mut self, old: &Self) -> bool {
-        let known = |path: &Path, from_end: usize| {
+        let known = |path: &FlowPath, from_end: usize| {
             (
                 path.party.clone(),
                 path.detail.clone(),
@@ -22,7 +22,7 @@ impl Flows {
             )
         };
         // A reply is a step of its own between a domain and its client.
-        let last_steps = |path: &Path| {
+        let last_steps = |path: &FlowPath| {
             known(
                 path,
                 1 + path

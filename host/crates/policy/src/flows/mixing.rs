@@ -5,30 +5,30 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use difc_label::Tag;
 
-use super::Step;
-use super::map::{Kind, Map, Way};
-use crate::Reuse;
+use super::graph::{Edge, Graph, Kind};
+use super::report::Step;
+use crate::description::Reuse;
 
 /// A node, and the member that comes to it, as the policy writes that.
-type Place = (usize, Option<String>);
+type Visit = (usize, Option<String>);
 
 /// The members, and the way to the instance. Two placeholders count as two members, since their
 /// values can differ.
-pub(super) fn find(map: &Map<'_>, family: &Tag) -> Option<(Vec<String>, Vec<Step>)> {
-    let starts = map
+pub(super) fn find(graph: &Graph<'_>, family: &Tag) -> Option<(Vec<String>, Vec<Step>)> {
+    let starts = graph
         .nodes
         .iter()
         .enumerate()
         .filter(|(_, node)| matches!(node.kind, Kind::Domain(..) | Kind::Request(_)));
-    let mut pending: VecDeque<Place> = starts.map(|(at, _)| (at, None)).collect();
-    let mut came_from: HashMap<Place, Option<Place>> =
-        pending.iter().map(|place| (place.clone(), None)).collect();
-    while let Some(place) = pending.pop_front() {
-        let node = map.nodes.get(place.0)?;
-        let mut members: BTreeSet<_> = place.1.iter().cloned().collect();
+    let mut pending: VecDeque<Visit> = starts.map(|(at, _)| (at, None)).collect();
+    let mut came_from: HashMap<Visit, Option<Visit>> =
+        pending.iter().map(|visit| (visit.clone(), None)).collect();
+    while let Some(visit) = pending.pop_front() {
+        let node = graph.nodes.get(visit.0)?;
+        let mut members: BTreeSet<_> = visit.1.iter().cloned().collect();
         match node.kind {
             Kind::Request(route) => members.extend(route.secrecy.holding(family)),
-            Kind::Domain(domain, circle) => {
+            Kind::Domain(domain, group) => {
                 if domain.reuse == Reuse::Singleton {
                     members.clear();
                 }
@@ -36,7 +36,7 @@ pub(super) fn find(map: &Map<'_>, family: &Tag) -> Option<(Vec<String>, Vec<Step
                     domain
                         .secrecy
                         .holding(family)
-                        .chain(map.circle(circle)?.clearance.holding(family)),
+                        .chain(graph.group(group)?.clearance.holding(family)),
                 );
             }
             _ => {}
@@ -46,12 +46,12 @@ pub(super) fn find(map: &Map<'_>, family: &Tag) -> Option<(Vec<String>, Vec<Step
                 .iter()
                 .any(|member| member.ends_with('*') || member.ends_with("{auth.groups}"))
         {
-            let way = std::iter::successors(Some(&place), |place| came_from.get(place)?.as_ref());
-            let mut steps: Vec<_> = way
+            let path = std::iter::successors(Some(&visit), |visit| came_from.get(visit)?.as_ref());
+            let mut steps: Vec<_> = path
                 .filter_map(|(at, _)| {
-                    map.step(
+                    graph.step(
                         *at,
-                        if *at == place.0 {
+                        if *at == visit.0 {
                             "can hold them"
                         } else {
                             "passes one on"
@@ -65,11 +65,11 @@ pub(super) fn find(map: &Map<'_>, family: &Tag) -> Option<(Vec<String>, Vec<Step
         for (to, _) in node
             .edges
             .iter()
-            .filter(|(_, way)| matches!(way, Way::Starts | Way::Spawns))
+            .filter(|(_, edge)| matches!(edge, Edge::Starts | Edge::Spawns))
         {
             if let Entry::Vacant(unseen) = came_from.entry((*to, members.first().cloned())) {
                 pending.push_back(unseen.key().clone());
-                unseen.insert(Some(place.clone()));
+                unseen.insert(Some(visit.clone()));
             }
         }
     }

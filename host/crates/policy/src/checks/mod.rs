@@ -1,0 +1,25 @@
+//! Checks that span several tables: the policies that are refused, and those that get a warning.
+
+mod cycles;
+mod folders;
+mod listeners;
+mod placeholders;
+mod unlabelled;
+mod warnings;
+
+use crate::policy::Policy;
+use crate::problem::Problem;
+
+pub(crate) fn check(policy: &Policy) -> Result<(), Problem> {
+    if let (None, Some(role)) = (&policy.auth, policy.roles.first()) {
+        let site = &role.site;
+        return Err(site.problem(format!(
+            "{site} needs a login, and the policy has no [auth]"
+        )));
+    }
+    cycles::check(policy)?;
+    listeners::check(policy)?;
+    placeholders::check(policy)?;
+    folders::check(policy)?;
+    unlabelled::check(policy)
+}

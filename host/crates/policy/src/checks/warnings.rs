@@ -1,0 +1,198 @@
+//! What a policy may say but probably does not mean.
+
+use std::sync::Arc;
+
+use crate::description::Reuse;
+use crate::policy::Policy;
+use crate::problem::{Problem, Site};
+use crate::syntax::template::{TagTemplate, Tags};
+use crate::tables::domain::Domain;
+use crate::tables::route::Route;
+
+impl Policy {
+    /// What is allowed but probably not meant, each as a message with its line.
+    pub fn warnings(&self) -> Vec<String> {
+        find_all(self)
+            .iter()
+            .map(|found| self.warning(found))
+            .collect()
+    }
+}
+
+fn find_all(policy: &Policy) -> Vec<Problem> {
+    let mut found = granted_to_nobody(policy);
+    for domain in &policy.domains {
+        let serves = |route: &&Route| route.domain().is_some_and(|own| Arc::ptr_eq(own, domain));
+        let routes: Vec<_> = policy.routes.iter().filter(serves).collect();
+        let mut callees = policy
+            .domains
+            .iter()
+            .flat_map(|other| other.callees_and_children());
+        // What the domain can read then depends on labels that are chosen at run time.
+        let is_reached_otherwise = domain.start || callees.any(|other| other.name == domain.name);
+        // With no route at all, the policy is for a program that makes calls of its own.
+        if routes.is_empty() && !is_reached_otherwise && !policy.routes.is_empty() {
+            let site = &domain.site;
+            found.push(site.problem(format!(
+                "no route leads to {site}, so `serve` never runs it"
+            )));
+        } else if !is_reached_otherwise && domain.declassify.is_empty() && !routes.is_empty() {
+            found.extend(
+                RoutedDomain {
+                    policy,
+                    domain,
+                    routes,
+                }
+                .unusable_grants(),
+            );
+        }
+        found.extend(unexpanded_placeholder(domain));
+    }
+    for route in &policy.routes {
+        found.extend(closed_to_everyone(policy, route));
+        found.extend(vouched_by_nobody(policy, route));
+    }
+    found
+}
+
+/// A domain that only routes lead to, so that they bound the labels that it can have.
+struct RoutedDomain<'a> {
+    policy: &'a Policy,
+    domain: &'a Domain,
+    routes: Vec<&'a Route>,
+}
+
+impl RoutedDomain<'_> {
+    fn unusable_grants(&self) -> Vec<Problem> {
+        let domain = self.domain;
+        let mut found = Vec::new();
+        for mount in &domain.mounts {
+            found.extend(self.object(&mount.site, &mount.secrecy, mount.writable));
+        }
+        for bucket in &domain.buckets {
+            let fixed = bucket.secrecy.as_ref();
+            found.extend(fixed.and_then(|tags| self.object(&bucket.site, tags, bucket.writable)));
+        }
+        for network in &domain.networks {
+            if !network.listen.is_empty() {
+                let message = format!("{} can never listen on {}", domain.site, network.site);
+                found.push(
+                    network
+                        .site
+                        .problem(message)
+                        .help("only a command listens; set `start = true`"),
+                );
+            }
+            let unusable = self.never_sends_to(&network.site, &network.accepts, "send to");
+            found.extend(unusable.or(self.never_reads(&network.site, &network.response_secrecy)));
+        }
+        found
+    }
+
+    fn object(&self, site: &Site, secrecy: &Tags, writable: bool) -> Option<Problem> {
+        let never_writes = || self.never_sends_to(site, secrecy, "write to");
+        (self.never_reads(site, secrecy)).or_else(|| never_writes().filter(|_| writable))
+    }
+
+    fn never_reads(&self, site: &Site, secrecy: &Tags) -> Option<Problem> {
+        let domain = self.domain;
+        secrecy.iter().find_map(|(tag, span)| {
+            let is_singleton = domain.reuse == Reuse::Singleton;
+            let may_rise = domain.clearance.may_cover(tag)
+                || self.routes.iter().any(|route| route.secrecy.may_cover(tag));
+            let help = if !domain.secrecy.may_cover(tag) && is_singleton {
+                format!("a singleton never rises; add \"{tag}\" to its `secrecy`")
+            } else if !domain.secrecy.may_cover(tag) && !may_rise {
+                format!("add \"{tag}\" to its `clearance`, or to its route's `secrecy`")
+            } else if !domain.declassify_replies.may_cover(tag)
+                && !is_accepted(self.policy, tag)
+                && !self.routes.iter().any(|route| route.one_way)
+            {
+                format!("no client accepts `{tag}`; add it to `accepts` in [auth] or in a role")
+            } else {
+                return None;
+            };
+            let message = format!("{} can never read {site}", domain.site);
+            Some(Problem::new(span.clone(), message).help(help))
+        })
+    }
+
+    fn never_sends_to(&self, site: &Site, accepts: &Tags, verb: &str) -> Option<Problem> {
+        let refused = |route: &&Route| {
+            let mut start = route.secrecy.iter().chain(self.domain.secrecy.iter());
+            start.find(|(tag, _)| !accepts.may_cover(tag)).cloned()
+        };
+        let refused: Option<Vec<_>> = self.routes.iter().map(refused).collect();
+        let (tag, span) = refused?.into_iter().next()?;
+        let message = format!("{} can never {verb} {site}", self.domain.site);
+        Some(site.problem(message).related(
+            &span,
+            format!("it starts with `{tag}`, which may not go there"),
+        ))
+    }
+}
+
+fn granted_to_nobody(policy: &Policy) -> Vec<Problem> {
+    fn unused<'a, T>(
+        tables: &'a [Arc<T>],
+        policy: &'a Policy,
+        granted: impl Fn(&Domain) -> &[Arc<T>] + 'a,
+    ) -> impl Iterator<Item = &'a Arc<T>> {
+        tables.iter().filter(move |table| {
+            let mut grants = policy.domains.iter().flat_map(|domain| granted(domain));
+            !grants.any(|grant| Arc::ptr_eq(grant, table))
+        })
+    }
+    (unused(&policy.mounts, policy, |d| &d.mounts).map(|mount| &mount.site))
+        .chain(unused(&policy.networks, policy, |d| &d.networks).map(|network| &network.site))
+        .chain(unused(&policy.buckets, policy, |d| &d.buckets).map(|bucket| &bucket.site))
+        .chain(unused(&policy.databases, policy, |d| &d.databases).map(|database| &database.site))
+        .chain(unused(&policy.mailboxes, policy, |d| &d.receives).map(|mailbox| &mailbox.site))
+        .chain(unused(&policy.functions, policy, |d| &d.functions).map(|function| &function.site))
+        .map(|site| site.problem(format!("no domain is granted {site}")))
+        .collect()
+}
+
+fn unexpanded_placeholder(domain: &Domain) -> Option<Problem> {
+    let looks_filled = |value: &str| {
+        ["{auth.", "{claim.", "{path.", "{var."]
+            .iter()
+            .any(|p| value.contains(p))
+    };
+    let mut values = domain.env.iter().chain(&domain.config);
+    let (name, _) = values.find(|(_, value)| looks_filled(value))?;
+    let message = format!("`{name}` in {} is passed as it is written", domain.site);
+    Some(
+        domain
+            .site
+            .problem(message)
+            .help("`env` and `config` have no placeholders; the header `difc-user` names the user"),
+    )
+}
+
+fn closed_to_everyone(policy: &Policy, route: &Route) -> Option<Problem> {
+    let (tag, span) = (route.secrecy.iter()).find(|(tag, _)| !is_accepted(policy, tag))?;
+    let message = format!(
+        "no client accepts `{tag}`, so {} refuses everyone",
+        route.title()
+    );
+    Some(Problem::new(span.clone(), message).help("add it to `accepts` in [auth] or in a role"))
+}
+
+fn vouched_by_nobody(policy: &Policy, route: &Route) -> Option<Problem> {
+    let lists = || {
+        (policy.auth.iter().map(|auth| &auth.vouches))
+            .chain(policy.roles.iter().map(|role| &role.vouches))
+    };
+    let (tag, span) =
+        (route.integrity.iter()).find(|(tag, _)| !lists().any(|vouches| vouches.may_cover(tag)))?;
+    let message = format!(
+        "no client vouches for `{tag}`, so {} refuses everyone",
+        route.title()
+    );
+    Some(Problem::new(span.clone(), message).help("add it to `vouches` in [auth] or in a role"))
+}
+
+fn is_accepted(policy: &Policy, tag: &TagTemplate) -> bool {
+    policy.client_lists().any(|accepts| accepts.may_cover(tag))
+}

@@ -1,0 +1,144 @@
+//! From a description to a checked policy.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use difc_error::Error;
+
+use crate::checks;
+use crate::description::{self, Browser, Description, VERSION};
+use crate::policy::{Policy, WrittenPolicy};
+use crate::problem::{Problem, Site};
+use crate::source::Source;
+use crate::syntax::template::Tags;
+use crate::tables::assertion::Assertion;
+use crate::tables::auth::{Auth, Role};
+use crate::tables::bucket::Bucket;
+use crate::tables::call_graph::collect_placeholders;
+use crate::tables::context::Context;
+use crate::tables::database::Database;
+use crate::tables::declarations::Declarations;
+use crate::tables::domain::{Domain, Grantable};
+use crate::tables::function::Function;
+use crate::tables::mailbox::Mailbox;
+use crate::tables::mount::Mount;
+use crate::tables::network::Network;
+use crate::tables::route::{self, Routable};
+use crate::tables::settings::Settings;
+
+impl Policy {
+    /// Reads and validates a policy file.
+    ///
+    /// # Errors
+    /// If the file cannot be read or is refused. The message shows the line and the cause.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::from_source(Source::read(path.as_ref())?)
+    }
+
+    pub(crate) fn from_source(source: Source) -> Result<Self, Error> {
+        let description = description::from_text(&source.text);
+        Self::from_description(
+            description.map_err(|problem| problem.as_error(&source))?,
+            source,
+        )
+    }
+
+    pub(super) fn from_description(
+        description: Description,
+        source: Source,
+    ) -> Result<Self, Error> {
+        let source = Arc::new(source);
+        check(description, source.clone()).map_err(|problem| problem.as_error(&source))
+    }
+}
+
+pub(super) fn check(description: Description, source: Arc<Source>) -> Result<Policy, Problem> {
+    let written = Arc::new(WrittenPolicy {
+        source,
+        description,
+    });
+    let (source, tables) = (&*written.source, &written.description);
+    if tables.version.is_none() {
+        return Err(Problem::new(0..0, "the policy has no `version`")
+            .help(format!("make `version = {VERSION}` its first line")));
+    }
+    let declared = Declarations::check(tables)?;
+    let root = Context {
+        source,
+        declared: &declared,
+        name: "",
+        site: Site::default(),
+    };
+    let settings = Settings::check(tables, &root)?;
+    let auth = (tables.auth.as_ref())
+        .map(|auth| root.table("[auth]", &auth.span, |context| Auth::check(auth, context)))
+        .transpose()?;
+    let roles = root.named("role", &tables.role, Role::check)?;
+    let mounts = root.named("mount", &tables.mount, Mount::check)?;
+    let networks = root.named("network", &tables.network, Network::check)?;
+    let buckets = root.named("bucket", &tables.bucket, Bucket::check)?;
+    let databases = root.named("database", &tables.database, Database::check)?;
+    let mailboxes = root.named("mailbox", &tables.mailbox, Mailbox::check)?;
+    let functions = root.named("function", &tables.function, Function::check)?;
+
+    let grantable = Grantable {
+        mailboxes: &mailboxes,
+        functions: &functions,
+        domains: &tables.domain,
+        mounts: &mounts,
+        networks: &networks,
+        buckets: &buckets,
+        databases: &databases,
+    };
+    let mut domains = root.named("domain", &tables.domain, |table, context| {
+        Domain::check(table, context, &grantable)
+    })?;
+    // A program that embeds the host may add its domains later.
+    if domains.is_empty() && source.file.is_some() {
+        return Err(Problem::new(0..0, "the policy has no domain")
+            .help("add `[domain.app]` with `component = \"app.wasm\"`"));
+    }
+    collect_placeholders(&mut domains);
+
+    let mut accepted = (roles.iter().map(|role| &role.accepts))
+        .chain(auth.iter().map(|auth| &auth.accepts))
+        .chain([&settings.anonymous_accepts]);
+    let routable = Routable {
+        domains: &domains,
+        roles: &roles,
+        anonymous_accepts: &settings.anonymous_accepts,
+        // A public page with scripts could read a private route.
+        default_browser: match accepted.all(Tags::is_empty) {
+            true => Browser::Unconfined,
+            false => Browser::Strict,
+        },
+    };
+    let routes = route::check_all(&tables.route, &root, &routable)?;
+    let assertions = tables.assert.iter().map(|table| {
+        root.table("[[assert]]", &table.span, |context| {
+            Assertion::check(table, context, tables)
+        })
+    });
+    let assertions = assertions.collect::<Result<_, _>>()?;
+
+    let policy = Policy {
+        written,
+        settings,
+        auth,
+        roles,
+        routes,
+        domains,
+        mounts,
+        networks,
+        buckets,
+        databases,
+        mailboxes,
+        functions,
+        vars: declared.vars,
+        glossary: declared.tags.into_inner(),
+        runs: None,
+        assertions,
+    };
+    checks::check(&policy)?;
+    Ok(policy)
+}

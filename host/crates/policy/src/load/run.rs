@@ -1,0 +1,70 @@
+//! A policy as `difc-host run` uses it: one command, and what that can reach.
+
+use std::sync::Arc;
+
+use difc_error::Error;
+use difc_label::Tag;
+
+use crate::policy::Policy;
+use crate::problem::closest;
+use crate::tables::call_graph::CallGraph;
+use crate::tables::domain::Domain;
+
+#[doc(hidden)]
+impl Policy {
+    /// Keeps only the domain `name` and what it can reach. `shown` are more tags for the terminal
+    /// to accept, or `*`.
+    pub fn narrowed_to(mut self, name: &str, shown: &[String]) -> Result<Self, Error> {
+        self.hold_assertions()?;
+        let Some(command) = self
+            .domains
+            .iter()
+            .find(|domain| domain.name == name)
+            .cloned()
+        else {
+            let names = || self.domains.iter().map(|domain| domain.name.as_str());
+            let hint = match closest(name, names()) {
+                Some(meant) => format!("did you mean `{meant}`?"),
+                None => format!("it has `{}`", names().collect::<Vec<_>>().join("`, `")),
+            };
+            return Err(Error::invalid(format!(
+                "{} has no [domain.{name}]; {hint}",
+                self.name()
+            )));
+        };
+        for text in shown {
+            let tag = match text.parse::<Tag>() {
+                _ if text == "*" => None,
+                Ok(tag) if self.glossary.allows(&tag) => Some(tag),
+                _ => {
+                    return Err(Error::invalid(format!(
+                        "`--show`: the tag `{text}` is not declared in [tags]"
+                    )));
+                }
+            };
+            self.settings.terminal_accepts = self.settings.terminal_accepts.with(tag);
+        }
+        let all = std::mem::take(&mut self.domains);
+        let reached = CallGraph::of(&all).reach(&command);
+        let is_reached = |domain: &&Arc<Domain>| reached.iter().any(|own| own.name == domain.name);
+        self.domains = all.iter().filter(is_reached).cloned().collect();
+        keep_granted(
+            &mut self.mounts,
+            reached.iter().flat_map(|domain| &domain.mounts),
+        );
+        keep_granted(
+            &mut self.networks,
+            reached.iter().flat_map(|domain| &domain.networks),
+        );
+        self.routes.clear();
+        self.runs = Some(command.clone());
+        Ok(self)
+    }
+}
+
+fn keep_granted<'a, T: 'a>(
+    tables: &mut Vec<Arc<T>>,
+    granted: impl Iterator<Item = &'a Arc<T>> + Clone,
+) {
+    tables.retain(|table| granted.clone().any(|grant| Arc::ptr_eq(grant, table)));
+}

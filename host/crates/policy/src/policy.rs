@@ -1,0 +1,237 @@
+//! A checked policy, and the questions that the host asks of it.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use difc_error::Error;
+use difc_label::TagSet;
+
+use crate::description::Description;
+use crate::problem::{Problem, Site};
+use crate::source::Source;
+use crate::syntax::pattern::RequestPath;
+use crate::syntax::template::{Bindings, Placeholder, TagTemplate, Tags};
+use crate::tables::assertion::Assertion;
+use crate::tables::auth::{Auth, AuthKind, Role};
+use crate::tables::bucket::Bucket;
+use crate::tables::call_graph::CallGraph;
+use crate::tables::database::Database;
+use crate::tables::declarations::{DeclaredTags, Var};
+use crate::tables::domain::Domain;
+use crate::tables::function::Function;
+use crate::tables::jwt::Jwks;
+use crate::tables::mailbox::Mailbox;
+use crate::tables::mount::Mount;
+use crate::tables::network::Network;
+use crate::tables::route::Route;
+use crate::tables::settings::Settings;
+
+const MAX_VAR_BYTES: usize = 1024;
+
+/// Which components run, what they may reach, and who may see each tag.
+#[derive(Debug)]
+pub struct Policy {
+    #[doc(hidden)]
+    pub written: Arc<WrittenPolicy>,
+    #[doc(hidden)]
+    pub settings: Settings,
+    #[doc(hidden)]
+    pub auth: Option<Auth>,
+    #[doc(hidden)]
+    pub roles: Vec<Arc<Role>>,
+    /// The most specific route is first.
+    #[doc(hidden)]
+    pub routes: Vec<Route>,
+    #[doc(hidden)]
+    pub domains: Vec<Arc<Domain>>,
+    #[doc(hidden)]
+    pub mounts: Vec<Arc<Mount>>,
+    #[doc(hidden)]
+    pub networks: Vec<Arc<Network>>,
+    #[doc(hidden)]
+    pub buckets: Vec<Arc<Bucket>>,
+    #[doc(hidden)]
+    pub databases: Vec<Arc<Database>>,
+    #[doc(hidden)]
+    pub mailboxes: Vec<Arc<Mailbox>>,
+    #[doc(hidden)]
+    pub functions: Vec<Arc<Function>>,
+    #[doc(hidden)]
+    pub vars: Vec<Var>,
+    #[doc(hidden)]
+    pub glossary: DeclaredTags,
+    /// Under `run`, the one command that the host is for.
+    #[doc(hidden)]
+    pub runs: Option<Arc<Domain>>,
+    pub(crate) assertions: Vec<Assertion>,
+}
+
+/// What a [`Policy`] was made from. A change is made to a copy of this, which is then checked anew.
+pub struct WrittenPolicy {
+    pub(crate) source: Arc<Source>,
+    pub(crate) description: Description,
+}
+
+#[doc(hidden)]
+impl Policy {
+    /// The most specific route that matches.
+    pub fn route_for(&self, hostname: &str, path: &RequestPath<'_>) -> Option<&Route> {
+        self.routes
+            .iter()
+            .find(|route| route.serves_host(hostname) && route.pattern.matches(path))
+    }
+
+    /// The line that a table is on now. A kept instance's `site` may be an earlier policy's.
+    pub fn line_of(&self, site: &Site) -> Option<usize> {
+        let mut sites = (self.domains.iter().map(|domain| &domain.site))
+            .chain(self.mounts.iter().map(|mount| &mount.site))
+            .chain(self.networks.iter().map(|network| &network.site))
+            .chain(self.buckets.iter().map(|bucket| &bucket.site))
+            .chain(self.mailboxes.iter().map(|mailbox| &mailbox.site))
+            .chain(self.functions.iter().map(|function| &function.site));
+        sites
+            .find(|own| own.table == site.table)
+            .unwrap_or(site)
+            .line
+    }
+
+    /// The file's name as the operator gave it.
+    pub fn name(&self) -> &str {
+        &self.source().name
+    }
+
+    /// The folder that the policy's paths are relative to.
+    pub fn folder(&self) -> &Path {
+        &self.source().folder
+    }
+
+    /// Words a problem that shows only once a file that the policy names is opened.
+    pub fn refusal(&self, problem: &Problem) -> Error {
+        problem.as_error(self.source())
+    }
+
+    pub fn warning(&self, problem: &Problem) -> String {
+        problem.as_warning(self.source())
+    }
+
+    /// The values that an operator or a program gives, and the defaults of the rest.
+    pub fn bind_vars(&self, given: &[(Arc<str>, Arc<str>)]) -> Result<Bindings, String> {
+        let mut bindings = Bindings::default();
+        for (name, value) in given.iter().rev() {
+            if !self.vars.iter().any(|var| var.name == *name) {
+                return Err(format!("[vars] has no `{name}`"));
+            }
+            if !(1..=MAX_VAR_BYTES).contains(&value.len()) {
+                return Err(format!(
+                    "the value of `{name}` must have from 1 to {MAX_VAR_BYTES} bytes"
+                ));
+            }
+            let var = Placeholder::Var(name.clone());
+            if bindings.get(&var).is_none() {
+                bindings.bind(var, value.clone());
+            }
+        }
+        self.bind_defaults(&mut bindings);
+        Ok(bindings)
+    }
+
+    /// Gives each `{var.*}` that has no value its default.
+    pub fn bind_defaults(&self, bindings: &mut Bindings) {
+        for Var { name, default } in &self.vars {
+            let var = Placeholder::Var(name.clone());
+            if let (None, Some(default)) = (bindings.get(&var), default) {
+                bindings.bind(var, default.clone());
+            }
+        }
+    }
+
+    pub fn terminal_accepts(&self) -> TagSet {
+        (self.settings.terminal_accepts).as_allowance(&Bindings::default())
+    }
+
+    /// The domains that run as commands.
+    pub fn commands(&self) -> impl Iterator<Item = &Arc<Domain>> {
+        let started = self
+            .domains
+            .iter()
+            .filter(|domain| domain.start && self.runs.is_none());
+        started.chain(&self.runs)
+    }
+
+    /// Whether the policy stands for the options of `run APP.wasm`. It then keeps no audit log.
+    pub fn is_bare_command(&self) -> bool {
+        self.source().is_bare_command
+    }
+
+    /// `start`, and each domain that it can call or start, directly or not.
+    pub fn reach<'a>(&'a self, start: &'a Domain) -> Vec<&'a Domain> {
+        CallGraph::of(&self.domains).reach(start)
+    }
+
+    /// Each placeholder with which some label names a member of `family`.
+    pub fn placeholders_of(&self, family: &str) -> BTreeSet<&Placeholder> {
+        let labels = (self
+            .routes
+            .iter()
+            .flat_map(|route| [&route.secrecy, &route.integrity]))
+        .chain(self.domains.iter().map(|domain| &domain.secrecy))
+        .chain(self.mounts.iter().map(|mount| &mount.secrecy))
+        .chain(self.buckets.iter().flat_map(|bucket| &bucket.secrecy))
+        .chain(self.mailboxes.iter().map(|mailbox| &mailbox.secrecy))
+        .chain(
+            self.networks
+                .iter()
+                .map(|network| &network.response_secrecy),
+        )
+        .chain(
+            self.functions
+                .iter()
+                .flat_map(|own| [&own.accepts, &own.response_secrecy]),
+        );
+        (labels.flat_map(Tags::iter))
+            .filter_map(|(tag, _)| match tag {
+                TagTemplate::Filled(own, placeholder) if **own == *family => Some(placeholder),
+                _ => None,
+            })
+            .collect()
+    }
+
+    pub(crate) fn source(&self) -> &Source {
+        &self.written.source
+    }
+
+    /// What each kind of client accepts.
+    pub(crate) fn client_lists(&self) -> impl Iterator<Item = &Tags> {
+        let roles = self.roles.iter().map(|role| &role.accepts);
+        roles
+            .chain(self.auth.iter().map(|auth| &auth.accepts))
+            .chain([&self.settings.anonymous_accepts])
+    }
+
+    pub(crate) fn has_accepting_clients(&self) -> bool {
+        !self.client_lists().all(Tags::is_empty)
+    }
+
+    pub(crate) fn is_built_in_code(&self) -> bool {
+        self.source().file.is_none()
+    }
+
+    pub(crate) fn jwks_file(&self) -> Option<&Path> {
+        match &self.auth.as_ref()?.kind {
+            AuthKind::Jwt(jwt) => match &jwt.jwks {
+                Jwks::File(file) => Some(file),
+                Jwks::Url(_) => None,
+            },
+            _ => None,
+        }
+    }
+}
+
+/// A description may hold passwords, so only its name is shown.
+impl fmt::Debug for WrittenPolicy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.source.name)
+    }
+}

@@ -1,0 +1,86 @@
+//! `[[assert]]`: a flow that the policy must not allow.
+
+use difc_label::Tag;
+
+use super::context::Context;
+use crate::description::{self, Description, Map, Text, TextOr, each, in_order};
+use crate::problem::{Problem, Site};
+
+const FIXED_EXITS: [&str; 8] = [
+    "terminal",
+    "anonymous",
+    "login",
+    "browser",
+    "program",
+    "network.*",
+    "function.*",
+    "role.*",
+];
+
+#[derive(Debug)]
+pub(crate) struct Assertion {
+    pub(crate) site: Site,
+    pub(crate) forbids: Forbidden,
+}
+
+#[derive(Debug)]
+pub(crate) enum Forbidden {
+    /// `tag` reaches one of `exits`, by a path that avoids the domains in `except_via`.
+    Flow {
+        tag: Tag,
+        exits: Vec<String>,
+        except_via: Vec<String>,
+    },
+    /// One instance holds two members of one of these families.
+    Mixing(Vec<Tag>),
+}
+
+impl Assertion {
+    pub(crate) fn check(
+        table: &description::Assertion,
+        context: Context<'_>,
+        policy: &Description,
+    ) -> Result<Self, Problem> {
+        let tag = |text: &Text| {
+            let tag = text.parsed("a tag or a family, such as \"payroll\" or \"user:*\"")?;
+            context.declared.tag(tag, text)
+        };
+        let family = |text: &Text| match tag(text)? {
+            family if family.is_family() => Ok(family),
+            _ => Err(text.problem("`never_mix` takes families, such as \"tenant:*\"")),
+        };
+        let forbids = if table.never_mix.is_some() {
+            Forbidden::Mixing(each(&table.never_mix, family)?)
+        } else {
+            let never = context.required("never", &table.never)?;
+            let never = Some(match &never.value {
+                TextOr::Text(exit) => vec![never.with(exit.clone())],
+                TextOr::Other(exits) => exits.clone(),
+            });
+            let mut exits = Vec::from(FIXED_EXITS.map(String::from));
+            exits.extend(names("network.", &policy.network));
+            exits.extend(names("function.", &policy.function));
+            exits.extend(names("role.", &policy.role));
+            let domains = names("", &policy.domain);
+            Forbidden::Flow {
+                tag: tag(context.required("tag", &table.tag)?)?,
+                exits: each(&never, |name| one_of(name, &exits, "an exit"))?,
+                except_via: each(&table.except_via, |name| one_of(name, &domains, "a domain"))?,
+            }
+        };
+        let site = context.site;
+        Ok(Self { site, forbids })
+    }
+}
+
+fn names<T>(prefix: &str, tables: &Map<T>) -> Vec<String> {
+    (in_order(tables).map(|(name, _)| format!("{prefix}{}", name.value))).collect()
+}
+
+fn one_of(name: &Text, known: &[String], what: &str) -> Result<String, Problem> {
+    if known.contains(name) {
+        return Ok(name.value.clone());
+    }
+    let problem = name.problem(format!("`{}` is not {what} of this policy", name.value));
+    Err(problem.suggest(name, known.iter().map(String::as_str)))
+}

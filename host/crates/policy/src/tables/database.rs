@@ -1,0 +1,38 @@
+//! `[database.*]`: SQL tables in which each row has its writer's label.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::context::Context;
+use crate::description;
+use crate::problem::{Problem, Site, Span};
+
+#[derive(Debug)]
+pub struct Database {
+    /// The name in the policy, from which the database's file is named.
+    pub name: String,
+    pub site: Site,
+    /// The name under which the guest opens the database.
+    pub guest_name: String,
+    /// A folder of SQL files.
+    pub migrations: PathBuf,
+    pub migrations_span: Span,
+    /// How long new migrations may run on one label's rows.
+    pub migration_timeout: Option<Duration>,
+}
+
+impl Database {
+    pub(crate) fn check(
+        table: &description::Database,
+        context: Context<'_>,
+    ) -> Result<Self, Problem> {
+        Ok(Self {
+            name: context.name.to_owned(),
+            guest_name: table.name.as_deref().unwrap_or(context.name).to_owned(),
+            migrations: context.path(&table.migrations)?,
+            migrations_span: table.migrations.span.clone(),
+            migration_timeout: table.migration_timeout.map(|time| time.0),
+            site: context.site,
+        })
+    }
+}

@@ -1,0 +1,273 @@
+//! `[network.*]`: peers that a domain may reach, or be reached by.
+
+use std::fmt;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+
+use http::{HeaderName, HeaderValue, Method, Uri};
+
+use super::context::{Context, Use};
+use crate::description::{self, HeaderVariable, Spanned, Text, TextOr, each, in_order};
+use crate::problem::{Problem, Site, Span};
+use crate::syntax::pattern::{Pattern, RequestPath};
+use crate::syntax::socket::{SocketUrl, Transport};
+use crate::syntax::template::Tags;
+
+/// Headers that frame or address a request, which the host sets itself.
+const RESERVED_HEADERS: [&str; 5] = [
+    "host",
+    "content-length",
+    "transfer-encoding",
+    "connection",
+    "upgrade",
+];
+
+#[derive(Debug)]
+pub struct Network {
+    pub name: String,
+    pub site: Site,
+    pub origins: Vec<Origin>,
+    pub sockets: Vec<SocketUrl>,
+    pub listen: Vec<(Transport, SocketAddr)>,
+    pub accepts: Tags,
+    /// None allows every method and path.
+    pub allow: Option<Vec<Allowed>>,
+    pub credentials: Vec<Credential>,
+    pub response_secrecy: Tags,
+    /// An empty `response_secrecy` that is written out is no oversight.
+    pub(crate) is_response_secrecy_written: bool,
+    pub response_integrity: Tags,
+    /// Whether a name in `urls` may resolve to a private address.
+    pub private: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Origin {
+    pub tls: bool,
+    /// Lower case; an IPv6 address has its brackets.
+    pub host: String,
+    pub port: u16,
+}
+
+/// One item of `allow`: a method and a path.
+#[derive(Debug)]
+pub struct Allowed {
+    pub written: String,
+    /// None for `*`.
+    method: Option<Method>,
+    path: Pattern,
+}
+
+/// A header that the host adds to each request. The guest never holds it.
+#[derive(Debug)]
+pub struct Credential {
+    pub header: HeaderName,
+    prefix: String,
+    variable: Option<String>,
+    span: Span,
+}
+
+impl Network {
+    /// Whether `allow` lists the request.
+    pub fn allows(&self, method: &Method, path: &str) -> bool {
+        let listed = |allow: &[Allowed]| allow.iter().any(|rule| rule.matches(method, path));
+        !self.never_allows(method) && self.allow.as_deref().is_none_or(listed)
+    }
+
+    /// A tunnel would escape every other check, and an echo would show the guest its credentials.
+    pub fn never_allows(&self, method: &Method) -> bool {
+        let is = |name: &str| method.as_str().eq_ignore_ascii_case(name);
+        is("CONNECT") || (!self.credentials.is_empty() && (is("TRACE") || is("TRACK")))
+    }
+
+    /// The address in `listen` that `wanted` stands for.
+    pub fn listener_for(&self, transport: Transport, wanted: SocketAddr) -> Option<SocketAddr> {
+        let on_port = (self.listen.iter())
+            .filter(|(own, at)| *own == transport && at.port() == wanted.port());
+        on_port.map(|(_, address)| *address).find(|at| {
+            at.ip() == wanted.ip() || wanted.ip().is_unspecified() || at.ip().is_unspecified()
+        })
+    }
+
+    pub(crate) fn check(
+        table: &description::Network,
+        context: Context<'_>,
+    ) -> Result<Self, Problem> {
+        let listen = each(&table.listen, SocketUrl::parse_listener)?;
+        if listen.is_empty() {
+            context.required("urls", &table.urls)?;
+        }
+        let sockets: Vec<_> = each(&table.urls, SocketUrl::parse)?
+            .into_iter()
+            .flatten()
+            .collect();
+        let (allow, headers) = (table.allow.as_ref(), table.headers.as_ref());
+        if let Some(for_http) = (allow.map(|key| key.with(()))).or(headers.map(|key| key.with(())))
+            && sockets.len() + listen.len() > 0
+        {
+            let (key, site) = (&for_http.key, &context.site);
+            return Err(for_http
+                .problem(format!(
+                    "`{key}` applies to HTTP alone, and {site} has sockets"
+                ))
+                .help("give the sockets a network of their own"));
+        }
+        let headers = headers.into_iter().flat_map(|headers| in_order(headers));
+        Ok(Self {
+            name: context.name.to_owned(),
+            origins: each(&table.urls, Origin::parse)?
+                .into_iter()
+                .flatten()
+                .collect(),
+            sockets,
+            listen,
+            accepts: context.tags(&table.accepts, Use::Grant)?,
+            allow: (allow.map(|rules| rules.iter().map(Allowed::parse).collect())).transpose()?,
+            credentials: headers.map(Credential::check).collect::<Result<_, _>>()?,
+            response_secrecy: context.tags(&table.response_secrecy, Use::Label)?,
+            is_response_secrecy_written: table.response_secrecy.is_some(),
+            response_integrity: context.tags(&table.response_integrity, Use::Label)?,
+            private: table.private.unwrap_or(false),
+            site: context.site,
+        })
+    }
+}
+
+impl Origin {
+    /// None unless `uri` is HTTP or HTTPS with a host, a valid port and no user.
+    pub fn of(uri: &Uri) -> Option<Self> {
+        let (tls, default_port) = match uri.scheme_str()? {
+            "https" => (true, 443),
+            "http" => (false, 80),
+            _ => return None,
+        };
+        let authority = uri.authority()?;
+        let port = match authority.as_str().strip_prefix(authority.host())? {
+            "" => default_port,
+            port => port.strip_prefix(':')?.parse().ok()?,
+        };
+        Some(Self {
+            tls,
+            host: authority.host().to_ascii_lowercase(),
+            port,
+        })
+    }
+
+    /// None for a socket.
+    fn parse(value: &Text) -> Result<Option<Self>, Problem> {
+        let url: url::Url = value.parsed("a URL, such as https://api.example.com")?;
+        if matches!(url.scheme(), "tcp" | "udp") {
+            return Ok(None);
+        }
+        if url.path() != "/" || url.query().is_some() || url.fragment().is_some() {
+            return Err(value
+                .problem("`urls` takes a scheme, a host and a port, and no more")
+                .help("limit paths with `allow = [\"GET /v1/...\"]`"));
+        }
+        let uri = url.as_str().parse().ok();
+        let origin = uri.as_ref().and_then(Self::of);
+        let origin = origin.filter(|origin| !origin.host.contains(['*', '{']));
+        origin.map(Some).ok_or_else(|| {
+            value
+                .problem("a URL here is http://, https://, tcp:// or udp://, with no user, wildcard or placeholder")
+        })
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.tls, self.port) {
+            (true, 443) => write!(f, "https://{}", self.host),
+            (false, 80) => write!(f, "http://{}", self.host),
+            (true, port) => write!(f, "https://{}:{port}", self.host),
+            (false, port) => write!(f, "http://{}:{port}", self.host),
+        }
+    }
+}
+
+impl Allowed {
+    pub fn matches(&self, method: &Method, path: &str) -> bool {
+        self.method.as_ref().is_none_or(|allowed| allowed == method)
+            && RequestPath::parse(path)
+                .is_some_and(|path| !path.hides_dots() && self.path.matches(&path))
+    }
+
+    fn parse(value: &Text) -> Result<Self, Problem> {
+        let malformed = || value.problem("write a method or `*`, then a path: \"GET /v1/...\"");
+        let (method, path) = value.trim().split_once(' ').ok_or_else(malformed)?;
+        Ok(Self {
+            written: value.value.clone(),
+            method: match method {
+                "*" => None,
+                method => Some(
+                    method
+                        .to_ascii_uppercase()
+                        .parse()
+                        .map_err(|_| malformed())?,
+                ),
+            },
+            path: Pattern::parse(path.trim()).map_err(|cause| value.problem(cause))?,
+        })
+    }
+}
+
+impl Credential {
+    /// Reads the value from the host's environment.
+    pub fn value(&self) -> Result<HeaderValue, Problem> {
+        let header = &self.header;
+        let problem = |message| Problem::new(self.span.clone(), message);
+        let secret = match &self.variable {
+            None => String::new(),
+            Some(name) => std::env::var(name).map_err(|_| {
+                problem(format!(
+                    "the header `{header}` needs the environment variable {name}"
+                ))
+            })?,
+        };
+        let mut value = HeaderValue::try_from(format!("{}{}", self.prefix, secret.trim()))
+            .map_err(|_| problem(format!("the value of `{header}` has a control character")))?;
+        value.set_sensitive(true);
+        Ok(value)
+    }
+
+    fn check((name, value): (&Text, &Spanned<TextOr<HeaderVariable>>)) -> Result<Self, Problem> {
+        let header = name.parse::<HeaderName>().ok();
+        let header = header.filter(|name| !RESERVED_HEADERS.contains(&name.as_str()));
+        let header = header.ok_or_else(|| {
+            name.problem(format!(
+                "`{}` is not a header that a policy can set",
+                name.value
+            ))
+        })?;
+        let (prefix, variable) = match value.value.clone() {
+            TextOr::Text(text) => (text, None),
+            TextOr::Other(table) => (table.prefix.unwrap_or_default(), Some(table.env)),
+        };
+        Ok(Self {
+            header,
+            prefix,
+            variable,
+            span: value.span.clone(),
+        })
+    }
+}
+
+/// Whether a name that resolves to `ip` needs `private = true`.
+pub fn is_private(ip: IpAddr) -> bool {
+    match ip.to_canonical() {
+        IpAddr::V4(ip) => {
+            // This network, carrier-grade NAT, protocol assignments, benchmarking, and multicast on.
+            let is_reserved = matches!(
+                ip.octets(),
+                [0 | 224.., ..] | [100, 64..=127, ..] | [192, 0, 0, _] | [198, 18 | 19, ..]
+            );
+            is_reserved || ip.is_private() || ip.is_loopback() || ip.is_link_local()
+        }
+        IpAddr::V6(ip) => match ip.octets() {
+            // NAT64 and 6to4 addresses carry an IPv4 one.
+            [0, 0x64, 0xff, 0x9b, 0, 0, .., a, b, c, d] | [0x20, 0x02, a, b, c, d, ..] => {
+                is_private(Ipv4Addr::new(a, b, c, d).into())
+            }
+            [first, ..] => first & 0xe0 != 0x20,
+        },
+    }
+}

@@ -1,0 +1,159 @@
+//! The tables that a policy has one of: `[server]`, `[store]`, `[terminal]` and `[audit]`.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use ipnet::IpNet;
+
+use super::auth::ip_range;
+use super::context::{Context, Use};
+use super::store::{self, StoreAt};
+use crate::description::{self, Description, LogFormat, Spanned, Text, each};
+use crate::problem::{Problem, Site, Span};
+use crate::syntax::host_path::directory_name;
+use crate::syntax::template::Tags;
+
+const DEFAULT_PORT: u16 = 8080;
+
+#[derive(Debug)]
+pub struct Settings {
+    pub server: Site,
+    pub addr: SocketAddr,
+    /// What every client may be sent, with a login or without.
+    pub anonymous_accepts: Tags,
+    pub max_body: u64,
+    pub max_instances: u32,
+    /// How many of one client's requests may run at once.
+    pub max_per_client: usize,
+    pub max_connections: usize,
+    pub tls: Option<Tls>,
+    pub admin_addr: Option<SocketAddr>,
+    pub access_log: Option<LogFormat>,
+    /// The addresses whose `X-Forwarded-For` is believed.
+    pub proxies: Vec<IpNet>,
+    /// How long a client may keep the host waiting.
+    pub client_timeout: Duration,
+    pub queue_timeout: Duration,
+    /// How many kept instances may stay live while they are not in use.
+    pub warm_instances: usize,
+    /// Past this many bytes, parked instances go to disk.
+    pub parked_memory: usize,
+    pub terminal: Site,
+    pub terminal_accepts: Tags,
+    pub store: StoreAt,
+    pub store_site: Site,
+    /// The SQLite store, or where it would be. This host's other files go beside it.
+    pub store_file: PathBuf,
+    pub audit: PathBuf,
+    /// None if the user has no home folder.
+    pub compile_cache: Option<PathBuf>,
+}
+
+#[derive(Debug)]
+pub struct Tls {
+    pub cert: PathBuf,
+    pub key: PathBuf,
+    pub span: Span,
+}
+
+impl Settings {
+    pub(crate) fn check(policy: &Description, root: &Context<'_>) -> Result<Self, Problem> {
+        let (store, store_site) = root.table("[store]", &policy.store.span, |context| {
+            Ok((StoreAt::check(&policy.store, &context)?, context.site))
+        })?;
+        let (terminal_accepts, terminal) =
+            root.table("[terminal]", &policy.terminal.span, |context| {
+                Ok((
+                    context.tags(&policy.terminal.accepts, Use::Terminal)?,
+                    context.site,
+                ))
+            })?;
+        let audit = match &policy.audit.path {
+            Some(path) => root
+                .path(path)
+                .map_err(|problem| problem.in_table("[audit]"))?,
+            None => root.source.folder.join(".difc/audit.jsonl"),
+        };
+        let store_file = match &store {
+            StoreAt::Sqlite(file) => file.clone(),
+            StoreAt::Postgres(_) => root.source.folder.join(store::DEFAULT_FILE),
+        };
+        let table = &policy.server;
+        let max_instances = table.max_instances.map_or(1000, |count| count.0);
+        let max_per_client = table.max_per_client.map(|count| count.0);
+        root.table("[server]", &table.span, |context| {
+            Ok(Self {
+                addr: listen_address(&table.addr)?
+                    .unwrap_or((Ipv4Addr::LOCALHOST, DEFAULT_PORT).into()),
+                anonymous_accepts: context.tags(&table.accepts, Use::Anonymous)?,
+                max_body: table.max_body.map_or(64 << 20, |size| size.0),
+                max_instances: max_instances as u32,
+                max_per_client: max_per_client.unwrap_or((max_instances / 4).max(16)) as usize,
+                max_connections: table.max_connections.map_or(50_000, |count| count.0) as usize,
+                tls: (table.tls.as_ref().map(|tls| Tls::check(tls, &context))).transpose()?,
+                admin_addr: listen_address(&table.admin_addr)?,
+                access_log: table.access_log,
+                proxies: each(&table.proxies, ip_range)?,
+                client_timeout: table
+                    .client_timeout
+                    .map_or(Duration::from_secs(75), |time| time.0),
+                queue_timeout: table
+                    .queue_timeout
+                    .map_or(Duration::from_secs(5), |time| time.0),
+                warm_instances: table.warm_instances.map_or(256, |count| count.0) as usize,
+                parked_memory: table.parked_memory.map_or(1 << 30, |size| size.0) as usize,
+                server: context.site,
+                terminal,
+                terminal_accepts,
+                store,
+                store_site,
+                store_file,
+                audit,
+                compile_cache: compile_cache(),
+            })
+        })
+    }
+
+    pub fn databases_folder(&self) -> PathBuf {
+        self.store_file.with_extension("databases")
+    }
+
+    pub fn database_file(&self, name: &str) -> PathBuf {
+        self.databases_folder()
+            .join(format!("{}.db", directory_name(name)))
+    }
+
+    /// Reads `IP:PORT` or `localhost:PORT`.
+    pub fn parse_addr(text: &str) -> Result<SocketAddr, String> {
+        let numeric = text.replacen("localhost:", "127.0.0.1:", 1);
+        numeric.parse().map_err(|_| {
+            format!("`{text}` is not an IP address and a port, such as 127.0.0.1:{DEFAULT_PORT}")
+        })
+    }
+}
+
+impl Tls {
+    fn check(table: &Spanned<description::Tls>, context: &Context<'_>) -> Result<Self, Problem> {
+        Ok(Self {
+            cert: context.path(&table.cert)?,
+            key: context.path(&table.value.key)?,
+            span: table.span.clone(),
+        })
+    }
+}
+
+fn listen_address(addr: &Option<Text>) -> Result<Option<SocketAddr>, Problem> {
+    let parse = |addr: &Text| Settings::parse_addr(addr).map_err(|message| addr.problem(message));
+    addr.as_ref().map(parse).transpose()
+}
+
+fn compile_cache() -> Option<PathBuf> {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+    let folder = variable("DIFC_HOST_CACHE").map(PathBuf::from).or_else(|| {
+        let caches = variable("XDG_CACHE_HOME").map(PathBuf::from);
+        let caches = caches.or_else(|| Some(std::env::home_dir()?.join(".cache")));
+        Some(caches?.join("difc-host"))
+    });
+    std::path::absolute(folder?).ok()
+}
