@@ -26,12 +26,8 @@ pub(super) fn text(flows: &Flows) -> String {
         list(&mut text, "is trusted from", &tag.trusted);
         list(&mut text, "can be held by", &tag.held_by);
         list(&mut text, "endorsed by", &tag.endorsed_by);
-        paths(
-            &mut text,
-            "influenced by",
-            &tag.influenced_by,
-            "nothing else",
-        );
+        let sources = &tag.influenced_by;
+        paths(&mut text, "influenced by", sources, "nothing else");
     }
     text
 }
@@ -40,41 +36,27 @@ pub(super) fn text(flows: &Flows) -> String {
 pub(super) fn dot(flows: &Flows) -> String {
     let quoted = |text: &str| format!("\"{}\"", text.replace(['\\', '"'], "_"));
     let secrecy = flows.secrecy.iter().map(|tag| (&tag.tag, &tag.exits));
+    let integrity = (flows.integrity.iter()).map(|tag| (&tag.tag, &tag.influenced_by));
     let mut lines = BTreeSet::new();
-    for (tag, path) in secrecy
-        .chain(
-            flows
-                .integrity
-                .iter()
-                .map(|tag| (&tag.tag, &tag.influenced_by)),
-        )
-        .flat_map(|(tag, paths)| paths.iter().map(move |path| (tag, path)))
-    {
-        let mut style = "solid";
-        for [from, to] in path.steps.array_windows() {
-            style = if from.action.starts_with("declassifies") {
-                "dashed"
-            } else {
-                style
-            };
-            lines.insert(format!(
-                "{} -> {} [label={}, style={style}];",
-                quoted(&from.at),
-                quoted(&to.at),
-                quoted(tag)
-            ));
+    for (tag, paths) in secrecy.chain(integrity) {
+        for path in paths {
+            let mut style = "solid";
+            for [from, to] in path.steps.array_windows() {
+                if from.action.starts_with("declassifies") {
+                    style = "dashed";
+                }
+                let [from, to, tag] = [&from.at, &to.at, tag].map(|name| quoted(name));
+                lines.insert(format!("{from} -> {to} [label={tag}, style={style}];"));
+            }
+            for step in &path.steps {
+                let shape = match step.action {
+                    _ if step.at.starts_with("domain.") => "ellipse",
+                    "is an exit" => "doubleoctagon",
+                    _ => continue,
+                };
+                lines.insert(format!("{} [shape={shape}];", quoted(&step.at)));
+            }
         }
-        let shapes = path.steps.iter().filter_map(|step| {
-            Some((
-                step,
-                if step.at.starts_with("domain.") {
-                    "ellipse"
-                } else {
-                    (step.action == "is an exit").then_some("doubleoctagon")?
-                },
-            ))
-        });
-        lines.extend(shapes.map(|(step, shape)| format!("{} [shape={shape}];", quoted(&step.at))));
     }
     let lines: String = lines.iter().map(|line| format!("  {line}\n")).collect();
     format!(
@@ -86,29 +68,20 @@ fn paths(text: &mut String, title: &str, all: &[FlowPath], none: &str) {
     if all.is_empty() {
         let _ = writeln!(text, "  {title:16} {none}");
     }
-    for alike in all.chunk_by(|a, b| {
-        (&a.party, &a.detail, a.is_declassified) == (&b.party, &b.detail, b.is_declassified)
-    }) {
-        for (at, path) in alike.iter().enumerate() {
-            if at == 0 {
-                let detail = if path.detail.is_empty() {
-                    String::new()
-                } else {
-                    format!(" ({})", path.detail)
-                };
-                let _ = writeln!(
-                    text,
-                    "  {title:16} {}{detail}{}",
-                    path.party,
-                    if path.is_declassified {
-                        ", declassified"
-                    } else {
-                        ""
-                    }
-                );
-            }
-            let _ = writeln!(text, "      {}", path.summary());
+    let mut last_heading = String::new();
+    for path in all {
+        let mut heading = path.party.clone();
+        if !path.detail.is_empty() {
+            let _ = write!(heading, " ({})", path.detail);
         }
+        if path.is_declassified {
+            heading.push_str(", declassified");
+        }
+        if heading != last_heading {
+            let _ = writeln!(text, "  {title:16} {heading}");
+            last_heading = heading;
+        }
+        let _ = writeln!(text, "      {}", path.summary());
     }
     text.push('\n');
 }

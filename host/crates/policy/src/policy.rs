@@ -91,10 +91,8 @@ impl Policy {
             .chain(self.buckets.iter().map(|bucket| &bucket.site))
             .chain(self.mailboxes.iter().map(|mailbox| &mailbox.site))
             .chain(self.functions.iter().map(|function| &function.site));
-        sites
-            .find(|own| own.table == site.table)
-            .unwrap_or(site)
-            .line
+        let now = sites.find(|own| own.table == site.table);
+        now.unwrap_or(site).line
     }
 
     /// The file's name as the operator gave it.
@@ -153,10 +151,7 @@ impl Policy {
 
     /// The domains that run as commands.
     pub fn commands(&self) -> impl Iterator<Item = &Arc<Domain>> {
-        let started = self
-            .domains
-            .iter()
-            .filter(|domain| domain.start && self.runs.is_none());
+        let started = (self.domains.iter()).filter(|domain| domain.start && self.runs.is_none());
         started.chain(&self.runs)
     }
 
@@ -172,24 +167,14 @@ impl Policy {
 
     /// Each placeholder with which some label names a member of `family`.
     pub fn placeholders_of(&self, family: &str) -> BTreeSet<&Placeholder> {
-        let labels = (self
-            .routes
-            .iter()
-            .flat_map(|route| [&route.secrecy, &route.integrity]))
-        .chain(self.domains.iter().map(|domain| &domain.secrecy))
-        .chain(self.mounts.iter().map(|mount| &mount.secrecy))
-        .chain(self.buckets.iter().flat_map(|bucket| &bucket.secrecy))
-        .chain(self.mailboxes.iter().map(|mailbox| &mailbox.secrecy))
-        .chain(
-            self.networks
-                .iter()
-                .map(|network| &network.response_secrecy),
-        )
-        .chain(
-            self.functions
-                .iter()
-                .flat_map(|own| [&own.accepts, &own.response_secrecy]),
-        );
+        let (routes, networks) = (self.routes.iter(), self.networks.iter());
+        let labels = (routes.flat_map(|route| [&route.secrecy, &route.integrity]))
+            .chain(self.domains.iter().map(|domain| &domain.secrecy))
+            .chain(self.mounts.iter().map(|mount| &mount.secrecy))
+            .chain(self.buckets.iter().flat_map(|bucket| &bucket.secrecy))
+            .chain(self.mailboxes.iter().map(|mailbox| &mailbox.secrecy))
+            .chain(networks.map(|network| &network.response_secrecy))
+            .chain((self.functions.iter()).flat_map(|own| [&own.accepts, &own.response_secrecy]));
         (labels.flat_map(Tags::iter))
             .filter_map(|(tag, _)| match tag {
                 TagTemplate::Filled(own, placeholder) if **own == *family => Some(placeholder),
@@ -208,14 +193,6 @@ impl Policy {
         roles
             .chain(self.auth.iter().map(|auth| &auth.accepts))
             .chain([&self.settings.anonymous_accepts])
-    }
-
-    pub(crate) fn has_accepting_clients(&self) -> bool {
-        !self.client_lists().all(Tags::is_empty)
-    }
-
-    pub(crate) fn is_built_in_code(&self) -> bool {
-        self.source().file.is_none()
     }
 
     pub(crate) fn jwks_file(&self) -> Option<&Path> {

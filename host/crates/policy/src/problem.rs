@@ -12,7 +12,7 @@ use crate::source::Source;
 const MAX_CHOICES: usize = 40;
 
 /// Bytes of the policy file.
-pub type Span = Range<usize>;
+pub(crate) type Span = Range<usize>;
 
 /// One table of the policy, for messages that point to it. It is displayed as its header.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

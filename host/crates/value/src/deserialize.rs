@@ -5,7 +5,7 @@ use serde::de::{DeserializeOwned, Deserializer, IntoDeserializer, Visitor};
 
 use crate::{Value, is_same_name};
 
-/// None is the unit value.
+/// A serde deserializer of one value. None is the unit value.
 struct Reader(Option<Value>);
 
 pub fn deserialize<T: DeserializeOwned>(value: Option<Value>) -> Result<T, Error> {

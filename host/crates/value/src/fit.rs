@@ -3,11 +3,11 @@
 //! The values may be secret, so an error names types and fields, and quotes no value.
 
 use serde::Serialize;
-use serde_value::Value as Loose;
+use serde_value::Value as SerdeValue;
 
 use crate::{Datum, Form, MAX_MESSAGE_BYTES, Signature, is_same_name};
 
-/// What is left of the bytes that one message may weigh.
+/// Converts values, and counts down the bytes that one message may still take.
 struct Fitter(usize);
 
 /// `arguments` is a tuple or a list, with an item for each parameter.
@@ -15,9 +15,9 @@ pub fn fit_arguments(
     arguments: &impl Serialize,
     signature: &Signature,
 ) -> Result<Vec<Datum>, String> {
-    let items = match loosen(arguments)? {
-        Loose::Unit => Vec::new(),
-        Loose::Seq(items) => items,
+    let items = match to_serde_value(arguments)? {
+        SerdeValue::Unit => Vec::new(),
+        SerdeValue::Seq(items) => items,
         _ => return Err("the arguments must be a tuple, such as `(name,)`".to_owned()),
     };
     let (given, wanted) = (items.len(), signature.parameters.len());
@@ -27,7 +27,7 @@ pub fn fit_arguments(
         ));
     }
     let mut fitter = Fitter(MAX_MESSAGE_BYTES);
-    let fit_one = |(item, (name, form)): (Loose, &(String, Form))| {
+    let fit_one = |(item, (name, form)): (SerdeValue, &(String, Form))| {
         fitter.fit(item, form).map_err(within(name))
     };
     items
@@ -38,71 +38,82 @@ pub fn fit_arguments(
 }
 
 /// `form` is None where there must be no value.
-pub fn fit(value: Loose, form: Option<&Form>) -> Result<Option<Datum>, String> {
+pub fn fit(value: SerdeValue, form: Option<&Form>) -> Result<Option<Datum>, String> {
     Fitter(MAX_MESSAGE_BYTES).fit_optional(value, form)
 }
 
-fn loosen(value: &impl Serialize) -> Result<Loose, String> {
+fn to_serde_value(value: &impl Serialize) -> Result<SerdeValue, String> {
     serde_value::to_value(value).map_err(|cause| cause.to_string())
 }
 
 impl Fitter {
-    fn fit(&mut self, value: Loose, form: &Form) -> Result<Datum, String> {
+    fn fit(&mut self, value: SerdeValue, form: &Form) -> Result<Datum, String> {
         self.spend(size_of::<Datum>())?;
-        let misfit = || format!("expected {form}");
+        let mismatch = || format!("expected {form}");
         Ok(match (value, form) {
-            (Loose::Newtype(inner), _) => self.fit(*inner, form)?,
-            (Loose::Unit | Loose::Option(None), Form::Option(_)) => Datum::Case(0, None),
-            (Loose::Option(Some(inner)), Form::Option(form)) => self.case(1, *inner, Some(form))?,
+            (SerdeValue::Newtype(inner), _) => self.fit(*inner, form)?,
+            (SerdeValue::Unit | SerdeValue::Option(None), Form::Option(_)) => Datum::Case(0, None),
+            (SerdeValue::Option(Some(inner)), Form::Option(form)) => {
+                self.case(1, *inner, Some(form))?
+            }
             (value, Form::Option(form)) => self.case(1, value, Some(form))?,
-            (Loose::String(text), Form::String) => {
+            (SerdeValue::String(text), Form::String) => {
                 self.spend(text.len()).map(|()| Datum::Text(text))?
             }
-            (Loose::Bytes(bytes), Form::List(item)) if **item == Form::U8 => {
+            (SerdeValue::Bytes(bytes), Form::List(item)) if **item == Form::U8 => {
                 self.spend(bytes.len()).map(|()| Datum::Bytes(bytes))?
             }
-            (Loose::Seq(items), Form::List(item)) if **item == Form::U8 => {
+            (SerdeValue::Seq(items), Form::List(item)) if **item == Form::U8 => {
                 self.spend(items.len())?;
                 let bytes = items.iter().map(|byte| u8::try_from(integer(byte)?).ok());
-                Datum::Bytes(bytes.collect::<Option<_>>().ok_or_else(misfit)?)
+                Datum::Bytes(bytes.collect::<Option<_>>().ok_or_else(mismatch)?)
             }
-            (Loose::Seq(items), Form::List(item)) => {
+            (SerdeValue::Seq(items), Form::List(item)) => {
                 self.items(items, std::iter::repeat(&**item))?
             }
-            (Loose::Seq(items), Form::Tuple(forms)) if items.len() == forms.len() => {
+            (SerdeValue::Seq(items), Form::Tuple(forms)) if items.len() == forms.len() => {
                 self.items(items, forms)?
             }
-            (Loose::Map(entries), Form::Record(fields)) => {
+            (SerdeValue::Map(entries), Form::Record(fields)) => {
                 self.record(entries.into_iter().collect(), fields)?
             }
-            (Loose::Seq(set), Form::Flags(names)) => {
-                let bit = |name: &Loose| Some(1_u64 << position(name, names.iter())?);
+            (SerdeValue::Seq(set), Form::Flags(names)) => {
+                let bit = |name: &SerdeValue| Some(1_u64 << position(name, names.iter())?);
                 let bits = set.iter().try_fold(0, |bits, name| Some(bits | bit(name)?));
-                Datum::Bits(bits.ok_or_else(misfit)?)
+                Datum::Bits(bits.ok_or_else(mismatch)?)
             }
             (value, Form::Enum(_) | Form::Variant(_) | Form::Result(..)) => {
                 let (name, payload) = match value {
-                    Loose::Map(mut entry) if entry.len() == 1 => {
-                        entry.pop_first().ok_or_else(misfit)?
+                    SerdeValue::Map(mut entry) if entry.len() == 1 => {
+                        entry.pop_first().ok_or_else(mismatch)?
                     }
-                    name => (name, Loose::Unit),
+                    name => (name, SerdeValue::Unit),
                 };
-                let (index, form) = find_case(&name, form).ok_or_else(misfit)?;
+                let (index, form) = find_case(&name, form).ok_or_else(mismatch)?;
                 self.case(index, payload, form)?
             }
-            (value, _) => Datum::Bits(bits(&value, form).ok_or_else(misfit)?),
+            (value, _) => Datum::Bits(bits(&value, form).ok_or_else(mismatch)?),
         })
     }
 
-    fn fit_optional(&mut self, value: Loose, form: Option<&Form>) -> Result<Option<Datum>, String> {
+    fn fit_optional(
+        &mut self,
+        value: SerdeValue,
+        form: Option<&Form>,
+    ) -> Result<Option<Datum>, String> {
         match (value, form) {
             (value, Some(form)) => self.fit(value, form).map(Some),
-            (Loose::Unit, None) => Ok(None),
+            (SerdeValue::Unit, None) => Ok(None),
             (_, None) => Err("expected no value".to_owned()),
         }
     }
 
-    fn case(&mut self, index: usize, payload: Loose, form: Option<&Form>) -> Result<Datum, String> {
+    fn case(
+        &mut self,
+        index: usize,
+        payload: SerdeValue,
+        form: Option<&Form>,
+    ) -> Result<Datum, String> {
         Ok(Datum::Case(
             index as u32,
             self.fit_optional(payload, form)?.map(Box::new),
@@ -111,7 +122,7 @@ impl Fitter {
 
     fn items<'a>(
         &mut self,
-        items: Vec<Loose>,
+        items: Vec<SerdeValue>,
         forms: impl IntoIterator<Item = &'a Form>,
     ) -> Result<Datum, String> {
         let fitted = items
@@ -123,7 +134,7 @@ impl Fitter {
 
     fn record(
         &mut self,
-        mut entries: Vec<(Loose, Loose)>,
+        mut entries: Vec<(SerdeValue, SerdeValue)>,
         fields: &[(String, Form)],
     ) -> Result<Datum, String> {
         let mut data = Vec::with_capacity(fields.len());
@@ -133,13 +144,13 @@ impl Fitter {
                 .position(|(key, _)| position(key, [name].into_iter()).is_some());
             let value = match at {
                 Some(at) => entries.swap_remove(at).1,
-                None if matches!(form, Form::Option(_)) => Loose::Unit,
+                None if matches!(form, Form::Option(_)) => SerdeValue::Unit,
                 None => return Err(format!("the field `{name}` is missing")),
             };
             data.push(self.fit(value, form).map_err(within(name))?);
         }
         match entries.first() {
-            Some((Loose::String(name), _)) => Err(format!("there is no field `{name}`")),
+            Some((SerdeValue::String(name), _)) => Err(format!("there is no field `{name}`")),
             Some(_) => Err("a record's fields have names".to_owned()),
             None => Ok(Datum::Items(data)),
         }
@@ -152,7 +163,7 @@ impl Fitter {
     }
 }
 
-fn find_case<'a>(name: &Loose, form: &'a Form) -> Option<(usize, Option<&'a Form>)> {
+fn find_case<'a>(name: &SerdeValue, form: &'a Form) -> Option<(usize, Option<&'a Form>)> {
     match form {
         Form::Enum(names) => Some((position(name, names.iter())?, None)),
         Form::Variant(cases) => {
@@ -167,8 +178,11 @@ fn find_case<'a>(name: &Loose, form: &'a Form) -> Option<(usize, Option<&'a Form
     }
 }
 
-fn position(wanted: &Loose, names: impl Iterator<Item = impl AsRef<str>> + Clone) -> Option<usize> {
-    let Loose::String(wanted) = wanted else {
+fn position(
+    wanted: &SerdeValue,
+    names: impl Iterator<Item = impl AsRef<str>> + Clone,
+) -> Option<usize> {
+    let SerdeValue::String(wanted) = wanted else {
         return None;
     };
     (names.clone().position(|name| name.as_ref() == wanted)).or_else(|| {
@@ -178,16 +192,16 @@ fn position(wanted: &Loose, names: impl Iterator<Item = impl AsRef<str>> + Clone
     })
 }
 
-fn bits(value: &Loose, form: &Form) -> Option<u64> {
+fn bits(value: &SerdeValue, form: &Form) -> Option<u64> {
     let float = || match *value {
-        Loose::F32(number) => Some(number.into()),
-        Loose::F64(number) => Some(number),
+        SerdeValue::F32(number) => Some(number.into()),
+        SerdeValue::F64(number) => Some(number),
         _ => integer(value).map(|number| number as f64),
     };
     Some(match (value, form) {
-        (Loose::Bool(flag), Form::Bool) => (*flag).into(),
-        (Loose::Char(letter), Form::Char) => (*letter).into(),
-        (Loose::String(letter), Form::Char) => letter.parse::<char>().ok()?.into(),
+        (SerdeValue::Bool(flag), Form::Bool) => (*flag).into(),
+        (SerdeValue::Char(letter), Form::Char) => (*letter).into(),
+        (SerdeValue::String(letter), Form::Char) => letter.parse::<char>().ok()?.into(),
         (_, Form::F32) => (float()? as f32).to_bits().into(),
         (_, Form::F64) => float()?.to_bits(),
         (_, Form::U8) => u8::try_from(integer(value)?).ok()?.into(),
@@ -202,16 +216,16 @@ fn bits(value: &Loose, form: &Form) -> Option<u64> {
     })
 }
 
-fn integer(value: &Loose) -> Option<i128> {
+fn integer(value: &SerdeValue) -> Option<i128> {
     Some(match *value {
-        Loose::U8(number) => number.into(),
-        Loose::U16(number) => number.into(),
-        Loose::U32(number) => number.into(),
-        Loose::U64(number) => number.into(),
-        Loose::I8(number) => number.into(),
-        Loose::I16(number) => number.into(),
-        Loose::I32(number) => number.into(),
-        Loose::I64(number) => number.into(),
+        SerdeValue::U8(number) => number.into(),
+        SerdeValue::U16(number) => number.into(),
+        SerdeValue::U32(number) => number.into(),
+        SerdeValue::U64(number) => number.into(),
+        SerdeValue::I8(number) => number.into(),
+        SerdeValue::I16(number) => number.into(),
+        SerdeValue::I32(number) => number.into(),
+        SerdeValue::I64(number) => number.into(),
         _ => return None,
     })
 }

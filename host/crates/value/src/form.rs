@@ -34,7 +34,7 @@ pub struct Signature {
 }
 
 impl Form {
-    /// How many core values it is in the canonical ABI.
+    /// How many core values a value of this type takes in the canonical ABI.
     pub fn width(&self) -> usize {
         match self {
             Self::String | Self::List(_) => 2,

@@ -15,7 +15,7 @@ pub use deserialize::deserialize;
 pub use fit::{fit, fit_arguments};
 pub use form::{Form, Signature};
 
-/// What one call's arguments, or its result, may weigh on the host.
+/// The most memory that one call's arguments, or its result, may take on the host.
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
 
 /// A WIT value, for a program that learns its plugins' types at run time.
@@ -59,9 +59,9 @@ pub enum Datum {
     Bits(u64),
     Text(String),
     Bytes(Vec<u8>),
-    /// Of a list, a record or a tuple.
+    /// The items of a list, a record or a tuple.
     Items(Vec<Datum>),
-    /// Of a variant, an enum, an option or a result.
+    /// The index and payload of a case of a variant, an enum, an option or a result.
     Case(u32, Option<Box<Datum>>),
 }
 

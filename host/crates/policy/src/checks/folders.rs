@@ -36,21 +36,17 @@ pub(super) fn check(policy: &Policy) -> Result<(), Problem> {
             let message = format!("{} holds {what}", outer.title);
             Problem::new(outer.path.span.clone(), message).help(help)
         };
-        for (what, file) in &secret {
-            if outer.reaches(file) || file.may_hold(outer.path) {
-                return Err(holds(
-                    what,
-                    "it has data of every label; keep the two apart",
-                ));
-            }
+        let overlaps =
+            |(_, file): &&(_, HostPath)| outer.reaches(file) || file.may_hold(outer.path);
+        if let Some((what, _)) = secret.iter().find(overlaps) {
+            return Err(holds(
+                what,
+                "it has data of every label; keep the two apart",
+            ));
         }
-        for (what, file) in trusted.iter().filter(|_| outer.writable) {
-            if outer.reaches(file) || file.may_hold(outer.path) {
-                return Err(holds(
-                    what,
-                    "the mount is writable, so a guest could replace it",
-                ));
-            }
+        if let Some((what, _)) = trusted.iter().filter(|_| outer.writable).find(overlaps) {
+            let help = "the mount is writable, so a guest could replace it";
+            return Err(holds(what, help));
         }
         check_outside_migrations(policy, outer)?;
         let others = folders.iter().enumerate().filter(|(at, _)| *at != index);
@@ -245,38 +241,26 @@ fn secret_files(policy: &Policy) -> Vec<(String, HostPath)> {
         described("the store's databases", &settings.databases_folder()),
         described("the audit log", &settings.audit),
     ];
-    files.extend(
-        settings
-            .tls
-            .iter()
-            .map(|tls| described("the TLS key", &tls.key)),
-    );
-    files
-        .extend((settings.compile_cache.iter()).map(|cache| described("the compile cache", cache)));
+    let (tls, cache) = (settings.tls.iter(), settings.compile_cache.iter());
+    files.extend(tls.map(|tls| described("the TLS key", &tls.key)));
+    files.extend(cache.map(|cache| described("the compile cache", cache)));
     files
 }
 
 /// Files that no guest may write.
 fn trusted_files(policy: &Policy) -> Vec<(String, HostPath)> {
-    let components = (policy.domains.iter()).map(|domain| {
-        described(
-            &format!("the component of {}", domain.site),
-            &domain.component,
-        )
-    });
-    let migrations = policy.databases.iter().map(|database| {
-        described(
-            &format!("the migrations of {}", database.site),
-            &database.migrations,
-        )
-    });
-    let file = policy.source().file.iter();
-    (file
-        .map(|file| described("the policy", file))
-        .chain(components)
-        .chain(migrations)
-        .chain(policy.jwks_file().map(|file| described("the `jwks`", file))))
-    .collect()
+    let own = policy.source().file.iter();
+    let mut files: Vec<_> = own.map(|file| described("the policy", file)).collect();
+    for domain in &policy.domains {
+        let what = format!("the component of {}", domain.site);
+        files.push(described(&what, &domain.component));
+    }
+    for database in &policy.databases {
+        let what = format!("the migrations of {}", database.site);
+        files.push(described(&what, &database.migrations));
+    }
+    files.extend(policy.jwks_file().map(|file| described("the `jwks`", file)));
+    files
 }
 
 fn described(what: &str, file: &Path) -> (String, HostPath) {

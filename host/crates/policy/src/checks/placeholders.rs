@@ -1,5 +1,7 @@
 //! Each placeholder has a value wherever it is used, and a client's path grants it nothing.
 
+use std::sync::Arc;
+
 use crate::description::Reuse;
 use crate::policy::Policy;
 use crate::problem::{Problem, Span};
@@ -11,31 +13,18 @@ use crate::tables::route::Route;
 
 pub(super) fn check(policy: &Policy) -> Result<(), Problem> {
     let graph = CallGraph::of(&policy.domains);
-    for domain in policy
-        .domains
-        .iter()
-        .filter(|domain| domain.reuse == Reuse::Singleton || domain.start)
-    {
-        for (placeholder, span) in graph
-            .reach(domain)
-            .into_iter()
-            .flat_map(Domain::placeholder_uses)
-        {
+    let has_no_client = |domain: &&Arc<Domain>| domain.reuse == Reuse::Singleton || domain.start;
+    for domain in policy.domains.iter().filter(has_no_client) {
+        let reached = graph.reach(domain).into_iter();
+        for (placeholder, span) in reached.flat_map(Domain::placeholder_uses) {
             runs_for_everyone(policy, domain, placeholder, span)?;
         }
     }
     for route in &policy.routes {
-        let domains = route
-            .domain()
-            .map(|domain| graph.reach(domain))
-            .unwrap_or_default();
+        let domains = (route.domain()).map_or_else(Vec::new, |domain| graph.reach(domain));
+        let own = [&route.secrecy, &route.integrity].map(Tags::placeholders);
         let uses = domains.iter().flat_map(|domain| domain.placeholder_uses());
-        for (placeholder, span) in route
-            .secrecy
-            .placeholders()
-            .chain(route.integrity.placeholders())
-            .chain(uses)
-        {
+        for (placeholder, span) in own.into_iter().flatten().chain(uses) {
             is_captured(placeholder, span, route)?;
             if matches!(placeholder, Placeholder::Var(_)) && !has_default(policy, placeholder) {
                 let message = format!(

@@ -37,14 +37,12 @@ fn find_all(policy: &Policy) -> Vec<Problem> {
                 "no route leads to {site}, so `serve` never runs it"
             )));
         } else if !is_reached_otherwise && domain.declassify.is_empty() && !routes.is_empty() {
-            found.extend(
-                RoutedDomain {
-                    policy,
-                    domain,
-                    routes,
-                }
-                .unusable_grants(),
-            );
+            let routed = RoutedDomain {
+                policy,
+                domain,
+                routes,
+            };
+            found.extend(routed.unusable_grants());
         }
         found.extend(unexpanded_placeholder(domain));
     }
@@ -76,12 +74,8 @@ impl RoutedDomain<'_> {
         for network in &domain.networks {
             if !network.listen.is_empty() {
                 let message = format!("{} can never listen on {}", domain.site, network.site);
-                found.push(
-                    network
-                        .site
-                        .problem(message)
-                        .help("only a command listens; set `start = true`"),
-                );
+                let help = "only a command listens; set `start = true`";
+                found.push(network.site.problem(message).help(help));
             }
             let unusable = self.never_sends_to(&network.site, &network.accepts, "send to");
             found.extend(unusable.or(self.never_reads(&network.site, &network.response_secrecy)));
@@ -162,12 +156,8 @@ fn unexpanded_placeholder(domain: &Domain) -> Option<Problem> {
     let mut values = domain.env.iter().chain(&domain.config);
     let (name, _) = values.find(|(_, value)| looks_filled(value))?;
     let message = format!("`{name}` in {} is passed as it is written", domain.site);
-    Some(
-        domain
-            .site
-            .problem(message)
-            .help("`env` and `config` have no placeholders; the header `difc-user` names the user"),
-    )
+    let help = "`env` and `config` have no placeholders; the header `difc-user` names the user";
+    Some(domain.site.problem(message).help(help))
 }
 
 fn closed_to_everyone(policy: &Policy, route: &Route) -> Option<Problem> {

@@ -28,13 +28,10 @@ impl Assertion {
             }
             Forbidden::Mixing(families) => families.iter().find_map(|family| {
                 let (members, steps) = mixing::find(graph, family)?;
-                Some((
-                    format!(
-                        "one instance can hold two members of `{family}`, through `{}`",
-                        members.join("` and `")
-                    ),
-                    steps,
-                ))
+                let members = members.join("` and `");
+                let what =
+                    format!("one instance can hold two members of `{family}`, through `{members}`");
+                Some((what, steps))
             }),
         }
     }
@@ -55,18 +52,12 @@ impl Policy {
             return Ok(());
         }
         let (graph, mut failures) = (Graph::of(self), Vec::new());
-        for (assertion, (what, steps)) in self
-            .assertions
-            .iter()
-            .filter_map(|assertion| Some((assertion, assertion.breach(&graph)?)))
-        {
-            let mut text = self
-                .refusal(
-                    &assertion
-                        .site
-                        .problem(format!("an assertion fails: {what}")),
-                )
-                .to_string();
+        for assertion in &self.assertions {
+            let Some((what, steps)) = assertion.breach(&graph) else {
+                continue;
+            };
+            let message = format!("an assertion fails: {what}");
+            let mut text = self.refusal(&assertion.site.problem(message)).to_string();
             for Step { at, line, action } in steps {
                 let place = line
                     .map(|line| format!(" ({}:{line})", self.name()))

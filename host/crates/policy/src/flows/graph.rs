@@ -1,6 +1,6 @@
 //! A policy as a graph: every way that data can move if no label is in the way.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::groups::{self, Group};
@@ -11,7 +11,7 @@ use crate::problem::Site;
 use crate::syntax::template::{TagTemplate, Tags};
 use crate::tables::auth::AuthKind;
 use crate::tables::domain::Domain;
-use crate::tables::mount::FileLabels;
+use crate::tables::mount::{FileLabels, Mount};
 use crate::tables::route::Route;
 
 pub(super) struct Graph<'a> {
@@ -67,6 +67,14 @@ pub(super) enum Edge {
     Accepted,
 }
 
+impl Node<'_> {
+    /// The domains that this node's requests, calls or children start.
+    pub(super) fn started(&self) -> impl Iterator<Item = usize> {
+        let starts = |(_, edge): &&(usize, Edge)| matches!(edge, Edge::Starts | Edge::Spawns);
+        self.edges.iter().filter(starts).map(|(to, _)| *to)
+    }
+}
+
 impl<'a> Graph<'a> {
     pub(super) fn of(policy: &'a Policy) -> Self {
         let (groups, indices) = groups::of(policy);
@@ -77,36 +85,48 @@ impl<'a> Graph<'a> {
             indices: HashMap::new(),
         };
         for (domain, group) in policy.domains.iter().zip(indices) {
-            graph.node(&domain.site, Kind::Domain(domain, group));
+            graph.table(&domain.site, Kind::Domain(domain, group));
         }
         for (at, domain) in policy.domains.iter().enumerate() {
             graph.add_calls_and_messages(at, domain);
             graph.add_stores(at, domain);
             graph.add_exits(at, domain);
         }
-        policy
-            .routes
-            .iter()
-            .for_each(|route| graph.add_route(route));
-        for (outer, inner) in policy
-            .mounts
-            .iter()
-            .flat_map(|outer| policy.mounts.iter().map(move |inner| (outer, inner)))
-        {
-            let [Some(&a), Some(&b)] =
-                [outer, inner].map(|mount| graph.indices.get(mount.site.path()))
-            else {
-                continue;
-            };
-            if a != b && outer.host.may_hold(&inner.host) {
-                graph.both_ways(a, b, Edge::Write, Edge::Write);
+        for route in &policy.routes {
+            graph.add_route(route);
+        }
+        let granted = |mount: &'a Arc<Mount>| Some((graph.find(mount.site.path())?, &mount.host));
+        let mounts: Vec<_> = policy.mounts.iter().filter_map(granted).collect();
+        for &(a, outer) in &mounts {
+            for &(b, inner) in &mounts {
+                if a != b && outer.may_hold(inner) {
+                    graph.both_ways(a, b, Edge::Write, Edge::Write);
+                }
             }
         }
         graph
     }
 
-    pub(super) fn group(&self, number: usize) -> Option<&Group> {
-        self.groups.get(number)
+    pub(super) fn kind(&self, at: usize) -> Option<Kind<'a>> {
+        self.nodes.get(at).map(|node| node.kind)
+    }
+
+    /// The index of each node that `is_wanted`.
+    pub(super) fn select(&self, is_wanted: impl Fn(usize, &Node<'a>) -> bool) -> Vec<usize> {
+        let nodes = self.nodes.iter().enumerate();
+        let wanted = nodes.filter(|(at, node)| is_wanted(*at, node));
+        wanted.map(|(at, _)| at).collect()
+    }
+
+    /// The names of these nodes, sorted and each once.
+    pub(super) fn names(&self, nodes: &[usize]) -> Vec<String> {
+        let nodes = nodes.iter().filter_map(|at| self.nodes.get(*at));
+        let names: BTreeSet<_> = nodes.map(|node| &node.name).collect();
+        names.into_iter().cloned().collect()
+    }
+
+    pub(super) fn group(&self, index: usize) -> Option<&Group> {
+        self.groups.get(index)
     }
 
     pub(super) fn step(&self, at: usize, action: &'static str) -> Option<Step> {
@@ -119,7 +139,7 @@ impl<'a> Graph<'a> {
 
     /// The names of the tags and families that the policy uses as integrity.
     pub(super) fn integrity_names(&self) -> HashSet<&'a Arc<str>> {
-        names(self.nodes.iter().flat_map(|node| match node.kind {
+        tag_names(self.nodes.iter().flat_map(|node| match node.kind {
             Kind::Domain(domain, _) => [
                 domain.integrity.as_ref(),
                 Some(&domain.endorse),
@@ -133,7 +153,7 @@ impl<'a> Graph<'a> {
     }
 
     pub(super) fn secrecy_names(&self) -> HashSet<&'a Arc<str>> {
-        names(self.nodes.iter().flat_map(|node| match node.kind {
+        tag_names(self.nodes.iter().flat_map(|node| match node.kind {
             Kind::Domain(domain, _) => [Some(&domain.secrecy), Some(&domain.clearance)],
             Kind::Request(route) => [Some(&route.secrecy), None],
             Kind::Store(secrecy, _) | Kind::Exit(secrecy) => [secrecy, None],
@@ -143,253 +163,160 @@ impl<'a> Graph<'a> {
     }
 
     fn add_calls_and_messages(&mut self, at: usize, domain: &'a Domain) {
-        let find = |graph: &Self, name: &str| graph.indices.get(&format!("domain.{name}")).copied();
-        for callee in domain
-            .calls
-            .iter()
-            .filter_map(|callee| find(self, &callee.name))
-            .collect::<Vec<_>>()
-        {
-            self.both_ways(at, callee, Edge::Starts, Edge::Replies);
+        for callee in &domain.calls {
+            if let Some(callee) = self.find(&format!("domain.{}", callee.name)) {
+                self.both_ways(at, callee, Edge::Starts, Edge::Replies);
+            }
         }
-        for child in domain
-            .spawns
-            .iter()
-            .filter_map(|child| find(self, &child.name))
-            .collect::<Vec<_>>()
-        {
-            self.edge(at, child, Edge::Spawns);
-            self.both_ways(at, child, Edge::Passes, Edge::Passes);
+        for child in &domain.spawns {
+            if let Some(child) = self.find(&format!("domain.{}", child.name)) {
+                self.edge(at, child, Edge::Spawns);
+                self.both_ways(at, child, Edge::Passes, Edge::Passes);
+            }
         }
         for mailbox in domain.mailboxes() {
-            let mailbox = self.node(&mailbox.site, Kind::Mailbox);
+            let mailbox = self.table(&mailbox.site, Kind::Mailbox);
             self.both_ways(at, mailbox, Edge::Passes, Edge::Passes);
         }
     }
 
     fn add_stores(&mut self, at: usize, domain: &'a Domain) {
-        let mounts = domain.mounts.iter().map(|mount| {
-            let secrecy = Some(&mount.secrecy).filter(|_| mount.files != FileLabels::Stored);
-            (
-                &mount.site,
-                Kind::Store(secrecy, Some(&mount.integrity)),
-                mount.writable,
-            )
-        });
-        let buckets = domain.buckets.iter().map(|bucket| {
-            (
-                &bucket.site,
-                Kind::Store(
-                    bucket.secrecy.as_ref(),
-                    bucket.secrecy.as_ref().and(Some(&bucket.integrity)),
-                ),
-                bucket.writable,
-            )
-        });
-        let databases = domain
-            .databases
-            .iter()
-            .map(|database| (&database.site, Kind::Store(None, None), true));
-        for (site, kind, is_writable) in mounts.chain(buckets).chain(databases) {
-            let store = self.node(site, kind);
+        let mut add = |site: &Site, secrecy, integrity, is_writable| {
+            let store = self.table(site, Kind::Store(secrecy, integrity));
             self.edge(store, at, Edge::Read);
             if is_writable {
                 self.edge(at, store, Edge::Write);
             }
+        };
+        for mount in &domain.mounts {
+            let secrecy = Some(&mount.secrecy).filter(|_| mount.files != FileLabels::Stored);
+            add(&mount.site, secrecy, Some(&mount.integrity), mount.writable);
+        }
+        for bucket in &domain.buckets {
+            let secrecy = bucket.secrecy.as_ref();
+            let integrity = secrecy.and(Some(&bucket.integrity));
+            add(&bucket.site, secrecy, integrity, bucket.writable);
+        }
+        for database in &domain.databases {
+            add(&database.site, None, None, true);
         }
     }
 
     fn add_exits(&mut self, at: usize, domain: &'a Domain) {
-        let policy = self.policy;
-        let networks = domain.networks.iter().map(|network| {
-            let listening = network
-                .listen
-                .iter()
-                .map(|(_, address)| format!("listening on {address}"));
-            let urls: Vec<_> = network
-                .origins
-                .iter()
-                .map(ToString::to_string)
-                .chain(network.sockets.iter().map(ToString::to_string))
-                .chain(listening)
-                .collect();
-            (
-                &network.site,
-                urls.join(", "),
-                [
-                    &network.accepts,
-                    &network.response_secrecy,
-                    &network.response_integrity,
-                ],
-            )
-        });
-        let functions = domain.functions.iter().map(|function| {
-            (
-                &function.site,
-                String::new(),
-                [
-                    &function.accepts,
-                    &function.response_secrecy,
-                    &function.response_integrity,
-                ],
-            )
-        });
-        for (site, detail, [accepts, secrecy, integrity]) in networks.chain(functions) {
-            let exit = self.named(
-                site.path().to_owned(),
-                detail.clone(),
-                site.line,
-                Kind::Exit(Some(accepts)),
-            );
-            let answers = self.named(
-                format!("answers of {}", site.path()),
-                detail,
-                site.line,
-                Kind::Answers(secrecy, integrity),
-            );
+        let mut add_peer = |site: &Site, detail: &str, accepts, answers| {
+            let exit = self.node(site.path(), detail, site.line, Kind::Exit(Some(accepts)));
+            let name = format!("answers of {}", site.path());
+            let answers = self.node(&name, detail, site.line, answers);
             self.edge(at, exit, Edge::Write);
             self.edge(answers, at, Edge::Read);
+        };
+        for network in &domain.networks {
+            let listening = network.listen.iter().map(|(_, address)| address);
+            let urls: Vec<_> = (network.origins.iter().map(ToString::to_string))
+                .chain(network.sockets.iter().map(ToString::to_string))
+                .chain(listening.map(|address| format!("listening on {address}")))
+                .collect();
+            let answers = Kind::Answers(&network.response_secrecy, &network.response_integrity);
+            add_peer(&network.site, &urls.join(", "), &network.accepts, answers);
         }
-        let terminal = self.node(
-            &policy.settings.terminal,
-            Kind::Exit(Some(&policy.settings.terminal_accepts)),
-        );
+        for function in &domain.functions {
+            let results = Kind::Answers(&function.response_secrecy, &function.response_integrity);
+            add_peer(&function.site, "", &function.accepts, results);
+        }
+        let policy = self.policy;
+        let shown = Kind::Exit(Some(&policy.settings.terminal_accepts));
+        let terminal = self.table(&policy.settings.terminal, shown);
         self.edge(at, terminal, Edge::Write);
-        let has_embedded_login = matches!(
-            policy.auth.as_ref().map(|auth| &auth.kind),
-            Some(AuthKind::Embedded)
-        );
-        if has_embedded_login || !policy.functions.is_empty() || policy.is_built_in_code() {
-            let calls = self.named(
-                "calls of the program".to_owned(),
-                String::new(),
-                None,
-                Kind::Program,
-            );
-            let program = self.named("program".to_owned(), String::new(), None, Kind::Exit(None));
+        let login = policy.auth.as_ref().map(|auth| &auth.kind);
+        let has_embedded_login = matches!(login, Some(AuthKind::Embedded));
+        if has_embedded_login || !policy.functions.is_empty() || policy.source().file.is_none() {
+            let calls = self.node("calls of the program", "", None, Kind::Program);
+            let program = self.node("program", "", None, Kind::Exit(None));
             self.edge(calls, at, Edge::Starts);
             self.edge(at, program, Edge::Replies);
         }
     }
 
     fn add_route(&mut self, route: &'a Route) {
-        let title = route.title().replace("[[route]]", "route");
-        let request = self.named(
-            title.clone(),
-            String::new(),
-            route.site.line,
-            Kind::Request(route),
-        );
-        let reply = self.named(
-            format!("replies of {title}"),
-            String::new(),
-            route.site.line,
-            Kind::Reply(route),
-        );
-        match route
-            .domain()
-            .and_then(|domain| self.indices.get(domain.site.path()).copied())
-        {
+        let (title, line) = (route.title().replace("[[route]]", "route"), route.site.line);
+        let request = self.node(&title, "", line, Kind::Request(route));
+        let reply = self.node(&format!("replies of {title}"), "", line, Kind::Reply(route));
+        match route.domain().and_then(|own| self.find(own.site.path())) {
             Some(domain) if route.one_way => return self.edge(request, domain, Edge::Starts),
             Some(domain) => {
                 self.edge(request, domain, Edge::Starts);
                 self.edge(domain, reply, Edge::Replies);
                 if route.browser == Browser::Strict {
-                    let cookies = self.named(
-                        "cookies".to_owned(),
-                        String::new(),
-                        None,
-                        Kind::Store(None, None),
-                    );
+                    let cookies = self.node("cookies", "", None, Kind::Store(None, None));
                     self.both_ways(domain, cookies, Edge::Write, Edge::Read);
                 }
             }
             None => self.edge(request, reply, Edge::Write),
         }
         self.add_clients(reply, route);
+        self.add_unconfined_pages(reply, route);
     }
 
+    /// The widest kind of client that the route lets in stands for those within it.
     fn add_clients(&mut self, reply: usize, route: &'a Route) {
-        let (policy, settings) = (self.policy, &self.policy.settings);
-        let anonymous = (
-            "anonymous".to_owned(),
-            &settings.server,
-            &settings.anonymous_accepts,
-        );
-        let login = policy
-            .auth
-            .iter()
-            .map(|auth| ("login".to_owned(), &auth.site, &auth.accepts));
-        let roles = policy
-            .roles
-            .iter()
-            .map(|role| (format!("role.{}", role.name), &role.site, &role.accepts));
-        let is_accepted = |tag: &TagTemplate| {
-            policy
-                .auth
-                .iter()
-                .map(|auth| &auth.accepts)
-                .chain([anonymous.2])
-                .any(|accepts| accepts.may_cover(tag))
+        let policy = self.policy;
+        let mut add = |name: &str, site: &Site, accepts, is_admitted| {
+            let client = self.node(name, "", site.line, Kind::Exit(Some(accepts)));
+            match is_admitted {
+                true => self.edge(reply, client, Edge::Admits),
+                false => self.edge(reply, client, Edge::Accepted),
+            }
         };
-        let needed: Vec<_> = route
-            .secrecy
-            .iter()
-            .map(|(tag, _)| tag)
-            .filter(|tag| !is_accepted(tag))
+        let (server, anonymous) = (&policy.settings.server, &policy.settings.anonymous_accepts);
+        add("anonymous", server, anonymous, !route.needs_login);
+        let Some(auth) = &policy.auth else {
+            return;
+        };
+        let needs_role: Vec<_> = (route.secrecy.iter().map(|(tag, _)| tag))
+            .filter(|tag| !auth.accepts.may_cover(tag) && !anonymous.may_cover(tag))
             .collect();
-        for (name, site, accepts) in [anonymous.clone()].into_iter().chain(login).chain(roles) {
-            // The widest kind of client that is let in stands for those within it.
-            let is_admitted = match name.strip_prefix("role.") {
-                _ if !route.needs_login => name == "anonymous",
-                Some(role) if !route.roles.is_empty() => {
-                    route.roles.iter().any(|own| own.name == role)
-                }
-                Some(_) => needed.iter().any(|tag| accepts.may_cover(tag)),
-                None => name == "login" && route.roles.is_empty() && needed.is_empty(),
+        let takes_any_login = route.needs_login && route.roles.is_empty() && needs_role.is_empty();
+        add("login", &auth.site, &auth.accepts, takes_any_login);
+        for role in &policy.roles {
+            let fits = match route.roles.is_empty() {
+                true => needs_role.iter().any(|tag| role.accepts.may_cover(tag)),
+                false => route.roles.iter().any(|own| own.name == role.name),
             };
-            let client = self.named(name, String::new(), site.line, Kind::Exit(Some(accepts)));
-            self.edge(
-                reply,
-                client,
-                if is_admitted {
-                    Edge::Admits
-                } else {
-                    Edge::Accepted
-                },
-            );
-        }
-        for loose in policy
-            .routes
-            .iter()
-            .filter(|other| other.browser != Browser::Strict && other.shares_origin_with(route))
-            .filter(|_| policy.has_accepting_clients())
-        {
-            let page = self.named(
-                format!("browser {}", loose.title().replace("[[route]] ", "")),
-                format!("{:?}", loose.browser).to_lowercase(),
-                loose.site.line,
-                Kind::Exit(None),
-            );
-            self.edge(reply, page, Edge::Write);
+            let name = role.site.path();
+            add(name, &role.site, &role.accepts, route.needs_login && fits);
         }
     }
 
-    fn node(&mut self, site: &Site, kind: Kind<'a>) -> usize {
-        self.named(site.path().to_owned(), String::new(), site.line, kind)
+    /// A page that is not strict can read each reply of its origin, and send it anywhere.
+    fn add_unconfined_pages(&mut self, reply: usize, route: &'a Route) {
+        let policy = self.policy;
+        if policy.client_lists().all(Tags::is_empty) {
+            return;
+        }
+        for other in &policy.routes {
+            if other.browser != Browser::Strict && other.shares_origin_with(route) {
+                let name = other.title().replace("[[route]]", "browser");
+                let mode = format!("{:?}", other.browser).to_lowercase();
+                let page = self.node(&name, &mode, other.site.line, Kind::Exit(None));
+                self.edge(reply, page, Edge::Write);
+            }
+        }
     }
 
-    fn named(
-        &mut self,
-        name: String,
-        detail: String,
-        line: Option<usize>,
-        kind: Kind<'a>,
-    ) -> usize {
-        *self.indices.entry(name).or_insert_with_key(|name| {
+    fn find(&self, name: &str) -> Option<usize> {
+        self.indices.get(name).copied()
+    }
+
+    fn table(&mut self, site: &Site, kind: Kind<'a>) -> usize {
+        self.node(site.path(), "", site.line, kind)
+    }
+
+    /// Adds a node, unless there is one of that name.
+    fn node(&mut self, name: &str, detail: &str, line: Option<usize>, kind: Kind<'a>) -> usize {
+        *self.indices.entry(name.to_owned()).or_insert_with(|| {
             self.nodes.push(Node {
-                name: name.clone(),
-                detail,
+                name: name.to_owned(),
+                detail: detail.to_owned(),
                 line,
                 kind,
                 edges: Vec::new(),
@@ -404,22 +331,18 @@ impl<'a> Graph<'a> {
     }
 
     fn edge(&mut self, from: usize, to: usize, edge: Edge) {
-        self.nodes
-            .get_mut(from)
-            .into_iter()
-            .for_each(|node| node.edges.push((to, edge)));
+        if let Some(node) = self.nodes.get_mut(from) {
+            node.edges.push((to, edge));
+        }
     }
 }
 
-fn names<'a>(lists: impl Iterator<Item = Option<&'a Tags>>) -> HashSet<&'a Arc<str>> {
+fn tag_names<'a>(lists: impl Iterator<Item = Option<&'a Tags>>) -> HashSet<&'a Arc<str>> {
     let name = |(tag, _): &'a (TagTemplate, _)| match tag {
         TagTemplate::Everything => None,
         TagTemplate::Fixed(tag) => Some(tag.name()),
         TagTemplate::Filled(family, _) => Some(family),
     };
-    lists
-        .flatten()
-        .flat_map(Tags::iter)
-        .filter_map(name)
-        .collect()
+    let tags = lists.flatten().flat_map(Tags::iter);
+    tags.filter_map(name).collect()
 }

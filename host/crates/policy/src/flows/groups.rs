@@ -2,57 +2,45 @@
 //! sealed value or a privilege, so within such a group anything can pass either way.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 use crate::policy::Policy;
-use crate::syntax::template::{TagTemplate, Tags};
+use crate::syntax::template::Tags;
 use crate::tables::domain::Domain;
 
 /// What the members of one group hold between them.
-#[derive(Default)]
 pub(super) struct Group {
     pub(super) clearance: Tags,
     pub(super) declassify: Tags,
     pub(super) endorse: Tags,
 }
 
-/// The groups, and the number of each domain's. A domain that has no such grant is alone in one.
+/// The groups, and the index of each domain's. A domain that has no such grant is alone in one.
 pub(super) fn of(policy: &Policy) -> (Vec<Group>, Vec<usize>) {
-    let indices: HashMap<_, _> = policy
-        .domains
-        .iter()
-        .enumerate()
-        .map(|(at, domain)| (domain.name.as_str(), at))
-        .collect();
+    let domains = policy.domains.iter().enumerate();
+    let by_name: HashMap<_, _> = domains.clone().map(|(at, own)| (&own.name, at)).collect();
     let (mut links, mut first_user) = (HashMap::<usize, Vec<usize>>::new(), HashMap::new());
-    for (at, domain) in policy.domains.iter().enumerate() {
-        let children = domain
-            .spawns
-            .iter()
-            .filter_map(|child| indices.get(child.name.as_str()).copied());
-        for other in children.chain(
-            domain
-                .mailboxes()
-                .map(|mailbox| *first_user.entry(&mailbox.name).or_insert(at)),
-        ) {
+    for (at, domain) in domains.clone() {
+        let children = (domain.spawns.iter()).filter_map(|child| by_name.get(&child.name).copied());
+        let users = (domain.mailboxes()).map(|own| *first_user.entry(&own.name).or_insert(at));
+        for other in children.chain(users) {
             links.entry(at).or_default().push(other);
             links.entry(other).or_default().push(at);
         }
     }
-    let (mut groups, mut numbers) = (Vec::new(), HashMap::new());
+    let (mut groups, mut group_of) = (Vec::new(), HashMap::new());
     for first in 0..policy.domains.len() {
         let (mut pending, mut members) = (vec![first], Vec::new());
         while let Some(at) = pending.pop() {
-            if let std::collections::hash_map::Entry::Vacant(number) = numbers.entry(at) {
-                number.insert(groups.len());
+            if let Entry::Vacant(unseen) = group_of.entry(at) {
+                unseen.insert(groups.len());
                 members.extend(policy.domains.get(at));
                 pending.extend(links.get(&at).into_iter().flatten());
             }
         }
         let all = |of: fn(&Domain) -> &Tags| {
-            let mut written: Vec<(TagTemplate, _)> = members
-                .iter()
-                .flat_map(|member| of(member).iter().cloned())
-                .collect();
+            let lists = members.iter().map(|member| of(member));
+            let mut written: Vec<_> = lists.flat_map(Tags::iter).cloned().collect();
             written.sort_by_cached_key(|(tag, _)| tag.to_string());
             written.dedup_by(|(a, _), (b, _)| a == b);
             Tags::new(written)
@@ -63,10 +51,6 @@ pub(super) fn of(policy: &Policy) -> (Vec<Group>, Vec<usize>) {
             endorse: all(|domain| &domain.endorse),
         });
     }
-    (
-        groups,
-        (0..policy.domains.len())
-            .filter_map(|at| numbers.get(&at).copied())
-            .collect(),
-    )
+    let indices = domains.filter_map(|(at, _)| group_of.get(&at).copied());
+    (groups, indices.collect())
 }

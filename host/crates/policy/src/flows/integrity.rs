@@ -1,131 +1,95 @@
 //! Who can influence data that has an integrity tag.
 
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use difc_label::Tag;
 
-use super::graph::{Edge, Graph, Kind, Node};
+use super::graph::{Graph, Kind};
 use super::report::{FlowPath, IntegrityFlows};
 use crate::syntax::template::Tags;
 
 pub(super) fn report(graph: &Graph<'_>, tag: &Tag) -> IntegrityFlows {
     let has = |tags: &Tags| tags.may_hold(tag);
-    let all = |is_wanted: &dyn Fn(&Node<'_>) -> bool| {
-        graph
-            .nodes
-            .iter()
-            .enumerate()
-            .filter(|(_, node)| is_wanted(node))
-            .map(|(at, _)| at)
-            .collect::<Vec<_>>()
-    };
-    let endorsers = all(
-        &|node| matches!(node.kind, Kind::Domain(domain, group) if has(&domain.endorse_inputs) || graph.group(group).is_some_and(|group| has(&group.endorse))),
-    );
-    let trusted = all(&|node| match node.kind {
+    let endorsers = graph.select(|_, node| {
+        let Kind::Domain(domain, group) = node.kind else {
+            return false;
+        };
+        has(&domain.endorse_inputs) || graph.group(group).is_some_and(|group| has(&group.endorse))
+    });
+    let sources = graph.select(|_, node| match node.kind {
         Kind::Request(route) => has(&route.integrity),
         Kind::Store(_, integrity) => integrity.is_some_and(has),
         Kind::Answers(_, integrity) => has(integrity),
         Kind::Program => true,
         _ => false,
     });
-
-    let mut holders = BTreeSet::new();
-    let mut pending = [all(&|node| matches!(node.kind, Kind::Domain(domain, _) if domain.integrity.as_ref().is_some_and(has))), endorsers.clone(), trusted.clone()].concat();
-    while let Some((at, node)) = pending
-        .pop()
-        .and_then(|at| Some((at, graph.nodes.get(at)?)))
-    {
-        let inherits = |to: &usize| matches!(graph.nodes.get(*to).map(|node| node.kind), Some(Kind::Domain(domain, _)) if domain.integrity.is_none());
-        if holders.insert(at) {
-            pending.extend(
-                node.edges
-                    .iter()
-                    .filter(|(_, edge)| matches!(edge, Edge::Starts | Edge::Spawns))
-                    .map(|(to, _)| *to)
-                    .filter(inherits),
-            );
-        }
+    let mut trusted = graph.names(&sources);
+    if (graph.policy.auth.as_ref()).is_some_and(|auth| has(&auth.vouches)) {
+        trusted.push("login".to_owned());
     }
-    holders.retain(|at| {
-        matches!(
-            graph.nodes.get(*at).map(|node| node.kind),
-            Some(Kind::Domain(..))
-        )
-    });
-
-    let policy = graph.policy;
-    let logins = policy
-        .auth
-        .iter()
-        .filter(|auth| has(&auth.vouches))
-        .map(|_| "login".to_owned());
-    let roles = policy
-        .roles
-        .iter()
-        .filter(|role| has(&role.vouches))
-        .map(|role| format!("role.{}", role.name));
-    let names = |numbers: &mut dyn Iterator<Item = &usize>| {
-        numbers
-            .filter_map(|at| Some(graph.nodes.get(*at)?.name.clone()))
-            .collect::<BTreeSet<_>>()
-    };
+    let roles = graph.policy.roles.iter().filter(|role| has(&role.vouches));
+    trusted.extend(roles.map(|role| role.site.path().to_owned()));
     IntegrityFlows {
         tag: tag.to_string(),
-        held_by: names(&mut holders.iter()).into_iter().collect(),
-        trusted: names(&mut trusted.iter())
-            .into_iter()
-            .chain(logins)
-            .chain(roles)
-            .collect(),
-        endorsed_by: names(&mut endorsers.iter()).into_iter().collect(),
-        influenced_by: sources_of(graph, &endorsers),
+        held_by: graph.names(&holders(graph, tag, [&*endorsers, &sources].concat())),
+        trusted,
+        endorsed_by: graph.names(&endorsers),
+        influenced_by: paths_to(graph, &endorsers),
     }
 }
 
-/// An endorser may act on anything that it can learn.
-fn sources_of(graph: &Graph<'_>, endorsers: &[usize]) -> Vec<FlowPath> {
-    let mut inputs = HashMap::<usize, Vec<usize>>::new();
-    for (from, node) in graph
-        .nodes
-        .iter()
-        .enumerate()
-        .filter(|_| !endorsers.is_empty())
-    {
-        node.edges
-            .iter()
-            .for_each(|(to, _)| inputs.entry(*to).or_default().push(from));
+/// The domains that start with `tag`, that are among `origins`, or that inherit it from those.
+fn holders(graph: &Graph<'_>, tag: &Tag, mut origins: Vec<usize>) -> Vec<usize> {
+    let integrity = |at| match graph.kind(at)? {
+        Kind::Domain(domain, _) => Some(domain.integrity.as_ref()),
+        _ => None,
+    };
+    let starts_with_it = |at| integrity(at).flatten().is_some_and(|own| own.may_hold(tag));
+    origins.extend(graph.select(|at, _| starts_with_it(at)));
+    let mut seen = HashSet::new();
+    while let Some(at) = origins.pop() {
+        if let Some(node) = graph.nodes.get(at).filter(|_| seen.insert(at)) {
+            origins.extend(
+                node.started()
+                    .filter(|to| matches!(integrity(*to), Some(None))),
+            );
+        }
     }
+    graph.select(|at, _| seen.contains(&at) && integrity(at).is_some())
+}
+
+/// A path from each source, since an endorser may act on anything that it can learn.
+fn paths_to(graph: &Graph<'_>, endorsers: &[usize]) -> Vec<FlowPath> {
+    if endorsers.is_empty() {
+        return Vec::new();
+    }
+    let mut inputs = HashMap::<usize, Vec<usize>>::new();
+    for (from, node) in graph.nodes.iter().enumerate() {
+        for (to, _) in &node.edges {
+            inputs.entry(*to).or_default().push(from);
+        }
+    }
+    let step = |at| match endorsers.contains(&at) {
+        true => graph.step(at, "endorses it"),
+        false => graph.step(at, "carries it"),
+    };
     let mut leads_to: HashMap<_, _> = endorsers.iter().map(|at| (*at, None)).collect();
     let (mut pending, mut paths) = (VecDeque::from(endorsers.to_vec()), Vec::new());
-    while let Some((at, node)) = pending
-        .pop_front()
-        .and_then(|at| Some((at, graph.nodes.get(at)?)))
+    while let Some(at) = pending.pop_front()
+        && let Some(node) = graph.nodes.get(at)
     {
-        let is_source = matches!(
-            node.kind,
-            Kind::Request(_) | Kind::Answers(..) | Kind::Program
-        ) || node.name.starts_with("mount.");
+        let is_source = match node.kind {
+            Kind::Request(_) | Kind::Answers(..) | Kind::Program => true,
+            _ => node.name.starts_with("mount."),
+        };
         if is_source {
             let path = std::iter::successors(Some(at), |at| *leads_to.get(at)?);
-            let steps = path
-                .filter_map(|at| {
-                    graph.step(
-                        at,
-                        if endorsers.contains(&at) {
-                            "endorses it"
-                        } else {
-                            "carries it"
-                        },
-                    )
-                })
-                .collect();
             paths.push(FlowPath {
                 party: node.name.clone(),
                 detail: node.detail.clone(),
                 is_declassified: false,
-                steps,
+                steps: path.filter_map(step).collect(),
             });
         }
         for &from in inputs.get(&at).into_iter().flatten() {

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use difc_label::Tag;
 
-use super::graph::{Edge, Graph, Kind};
+use super::graph::{Graph, Kind};
 use super::report::Step;
 use crate::description::Reuse;
 
@@ -15,12 +15,8 @@ type Visit = (usize, Option<String>);
 /// The members, and the way to the instance. Two placeholders count as two members, since their
 /// values can differ.
 pub(super) fn find(graph: &Graph<'_>, family: &Tag) -> Option<(Vec<String>, Vec<Step>)> {
-    let starts = graph
-        .nodes
-        .iter()
-        .enumerate()
-        .filter(|(_, node)| matches!(node.kind, Kind::Domain(..) | Kind::Request(_)));
-    let mut pending: VecDeque<Visit> = starts.map(|(at, _)| (at, None)).collect();
+    let starts = graph.select(|_, node| matches!(node.kind, Kind::Domain(..) | Kind::Request(_)));
+    let mut pending: VecDeque<Visit> = starts.into_iter().map(|at| (at, None)).collect();
     let mut came_from: HashMap<Visit, Option<Visit>> =
         pending.iter().map(|visit| (visit.clone(), None)).collect();
     while let Some(visit) = pending.pop_front() {
@@ -32,42 +28,24 @@ pub(super) fn find(graph: &Graph<'_>, family: &Tag) -> Option<(Vec<String>, Vec<
                 if domain.reuse == Reuse::Singleton {
                     members.clear();
                 }
-                members.extend(
-                    domain
-                        .secrecy
-                        .holding(family)
-                        .chain(graph.group(group)?.clearance.holding(family)),
-                );
+                members.extend(domain.secrecy.holding(family));
+                members.extend(graph.group(group)?.clearance.holding(family));
             }
             _ => {}
         }
-        if members.len() > 1
-            || members
-                .iter()
-                .any(|member| member.ends_with('*') || member.ends_with("{auth.groups}"))
-        {
+        let is_many = |member: &String| member.ends_with('*') || member.ends_with("{auth.groups}");
+        if members.len() > 1 || members.iter().any(is_many) {
             let path = std::iter::successors(Some(&visit), |visit| came_from.get(visit)?.as_ref());
-            let mut steps: Vec<_> = path
-                .filter_map(|(at, _)| {
-                    graph.step(
-                        *at,
-                        if *at == visit.0 {
-                            "can hold them"
-                        } else {
-                            "passes one on"
-                        },
-                    )
-                })
-                .collect();
+            let step = |(at, _): &Visit| match *at == visit.0 {
+                true => graph.step(*at, "can hold them"),
+                false => graph.step(*at, "passes one on"),
+            };
+            let mut steps: Vec<_> = path.filter_map(step).collect();
             steps.reverse();
             return Some((members.into_iter().collect(), steps));
         }
-        for (to, _) in node
-            .edges
-            .iter()
-            .filter(|(_, edge)| matches!(edge, Edge::Starts | Edge::Spawns))
-        {
-            if let Entry::Vacant(unseen) = came_from.entry((*to, members.first().cloned())) {
+        for to in node.started() {
+            if let Entry::Vacant(unseen) = came_from.entry((to, members.first().cloned())) {
                 pending.push_back(unseen.key().clone());
                 unseen.insert(Some(visit.clone()));
             }

@@ -11,7 +11,7 @@ pub struct Flows {
     pub integrity: Vec<IntegrityFlows>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct SecrecyFlows {
     pub tag: String,
     pub enters_at: Vec<String>,
@@ -24,7 +24,7 @@ pub struct SecrecyFlows {
     pub links: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct IntegrityFlows {
     pub tag: String,
     pub held_by: Vec<String>,

@@ -1,14 +1,14 @@
 //! Following one secrecy tag through the graph.
 
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{HashMap, VecDeque};
 
 use difc_label::Tag;
 
 use super::graph::{Edge, Graph, Kind, Node};
 use super::groups::Group;
 use super::links;
-use super::report::{DECLASSIFIES, FlowPath, RELEASES, SecrecyFlows, Step};
+use super::report::{DECLASSIFIES, FlowPath, RELEASES, SecrecyFlows};
 use crate::description::Reuse;
 use crate::syntax::template::Tags;
 
@@ -24,6 +24,8 @@ enum State {
 
 /// A node, and the state in which the data is there.
 type Visit = (usize, State);
+/// The visit before an exit, what is done with the data there, and the exit.
+type LastStep = (Visit, &'static str, Visit);
 
 pub(super) struct Search<'a> {
     graph: &'a Graph<'a>,
@@ -33,31 +35,21 @@ pub(super) struct Search<'a> {
     /// For each visit, the one before it, and what was done with the data there.
     came_from: HashMap<Visit, Option<(Visit, &'static str)>>,
     pending: VecDeque<Visit>,
-    /// Each last step, and where it ends.
-    exits: Vec<(Visit, &'static str, Visit)>,
+    exits: Vec<LastStep>,
     entrances: Vec<usize>,
-    declassifiers: BTreeSet<&'a str>,
+    declassifiers: Vec<usize>,
 }
 
 impl<'a> Search<'a> {
     pub(super) fn run(graph: &'a Graph<'a>, tag: &'a Tag, excepted: &'a [String]) -> Self {
-        let is_entrance = |node: &Node<'_>| match node.kind {
+        let entrances = graph.select(|_, node| match node.kind {
             Kind::Request(route) => route.secrecy.may_hold(tag),
-            Kind::Store(secrecy, _) => secrecy.map_or(node.name.starts_with("mount."), |secrecy| {
-                secrecy.may_hold(tag)
-            }),
-            Kind::Answers(secrecy, _) => secrecy.may_hold(tag),
+            Kind::Store(Some(secrecy), _) | Kind::Answers(secrecy, _) => secrecy.may_hold(tag),
+            Kind::Store(None, _) => node.name.starts_with("mount."),
             Kind::Domain(domain, _) => domain.secrecy.may_hold(tag),
             Kind::Program => true,
             _ => false,
-        };
-        let entrances: Vec<_> = graph
-            .nodes
-            .iter()
-            .enumerate()
-            .filter(|(_, node)| is_entrance(node))
-            .map(|(at, _)| at)
-            .collect();
+        });
         let mut search = Self {
             graph,
             tag,
@@ -66,11 +58,11 @@ impl<'a> Search<'a> {
             pending: VecDeque::new(),
             exits: Vec::new(),
             entrances: entrances.clone(),
-            declassifiers: BTreeSet::new(),
+            declassifiers: Vec::new(),
         };
-        entrances
-            .into_iter()
-            .for_each(|at| search.arrive((at, State::Labelled), None));
+        for at in entrances {
+            search.arrive((at, State::Labelled), None);
+        }
         search.spread();
         // A store may have the tag's data from an earlier policy, or from an import.
         for (at, node) in graph.nodes.iter().enumerate() {
@@ -83,108 +75,82 @@ impl<'a> Search<'a> {
     }
 
     pub(super) fn paths(&self) -> impl Iterator<Item = FlowPath> {
-        self.exits
-            .iter()
-            .filter_map(|&(last, action, (exit, state))| {
-                let node = self.graph.nodes.get(exit)?;
-                let mut steps = Vec::from_iter(self.graph.step(exit, "is an exit"));
-                let (mut earlier, mut own_request) = (Some((last, action)), None);
-                while let Some((visit, action)) = earlier {
-                    // A domain that declassifies is one step, not two.
-                    match steps.last_mut().filter(|later: &&mut Step| {
-                        self.graph
-                            .nodes
-                            .get(visit.0)
-                            .is_some_and(|node| node.name == later.at)
-                    }) {
-                        Some(later) if action == DECLASSIFIES => later.action = action,
-                        Some(_) => {}
-                        None => steps.extend(self.graph.step(visit.0, action)),
-                    }
-                    earlier = match own_request {
-                        Some(request) => Some((request, "carries it")),
-                        None => *self.came_from.get(&visit)?,
-                    };
-                    own_request = self.request_answered_at(visit);
-                }
-                steps.reverse();
-                let accepted = match node.kind {
-                    Kind::Exit(Some(accepts))
-                        if state == State::Labelled && accepts.may_hold(self.tag) =>
-                    {
-                        format!(
-                            "accepts {}",
-                            accepts.holding(self.tag).collect::<Vec<_>>().join(", ")
-                        )
-                    }
-                    _ => String::new(),
-                };
-                let detail: Vec<_> = [node.detail.as_str(), &accepted]
-                    .into_iter()
-                    .filter(|part| !part.is_empty())
-                    .collect();
-                Some(FlowPath {
-                    party: node.name.clone(),
-                    detail: detail.join("; "),
-                    is_declassified: state == State::Declassified,
-                    steps,
-                })
-            })
+        self.exits.iter().filter_map(|exit| self.path(*exit))
     }
 
     pub(super) fn report(&self) -> SecrecyFlows {
-        let names = |is_wanted: &dyn Fn(usize, &Node<'_>) -> bool| {
-            let wanted = self
-                .graph
-                .nodes
-                .iter()
-                .enumerate()
-                .filter(|(at, node)| is_wanted(*at, node));
-            wanted
-                .map(|(_, node)| node.name.clone())
-                .collect::<BTreeSet<_>>()
-                .into_iter()
-                .collect()
-        };
+        let graph = self.graph;
         let has = |at, state| self.came_from.contains_key(&(at, state));
-        let mut exits: Vec<_> = self.paths().collect();
-        exits.sort_by(|a, b| (&a.party, a.is_declassified).cmp(&(&b.party, b.is_declassified)));
-        let nodes = self.graph.nodes.iter().enumerate();
-        let pages = nodes.filter_map(|(at, node)| match node.kind {
-            Kind::Reply(route) if has(at, State::Labelled) => Some(route),
+        let labelled = graph.select(|at, _| has(at, State::Labelled));
+        let pages = labelled.iter().filter_map(|at| match graph.kind(*at)? {
+            Kind::Reply(route) => Some(route),
             _ => None,
         });
+        let holders = graph
+            .select(|at, node| matches!(node.kind, Kind::Domain(..)) && has(at, State::Labelled));
+        let stores = graph.select(|at, node| {
+            matches!(node.kind, Kind::Store(..))
+                && (has(at, State::Labelled) || has(at, State::Declassified))
+        });
+        let mut exits: Vec<_> = self.paths().collect();
+        exits.sort_by(|a, b| (&a.party, a.is_declassified).cmp(&(&b.party, b.is_declassified)));
         SecrecyFlows {
-            links: links::lower_addresses(self.graph.policy, self.tag, pages),
+            links: links::lower_addresses(graph.policy, self.tag, pages),
             tag: self.tag.to_string(),
-            enters_at: names(&|at, _| self.entrances.binary_search(&at).is_ok()),
-            held_by: names(&|at, node| {
-                matches!(node.kind, Kind::Domain(..)) && has(at, State::Labelled)
-            }),
-            stored_in: names(&|at, node| {
-                matches!(node.kind, Kind::Store(..))
-                    && (has(at, State::Labelled) || has(at, State::Declassified))
-            }),
-            declassified_by: self
-                .declassifiers
-                .iter()
-                .map(|name| (*name).to_owned())
-                .collect(),
+            enters_at: graph.names(&self.entrances),
+            held_by: graph.names(&holders),
+            stored_in: graph.names(&stores),
+            declassified_by: graph.names(&self.declassifiers),
             exits,
         }
     }
 
+    /// Walks back from an exit to where the data entered.
+    fn path(&self, (last, action, (exit, state)): LastStep) -> Option<FlowPath> {
+        let mut steps = vec![self.graph.step(exit, "is an exit")?];
+        let (mut earlier, mut own_request) = (Some((last, action)), None);
+        while let Some((visit, action)) = earlier {
+            let step = self.graph.step(visit.0, action)?;
+            // A domain that declassifies is one step, not two.
+            match steps.last_mut().filter(|later| later.at == step.at) {
+                Some(later) if action == DECLASSIFIES => later.action = action,
+                Some(_) => {}
+                None => steps.push(step),
+            }
+            earlier = match own_request {
+                Some(request) => Some((request, "carries it")),
+                None => *self.came_from.get(&visit)?,
+            };
+            own_request = self.request_answered_at(visit);
+        }
+        steps.reverse();
+        let node = self.graph.nodes.get(exit)?;
+        let mut detail = node.detail.clone();
+        if let (Kind::Exit(Some(accepts)), State::Labelled) = (node.kind, state)
+            && accepts.may_hold(self.tag)
+        {
+            let accepted: Vec<_> = accepts.holding(self.tag).collect();
+            let gap = if detail.is_empty() { "" } else { "; " };
+            detail = format!("{detail}{gap}accepts {}", accepted.join(", "));
+        }
+        Some(FlowPath {
+            party: node.name.clone(),
+            detail,
+            is_declassified: state == State::Declassified,
+            steps,
+        })
+    }
+
     /// A reply that has the tag from its own request is shown with that, not with another route's.
     fn request_answered_at(&self, (at, state): Visit) -> Option<Visit> {
-        let kind = |at: usize| self.graph.nodes.get(at).map(|node| node.kind);
-        let (Some(Kind::Reply(route)), State::Labelled) = (kind(at), state) else {
+        let (Some(Kind::Reply(route)), State::Labelled) = (self.graph.kind(at), state) else {
             return None;
         };
-        let is_own = |at: &&usize| matches!(kind(**at), Some(Kind::Request(own)) if std::ptr::eq(own, route));
-        let request = self.entrances.iter().find(is_own);
-        request
-            .filter(|_| route.domain().is_some())
-            .map(|at| (*at, state))
+        let is_own = |at: &&usize| match self.graph.kind(**at) {
+            Some(Kind::Request(own)) => std::ptr::eq(own, route) && route.domain().is_some(),
+            _ => false,
+        };
+        self.entrances.iter().find(is_own).map(|at| (*at, state))
     }
 
     fn spread(&mut self) {
@@ -194,14 +160,13 @@ impl<'a> Search<'a> {
             };
             let mut releases = false;
             if let Kind::Domain(domain, group) = node.kind {
-                let declassifies = state != State::Declassified
-                    && self
-                        .graph
-                        .group(group)
-                        .is_some_and(|group| group.declassify.may_hold(self.tag));
+                let may_drop = |group: &Group| group.declassify.may_hold(self.tag);
+                let declassifies =
+                    state != State::Declassified && self.graph.group(group).is_some_and(may_drop);
                 releases = state == State::Labelled && domain.declassify_replies.may_hold(self.tag);
-                self.declassifiers
-                    .extend((declassifies || releases).then_some(node.name.as_str()));
+                if declassifies || releases {
+                    self.declassifiers.push(at);
+                }
                 if self.excepted.contains(&domain.name) {
                     continue;
                 }
@@ -213,16 +178,10 @@ impl<'a> Search<'a> {
                 }
             }
             for &(to, edge) in &node.edges {
-                match edge {
-                    Edge::Replies if releases => {
-                        self.arrive((to, State::Declassified), Some((visit, RELEASES)))
-                    }
-                    _ => self
-                        .after(state, edge, node, to)
-                        .into_iter()
-                        .for_each(|state| {
-                            self.arrive((to, state), Some((visit, action(edge, node))))
-                        }),
+                if edge == Edge::Replies && releases {
+                    self.arrive((to, State::Declassified), Some((visit, RELEASES)));
+                } else if let Some(state) = self.after(state, edge, node, to) {
+                    self.arrive((to, state), Some((visit, action(edge, node))));
                 }
             }
         }
@@ -230,9 +189,8 @@ impl<'a> Search<'a> {
 
     /// None if the tag stops the data.
     fn after(&self, state: State, edge: Edge, from: &Node<'_>, to: usize) -> Option<State> {
-        let (to, has) = (self.graph.nodes.get(to)?, |tags: &Tags| {
-            tags.may_hold(self.tag)
-        });
+        let to = self.graph.nodes.get(to)?;
+        let has = |tags: &Tags| tags.may_hold(self.tag);
         let passes = match (state, edge, to.kind) {
             (State::Declassified, ..) => edge != Edge::Accepted,
             (_, Edge::Passes, _) => return Some(State::Sealed),
@@ -282,14 +240,11 @@ impl<'a> Search<'a> {
     }
 
     fn arrive(&mut self, visit: Visit, from: Option<(Visit, &'static str)>) {
-        match (self.graph.nodes.get(visit.0).map(|node| node.kind), from) {
-            (Some(Kind::Exit(_)), Some((last, action))) => self.exits.push((last, action, visit)),
-            _ => {
-                if let Entry::Vacant(unseen) = self.came_from.entry(visit) {
-                    unseen.insert(from);
-                    self.pending.push_back(visit);
-                }
-            }
+        if let (Some(Kind::Exit(_)), Some((last, action))) = (self.graph.kind(visit.0), from) {
+            self.exits.push((last, action, visit));
+        } else if let Entry::Vacant(unseen) = self.came_from.entry(visit) {
+            unseen.insert(from);
+            self.pending.push_back(visit);
         }
     }
 }

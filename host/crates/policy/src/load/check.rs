@@ -100,15 +100,16 @@ pub(super) fn check(description: Description, source: Arc<Source>) -> Result<Pol
     }
     collect_placeholders(&mut domains);
 
-    let mut accepted = (roles.iter().map(|role| &role.accepts))
+    let no_client_accepts_a_tag = (roles.iter().map(|role| &role.accepts))
         .chain(auth.iter().map(|auth| &auth.accepts))
-        .chain([&settings.anonymous_accepts]);
+        .chain([&settings.anonymous_accepts])
+        .all(Tags::is_empty);
     let routable = Routable {
         domains: &domains,
         roles: &roles,
         anonymous_accepts: &settings.anonymous_accepts,
         // A public page with scripts could read a private route.
-        default_browser: match accepted.all(Tags::is_empty) {
+        default_browser: match no_client_accepts_a_tag {
             true => Browser::Unconfined,
             false => Browser::Strict,
         },

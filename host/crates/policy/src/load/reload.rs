@@ -27,21 +27,14 @@ impl Policy {
             let may_have_gained = domain.mailboxes().next().is_some() && !are_privileges_same;
             !may_have_gained && is_defined_alike(&domain.name, own, theirs)
         };
-        Ok(self
-            .domains
-            .iter()
-            .filter(is_same)
-            .map(|domain| domain.name.clone())
-            .collect())
+        let unchanged = self.domains.iter().filter(is_same);
+        Ok(unchanged.map(|domain| domain.name.clone()).collect())
     }
 
     /// The files that a reload reads.
     pub fn files(&self) -> Vec<PathBuf> {
-        let mut files: Vec<_> = self
-            .domains
-            .iter()
-            .map(|domain| domain.component.clone())
-            .collect();
+        let components = self.domains.iter().map(|domain| domain.component.clone());
+        let mut files: Vec<_> = components.collect();
         files.extend(self.source().file.clone());
         let entries = |folder: &PathBuf| {
             let entries = folder.read_dir().into_iter().flatten().flatten();
@@ -53,12 +46,9 @@ impl Policy {
             files.extend(top);
             files.push(database.migrations.clone());
         }
-        files.extend(
-            self.settings
-                .tls
-                .iter()
-                .flat_map(|tls| [tls.cert.clone(), tls.key.clone()]),
-        );
+        if let Some(tls) = &self.settings.tls {
+            files.extend([tls.cert.clone(), tls.key.clone()]);
+        }
         files.extend(self.jwks_file().map(Path::to_owned));
         files
     }
@@ -79,38 +69,19 @@ fn changed_startup_key(
     old: &Description,
 ) -> Option<(&'static str, &'static str)> {
     let (a, b) = (&new.server, &old.server);
-    let keys = [
-        ("server", "addr", a.addr != b.addr),
-        ("server", "admin_addr", a.admin_addr != b.admin_addr),
-        (
-            "server",
-            "max_connections",
-            a.max_connections != b.max_connections,
-        ),
-        (
-            "server",
-            "max_instances",
-            a.max_instances != b.max_instances,
-        ),
-        (
-            "server",
-            "queue_timeout",
-            a.queue_timeout != b.queue_timeout,
-        ),
-        (
-            "server",
-            "warm_instances",
-            a.warm_instances != b.warm_instances,
-        ),
-        (
-            "server",
-            "parked_memory",
-            a.parked_memory != b.parked_memory,
-        ),
-        ("store", "url", new.store.url != old.store.url),
-        ("audit", "path", new.audit.path != old.audit.path),
+    let server = [
+        ("addr", a.addr != b.addr),
+        ("admin_addr", a.admin_addr != b.admin_addr),
+        ("max_connections", a.max_connections != b.max_connections),
+        ("max_instances", a.max_instances != b.max_instances),
+        ("queue_timeout", a.queue_timeout != b.queue_timeout),
+        ("warm_instances", a.warm_instances != b.warm_instances),
+        ("parked_memory", a.parked_memory != b.parked_memory),
     ];
-    (keys.into_iter()).find_map(|(table, key, differs)| differs.then_some((table, key)))
+    (server.into_iter())
+        .find_map(|(key, differs)| differs.then_some(("server", key)))
+        .or((new.store.url != old.store.url).then_some(("store", "url")))
+        .or((new.audit.path != old.audit.path).then_some(("audit", "path")))
 }
 
 /// Whether a domain's table, and each table that it names, is the same in both policies.

@@ -16,12 +16,7 @@ impl Policy {
     /// to accept, or `*`.
     pub fn narrowed_to(mut self, name: &str, shown: &[String]) -> Result<Self, Error> {
         self.hold_assertions()?;
-        let Some(command) = self
-            .domains
-            .iter()
-            .find(|domain| domain.name == name)
-            .cloned()
-        else {
+        let Some(command) = self.domains.iter().find(|own| own.name == name).cloned() else {
             let names = || self.domains.iter().map(|domain| domain.name.as_str());
             let hint = match closest(name, names()) {
                 Some(meant) => format!("did you mean `{meant}`?"),
@@ -48,14 +43,10 @@ impl Policy {
         let reached = CallGraph::of(&all).reach(&command);
         let is_reached = |domain: &&Arc<Domain>| reached.iter().any(|own| own.name == domain.name);
         self.domains = all.iter().filter(is_reached).cloned().collect();
-        keep_granted(
-            &mut self.mounts,
-            reached.iter().flat_map(|domain| &domain.mounts),
-        );
-        keep_granted(
-            &mut self.networks,
-            reached.iter().flat_map(|domain| &domain.networks),
-        );
+        let mounts = reached.iter().flat_map(|domain| &domain.mounts);
+        keep_granted(&mut self.mounts, mounts);
+        let networks = reached.iter().flat_map(|domain| &domain.networks);
+        keep_granted(&mut self.networks, networks);
         self.routes.clear();
         self.runs = Some(command.clone());
         Ok(self)

@@ -94,15 +94,6 @@ fn as_browsers_spell(text: &str) -> Option<String> {
 
 /// Whether `url` names a place, and not code or a document that the link itself holds.
 pub fn is_followable(url: &Url) -> bool {
-    const LOCAL: [&str; 8] = [
-        "about",
-        "blob",
-        "data",
-        "file",
-        "filesystem",
-        "javascript",
-        "vbscript",
-        "view-source",
-    ];
-    !LOCAL.contains(&url.scheme())
+    let local = "about blob data file filesystem javascript vbscript view-source";
+    !local.split(' ').any(|scheme| scheme == url.scheme())
 }

@@ -12,6 +12,9 @@ use crate::problem::{Problem, closest};
 use crate::syntax::is_name;
 use crate::syntax::template::Placeholder;
 
+const PLACEHOLDERS: &str =
+    "{auth.user} {auth.groups} {claim.NAME} {path.NAME} {var.NAME} {connection}";
+
 /// The tags of a checked policy.
 #[derive(Debug)]
 pub struct DeclaredTags {
@@ -141,17 +144,7 @@ impl Declarations {
                 .suggest(name, self.vars.iter().map(|var| &*var.name))),
             _ => Err(value
                 .problem(format!("unknown placeholder `{text}`"))
-                .suggest(
-                    text,
-                    [
-                        "{auth.user}",
-                        "{auth.groups}",
-                        "{claim.NAME}",
-                        "{path.NAME}",
-                        "{var.NAME}",
-                        "{connection}",
-                    ],
-                )),
+                .suggest(text, PLACEHOLDERS.split(' '))),
         }
     }
 }

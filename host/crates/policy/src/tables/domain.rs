@@ -198,23 +198,16 @@ impl Domain {
     }
 
     pub(crate) fn placeholder_uses(&self) -> impl Iterator<Item = (&Placeholder, &Span)> {
+        let (functions, networks) = (self.functions.iter(), self.networks.iter());
         let lists = ([&self.secrecy].into_iter().chain(&self.integrity))
             .chain(self.privilege_lists())
             .chain(self.endorsements())
             .chain(self.mailboxes().flat_map(|m| [&m.secrecy, &m.integrity]))
-            .chain(
-                self.functions
-                    .iter()
-                    .flat_map(|f| [&f.accepts, &f.response_secrecy, &f.response_integrity]),
-            )
+            .chain(functions.flat_map(|f| [&f.accepts, &f.response_secrecy, &f.response_integrity]))
             .chain(self.buckets.iter().map(|bucket| &bucket.integrity))
             .chain(self.mounts.iter().flat_map(|m| [&m.secrecy, &m.integrity]))
             .chain(self.buckets.iter().flat_map(|bucket| &bucket.secrecy))
-            .chain(
-                self.networks
-                    .iter()
-                    .flat_map(|n| [&n.accepts, &n.response_secrecy, &n.response_integrity]),
-            );
+            .chain(networks.flat_map(|n| [&n.accepts, &n.response_secrecy, &n.response_integrity]));
         let folders = self.mounts.iter().flat_map(|mount| {
             mount.host.below.iter().filter_map(|segment| match segment {
                 Segment::Filled(placeholder) => Some((placeholder, &mount.host.span)),

@@ -17,7 +17,9 @@ pub trait Grant: Send + Sync + 'static {
     fn integrity(&self) -> Option<&Tags> {
         None
     }
-    fn is_writable(&self) -> bool;
+    fn is_writable(&self) -> bool {
+        false
+    }
     /// Whether the table has a placeholder outside its label.
     fn has_placeholder(&self) -> bool {
         false
@@ -98,9 +100,6 @@ impl Grant for Network {
     fn has_placeholder(&self) -> bool {
         self.accepts.filled() > 0
     }
-    fn is_writable(&self) -> bool {
-        false
-    }
 }
 
 /// As an object, a function is its results.
@@ -113,8 +112,5 @@ impl Grant for Function {
     }
     fn integrity(&self) -> Option<&Tags> {
         Some(&self.response_integrity)
-    }
-    fn is_writable(&self) -> bool {
-        false
     }
 }
