@@ -118,11 +118,7 @@ impl Ports {
     pub fn take(policy: &Policy, address: Option<SocketAddr>) -> Result<Self, Error> {
         Ok(Self {
             public: listener::bind(address.unwrap_or(policy.settings.addr))?,
-            admin: policy
-                .settings
-                .admin_addr
-                .map(listener::bind)
-                .transpose()?,
+            admin: policy.settings.admin_addr.map(listener::bind).transpose()?,
         })
     }
 }

@@ -15,10 +15,8 @@ pub(super) fn check(policy: &Policy) -> Result<(), Problem> {
                         "{other} and {} are both granted {url} to listen on",
                         domain.site
                     );
-                    return Err(network
-                        .site
-                        .problem(message)
-                        .help("give each an address of its own"));
+                    let help = "give each an address of its own";
+                    return Err(network.site.problem(message).help(help));
                 }
                 taken.push((listener, &domain.site));
             }

@@ -12,10 +12,8 @@ use crate::problem::Problem;
 
 pub(crate) fn check(policy: &Policy) -> Result<(), Problem> {
     if let (None, Some(role)) = (&policy.auth, policy.roles.first()) {
-        let site = &role.site;
-        return Err(site.problem(format!(
-            "{site} needs a login, and the policy has no [auth]"
-        )));
+        let message = format!("{} needs a login, and the policy has no [auth]", role.site);
+        return Err(role.site.problem(message));
     }
     cycles::check(policy)?;
     listeners::check(policy)?;

@@ -1,5 +1,6 @@
 //! What a policy may say but probably does not mean.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::description::Reuse;
@@ -12,24 +13,20 @@ use crate::tables::route::Route;
 impl Policy {
     /// What is allowed but probably not meant, each as a message with its line.
     pub fn warnings(&self) -> Vec<String> {
-        find_all(self)
-            .iter()
-            .map(|found| self.warning(found))
-            .collect()
+        let problems = find_all(self);
+        problems.iter().map(|found| self.warning(found)).collect()
     }
 }
 
 fn find_all(policy: &Policy) -> Vec<Problem> {
     let mut found = granted_to_nobody(policy);
+    let called = (policy.domains.iter()).flat_map(|domain| domain.callees_and_children());
+    let called: HashSet<_> = called.map(|other| &other.name).collect();
     for domain in &policy.domains {
         let serves = |route: &&Route| route.domain().is_some_and(|own| Arc::ptr_eq(own, domain));
         let routes: Vec<_> = policy.routes.iter().filter(serves).collect();
-        let mut callees = policy
-            .domains
-            .iter()
-            .flat_map(|other| other.callees_and_children());
         // What the domain can read then depends on labels that are chosen at run time.
-        let is_reached_otherwise = domain.start || callees.any(|other| other.name == domain.name);
+        let is_reached_otherwise = domain.start || called.contains(&domain.name);
         // With no route at all, the policy is for a program that makes calls of its own.
         if routes.is_empty() && !is_reached_otherwise && !policy.routes.is_empty() {
             let site = &domain.site;
@@ -119,10 +116,8 @@ impl RoutedDomain<'_> {
         let refused: Option<Vec<_>> = self.routes.iter().map(refused).collect();
         let (tag, span) = refused?.into_iter().next()?;
         let message = format!("{} can never {verb} {site}", self.domain.site);
-        Some(site.problem(message).related(
-            &span,
-            format!("it starts with `{tag}`, which may not go there"),
-        ))
+        let note = format!("it starts with `{tag}`, which may not go there");
+        Some(site.problem(message).related(&span, note))
     }
 }
 
@@ -148,11 +143,8 @@ fn granted_to_nobody(policy: &Policy) -> Vec<Problem> {
 }
 
 fn unexpanded_placeholder(domain: &Domain) -> Option<Problem> {
-    let looks_filled = |value: &str| {
-        ["{auth.", "{claim.", "{path.", "{var."]
-            .iter()
-            .any(|p| value.contains(p))
-    };
+    let starts = ["{auth.", "{claim.", "{path.", "{var."];
+    let looks_filled = |value: &str| starts.iter().any(|start| value.contains(start));
     let mut values = domain.env.iter().chain(&domain.config);
     let (name, _) = values.find(|(_, value)| looks_filled(value))?;
     let message = format!("`{name}` in {} is passed as it is written", domain.site);

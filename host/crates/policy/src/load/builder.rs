@@ -33,7 +33,8 @@ pub struct Table {
 #[must_use]
 pub struct PolicyBuilder {
     root: Table,
-    components: HashMap<String, ComponentBytes>,
+    /// The components that were given as bytes, by their domain's name.
+    components: HashMap<String, Option<ComponentBytes>>,
     folder: PathBuf,
 }
 
@@ -76,10 +77,10 @@ impl Table {
     pub fn set(mut self, key: &str, value: impl Serialize) -> Self {
         match toml::Value::try_from(value) {
             Ok(value) => drop(self.entries.insert(key.to_owned(), value)),
-            Err(cause) => drop(
-                self.fault
-                    .get_or_insert(format!("`{key}` cannot have that value: {cause}")),
-            ),
+            Err(cause) => {
+                let fault = format!("`{key}` cannot have that value: {cause}");
+                self.fault.get_or_insert(fault);
+            }
         }
         self
     }
@@ -119,11 +120,9 @@ impl Table {
 impl PolicyBuilder {
     /// The folder that paths are relative to, and that holds `.difc`. The default is the working
     /// directory.
-    pub fn folder(self, folder: impl Into<PathBuf>) -> Self {
-        Self {
-            folder: folder.into(),
-            ..self
-        }
+    pub fn folder(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.folder = folder.into();
+        self
     }
 
     /// Declares a tag, or a family such as `tenant:*`.
@@ -133,19 +132,16 @@ impl PolicyBuilder {
     }
 
     /// Sets a table that a policy has one of, such as `server`, `auth` or `vars`.
-    pub fn table(self, name: &str, table: Table) -> Self {
-        Self {
-            root: self.root.table(name, table),
-            ..self
-        }
+    pub fn table(mut self, name: &str, table: Table) -> Self {
+        self.root = self.root.table(name, table);
+        self
     }
 
     /// Sets `[kind.name]`, such as `[domain.plugin]` or `[mount.home]`.
     pub fn named(mut self, kind: &str, name: &str, mut table: Table) -> Self {
         if kind == "domain" {
-            self.components.remove(name);
             self.components
-                .extend(table.component.take().map(|bytes| (name.to_owned(), bytes)));
+                .insert(name.to_owned(), table.component.take());
         }
         let all = self.root.take_table(kind).table(name, table);
         self.table(kind, all)
@@ -154,11 +150,8 @@ impl PolicyBuilder {
     /// Adds a `[[route]]`.
     pub fn route(mut self, route: Table) -> Self {
         self.root.fault = self.root.fault.or(route.fault);
-        let routes = self
-            .root
-            .entries
-            .entry("route")
-            .or_insert_with(|| toml::value::Array::new().into());
+        let routes = self.root.entries.entry("route");
+        let routes = routes.or_insert_with(|| toml::value::Array::new().into());
         if let Some(routes) = routes.as_array_mut() {
             routes.push(route.entries.into());
         }
@@ -169,14 +162,14 @@ impl PolicyBuilder {
     ///
     /// # Errors
     /// If the policy is refused. The message names the table and the cause.
-    pub fn build(self) -> Result<Policy, Error> {
+    pub fn build(mut self) -> Result<Policy, Error> {
         let folder = std::path::absolute(&self.folder).map_err(|cause| {
             Error::invalid(format!("the policy's folder is not a path: {cause}"))
         })?;
         let source = Source::in_code(folder);
         let mut description: Description = self.root.read("", &source)?;
         for (name, domain) in &mut description.domain {
-            domain.value.component_bytes = self.components.get(name.as_str()).cloned();
+            domain.value.component_bytes = self.components.remove(name.as_str()).flatten();
         }
         Policy::from_description(description, source)
     }

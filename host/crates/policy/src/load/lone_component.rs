@@ -43,13 +43,9 @@ impl Policy {
         let names = (1..=mounts.len()).map(|number| Text::new("mounts", number.to_string()));
         // The spans keep the variables in the order of the command line.
         let env = variables.iter().enumerate().map(|(at, (name, value))| {
-            (
-                Text {
-                    span: at..at,
-                    ..Text::new("env", name)
-                },
-                value.clone(),
-            )
+            let mut name = Text::new("env", name);
+            name.span = at..at;
+            (name, value.clone())
         });
         let domain = Domain {
             mounts: Some(names.clone().collect()),
@@ -101,9 +97,6 @@ fn describe(path: &Path, mut domain: Domain) -> Result<(String, Description, Sou
         domain: [(Text::new(&name, &name), Spanned::new(&name, domain))].into(),
         ..Description::default()
     };
-    Ok((
-        name,
-        description,
-        Source::new(component.to_owned(), String::new(), folder, None),
-    ))
+    let source = Source::new(component.to_owned(), String::new(), folder, None);
+    Ok((name, description, source))
 }

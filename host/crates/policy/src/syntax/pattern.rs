@@ -178,11 +178,9 @@ impl Pattern {
     /// None if the pattern matches no path of `prefix`, and otherwise whether it matches all of them.
     pub fn covers(&self, prefix: &Prefix) -> Option<bool> {
         let mut pairs = self.parts.iter().zip(&prefix.segments);
-        pairs
-            .all(
-                |(part, segment)| !matches!(part, Part::Literal(literal) if **literal != **segment),
-            )
-            .then_some(())?;
+        if pairs.any(|(part, segment)| matches!(part, Part::Literal(own) if **own != **segment)) {
+            return None;
+        }
         match self.parts.len().cmp(&prefix.segments.len()) {
             Ordering::Less => self.open_ended.then_some(true),
             Ordering::Equal => Some(self.open_ended || !prefix.is_open),
@@ -195,13 +193,10 @@ impl Pattern {
         &'a self,
         prefix: &'a Prefix,
     ) -> impl Iterator<Item = (&'a Arc<str>, &'a Arc<str>)> {
-        self.parts
-            .iter()
-            .zip(&prefix.segments)
-            .filter_map(|(part, segment)| match part {
-                Part::Capture(name) => Some((name, segment)),
-                Part::Literal(_) => None,
-            })
+        (self.parts.iter().zip(&prefix.segments)).filter_map(|(part, segment)| match part {
+            Part::Capture(name) => Some((name, segment)),
+            Part::Literal(_) => None,
+        })
     }
 
     pub(crate) fn captures(&self) -> impl Iterator<Item = &Arc<str>> {
@@ -220,12 +215,8 @@ impl Pattern {
             Part::Literal(literal) => Rank::Literal(literal),
             Part::Capture(_) => Rank::Capture,
         });
-        let end = if self.open_ended {
-            Rank::Rest
-        } else {
-            Rank::End
-        };
-        parts.chain([end]).collect()
+        let end = self.open_ended.then_some(Rank::Rest);
+        parts.chain([end.unwrap_or(Rank::End)]).collect()
     }
 }
 

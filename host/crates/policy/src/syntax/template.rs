@@ -61,10 +61,7 @@ impl Bindings {
 
     /// The values of `placeholders` alone, in an order that makes equal values compare equal.
     pub fn only(&self, placeholders: &[Placeholder]) -> Self {
-        let kept = self
-            .0
-            .iter()
-            .filter(|(name, _)| placeholders.contains(name));
+        let kept = (self.0.iter()).filter(|(name, _)| placeholders.contains(name));
         let mut kept: Vec<_> = kept.cloned().collect();
         kept.sort();
         kept.dedup();
@@ -175,11 +172,8 @@ impl Tags {
 
     /// The list with `tag` added. None adds `*`.
     pub(crate) fn with(&self, tag: Option<Tag>) -> Self {
-        let more = (
-            tag.map_or(TagTemplate::Everything, TagTemplate::Fixed),
-            0..0,
-        );
-        Self::new(self.iter().cloned().chain([more]).collect())
+        let more = tag.map_or(TagTemplate::Everything, TagTemplate::Fixed);
+        Self::new(self.iter().cloned().chain([(more, 0..0)]).collect())
     }
 
     /// The tags as a label. None if a placeholder has no value, since leaving its tag out would
@@ -224,10 +218,8 @@ impl Tags {
         &'a self,
         placeholder: &'a Placeholder,
     ) -> impl Iterator<Item = &'a Arc<str>> {
-        self.filled
-            .iter()
-            .filter(move |(_, own)| own == placeholder)
-            .map(|(family, _)| family)
+        let filled = self.filled.iter();
+        filled.filter_map(move |(family, own)| (own == placeholder).then_some(family))
     }
 
     /// How many of the tags have a placeholder.

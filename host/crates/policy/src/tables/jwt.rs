@@ -65,11 +65,8 @@ impl Jwks {
         }
         let url: Uri = value.parsed("a URL")?;
         let is_local = |host: &str| {
-            host == "localhost"
-                || host
-                    .trim_matches(['[', ']'])
-                    .parse::<IpAddr>()
-                    .is_ok_and(|ip| ip.is_loopback())
+            let ip = host.trim_matches(['[', ']']).parse::<IpAddr>();
+            host == "localhost" || ip.is_ok_and(|ip| ip.is_loopback())
         };
         match (url.scheme_str(), url.host()) {
             (Some("https"), Some(_)) => Ok(Self::Url(url)),

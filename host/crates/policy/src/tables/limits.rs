@@ -21,6 +21,12 @@ pub struct Limits {
     pub clock: Option<Duration>,
 }
 
+impl Default for Limits {
+    fn default() -> Self {
+        description::Limits::default().into()
+    }
+}
+
 impl From<description::Limits> for Limits {
     fn from(table: description::Limits) -> Self {
         Self {

@@ -59,11 +59,8 @@ impl Mount {
             let message = format!("{site} has no `integrity` for a file's mode to give");
             return Err(mode.problem(message));
         }
-        for (placeholder, span) in mount
-            .secrecy
-            .placeholders()
-            .chain(mount.integrity.placeholders())
-        {
+        let lists = [&mount.secrecy, &mount.integrity];
+        for (placeholder, span) in lists.into_iter().flat_map(Tags::placeholders) {
             if !(mount.host.below).contains(&Segment::Filled(placeholder.clone())) {
                 let message =
                     format!("{site} would give one folder a label for each {placeholder}");

@@ -194,17 +194,10 @@ impl Allowed {
     fn parse(value: &Text) -> Result<Self, Problem> {
         let malformed = || value.problem("write a method or `*`, then a path: \"GET /v1/...\"");
         let (method, path) = value.trim().split_once(' ').ok_or_else(malformed)?;
+        let method = (method != "*").then(|| method.to_ascii_uppercase().parse());
         Ok(Self {
             written: value.value.clone(),
-            method: match method {
-                "*" => None,
-                method => Some(
-                    method
-                        .to_ascii_uppercase()
-                        .parse()
-                        .map_err(|_| malformed())?,
-                ),
-            },
+            method: method.transpose().map_err(|_| malformed())?,
             path: Pattern::parse(path.trim()).map_err(|cause| value.problem(cause))?,
         })
     }

@@ -66,22 +66,14 @@ pub(crate) fn check_all(
             Route::check(table, context, routable)
         })
     };
-    let mut routes = tables
-        .iter()
-        .enumerate()
-        .map(check)
-        .collect::<Result<Vec<_>, _>>()?;
+    let routes = tables.iter().enumerate().map(check);
+    let mut routes = routes.collect::<Result<Vec<_>, _>>()?;
     routes.sort_by(|a, b| a.rank().cmp(&b.rank()));
-    match routes.array_windows().find(|[a, b]| a.rank() == b.rank()) {
-        Some([first, second]) => Err(second
-            .site
-            .problem(format!(
-                "two routes match the same requests: `{}`",
-                second.path
-            ))
-            .related(&first.site.span, "the other one")),
-        None => Ok(routes),
+    if let Some([first, second]) = routes.array_windows().find(|[a, b]| a.rank() == b.rank()) {
+        let message = format!("two routes match the same requests: `{}`", second.path);
+        return Err((second.site.problem(message)).related(&first.site.span, "the other one"));
     }
+    Ok(routes)
 }
 
 impl Route {

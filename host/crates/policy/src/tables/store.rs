@@ -1,6 +1,7 @@
 //! `[store]`: where stored data is kept.
 
 use std::fmt;
+use std::net::IpAddr;
 use std::path::PathBuf;
 
 use percent_encoding::percent_decode_str;
@@ -106,10 +107,7 @@ impl PostgresUrl {
         }
         let root_certificates = option("sslrootcert=").filter(|file| *file != "system");
         let is_local = config.get_hosts().iter().all(is_this_machine)
-            && config
-                .get_hostaddrs()
-                .iter()
-                .all(std::net::IpAddr::is_loopback);
+            && config.get_hostaddrs().iter().all(IpAddr::is_loopback);
         // Labelled data crosses this connection, so it never falls back to plain text or an unchecked server.
         config.ssl_mode(match option("sslmode=") {
             Some("disable") => SslMode::Disable,
@@ -141,10 +139,7 @@ impl PostgresAddress {
 fn is_this_machine(host: &Host) -> bool {
     match host {
         Host::Tcp(name) => {
-            name == "localhost"
-                || name
-                    .parse::<std::net::IpAddr>()
-                    .is_ok_and(|ip| ip.is_loopback())
+            name == "localhost" || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
         }
         Host::Unix(_) => true,
     }
@@ -164,10 +159,7 @@ impl fmt::Display for PostgresAddress {
             None => String::new(),
         };
         let port = self.config.get_ports().first().unwrap_or(&5432);
-        write!(
-            f,
-            "postgres://{host}:{port}/{}",
-            self.config.get_dbname().unwrap_or_default()
-        )
+        let database = self.config.get_dbname().unwrap_or_default();
+        write!(f, "postgres://{host}:{port}/{database}")
     }
 }
