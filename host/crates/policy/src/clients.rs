@@ -6,7 +6,7 @@ use difc_label::{TagSet, names};
 
 use crate::policy::Policy;
 use crate::syntax::template::{Bindings, Placeholder, Tags};
-use crate::tables::auth::{Auth, AuthKind, Role};
+use crate::tables::{Auth, AuthKind, Role};
 
 #[doc(hidden)]
 impl Policy {
@@ -49,10 +49,7 @@ impl Policy {
     /// The `accepts` and `vouches` of the client's login and of each of its roles.
     fn lists_of(&self, client: &Bindings) -> impl Iterator<Item = (&Tags, &Tags)> {
         self.login_of(client).into_iter().flat_map(move |auth| {
-            let roles = self
-                .roles
-                .iter()
-                .filter(move |role| self.is_in(role, client));
+            let roles = (self.roles.iter()).filter(move |role| self.is_in(role, client));
             (roles.map(|role| (&role.accepts, &role.vouches)))
                 .chain([(&auth.accepts, &auth.vouches)])
         })

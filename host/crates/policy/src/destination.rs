@@ -1,7 +1,7 @@
 //! Where an address in a page leads, among the routes of a policy.
 
 use crate::syntax::template::Bindings;
-use crate::tables::route::Route;
+use crate::tables::Route;
 
 /// The host's own pages that a guest's page may lead to.
 const ACCOUNT_PAGES: [&str; 3] = ["/_difc/login", "/_difc/logout", "/_difc/signup"];

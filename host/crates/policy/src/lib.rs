@@ -50,16 +50,8 @@ pub use syntax::link::is_followable;
 pub use syntax::pattern::{Prefix, RequestPath};
 pub use syntax::socket::{SocketUrl, Transport};
 pub use syntax::template::{Bindings, Placeholder, Tags, toml_list};
-pub use tables::auth::{Auth, AuthKind, ProxyLogin, Role};
-pub use tables::bucket::Bucket;
-pub use tables::database::Database;
-pub use tables::domain::{Domain, Init, Neighbour};
-pub use tables::function::Function;
-pub use tables::grant::Grant;
-pub use tables::jwt::{Jwks, Jwt};
-pub use tables::mailbox::Mailbox;
-pub use tables::mount::{FileLabels, Mount};
-pub use tables::network::{Allowed, Network, Origin, is_private};
-pub use tables::route::{OWN_SEGMENT, Route, Target};
-pub use tables::settings::{Settings, Tls};
-pub use tables::store::{PostgresAddress, StoreAt};
+pub use tables::{
+    Allowed, Auth, AuthKind, Bucket, Database, Domain, FileLabels, Function, Grant, Init, Jwks,
+    Jwt, Mailbox, Mount, Neighbour, Network, OWN_SEGMENT, Origin, PostgresAddress, ProxyLogin,
+    Role, Route, Settings, StoreAt, Target, Tls, is_private,
+};

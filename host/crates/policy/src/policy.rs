@@ -13,20 +13,10 @@ use crate::problem::{Problem, Site};
 use crate::source::Source;
 use crate::syntax::pattern::RequestPath;
 use crate::syntax::template::{Bindings, Placeholder, TagTemplate, Tags};
-use crate::tables::assertion::Assertion;
-use crate::tables::auth::{Auth, AuthKind, Role};
-use crate::tables::bucket::Bucket;
-use crate::tables::call_graph::CallGraph;
-use crate::tables::database::Database;
-use crate::tables::declarations::{DeclaredTags, Var};
-use crate::tables::domain::Domain;
-use crate::tables::function::Function;
-use crate::tables::jwt::Jwks;
-use crate::tables::mailbox::Mailbox;
-use crate::tables::mount::Mount;
-use crate::tables::network::Network;
-use crate::tables::route::Route;
-use crate::tables::settings::Settings;
+use crate::tables::{
+    Assertion, Auth, AuthKind, Bucket, CallGraph, Database, DeclaredTags, Domain, Function, Jwks,
+    Mailbox, Mount, Network, Role, Route, Settings, Var,
+};
 
 const MAX_VAR_BYTES: usize = 1024;
 

@@ -3,7 +3,7 @@
 use crate::description::Reuse;
 use crate::policy::Policy;
 use crate::problem::Problem;
-use crate::tables::call_graph::CallGraph;
+use crate::tables::CallGraph;
 
 pub(super) fn check(policy: &Policy) -> Result<(), Problem> {
     let graph = CallGraph::of(&policy.domains);

@@ -9,8 +9,7 @@ use crate::policy::Policy;
 use crate::problem::Problem;
 use crate::syntax::host_path::{HostPath, Segment, directory_name};
 use crate::syntax::template::{Placeholder, TagTemplate, Tags};
-use crate::tables::mount::FileLabels;
-use crate::tables::route::{Route, Target};
+use crate::tables::{FileLabels, Route, Target};
 
 /// A mount, or a static folder, which is read under its route's label.
 struct Folder<'a> {
@@ -215,21 +214,18 @@ fn folders(policy: &Policy) -> Vec<Folder<'_>> {
         writable: mount.writable,
         route: None,
     });
-    let folders = policy
-        .routes
-        .iter()
-        .filter_map(|route| match &route.target {
-            Target::Domain(_) => None,
-            Target::Folder(path) => Some(Folder {
-                title: route.title(),
-                path,
-                secrecy: &route.secrecy,
-                integrity: None,
-                files: FileLabels::Mount,
-                writable: false,
-                route: Some(route),
-            }),
-        });
+    let folders = (policy.routes.iter()).filter_map(|route| match &route.target {
+        Target::Domain(_) => None,
+        Target::Folder(path) => Some(Folder {
+            title: route.title(),
+            path,
+            secrecy: &route.secrecy,
+            integrity: None,
+            files: FileLabels::Mount,
+            writable: false,
+            route: Some(route),
+        }),
+    });
     mounts.chain(folders).collect()
 }
 

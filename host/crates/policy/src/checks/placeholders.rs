@@ -7,9 +7,7 @@ use crate::policy::Policy;
 use crate::problem::{Problem, Span};
 use crate::syntax::host_path::Segment;
 use crate::syntax::template::{Bindings, Placeholder, TagTemplate, Tags};
-use crate::tables::call_graph::CallGraph;
-use crate::tables::domain::Domain;
-use crate::tables::route::Route;
+use crate::tables::{CallGraph, Domain, Route};
 
 pub(super) fn check(policy: &Policy) -> Result<(), Problem> {
     let graph = CallGraph::of(&policy.domains);

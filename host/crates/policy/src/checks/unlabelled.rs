@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::policy::Policy;
 use crate::problem::{Problem, Site, Span};
 use crate::syntax::template::{TagTemplate, Tags};
-use crate::tables::route::Route;
+use crate::tables::Route;
 
 pub(super) fn check(policy: &Policy) -> Result<(), Problem> {
     policy.routes.iter().try_for_each(requests_are_labelled)?;

@@ -7,8 +7,7 @@ use crate::description::Reuse;
 use crate::policy::Policy;
 use crate::problem::{Problem, Site};
 use crate::syntax::template::{TagTemplate, Tags};
-use crate::tables::domain::Domain;
-use crate::tables::route::Route;
+use crate::tables::{Domain, Route};
 
 impl Policy {
     /// What is allowed but probably not meant, each as a message with its line.
@@ -29,10 +28,11 @@ fn find_all(policy: &Policy) -> Vec<Problem> {
         let is_reached_otherwise = domain.start || called.contains(&domain.name);
         // With no route at all, the policy is for a program that makes calls of its own.
         if routes.is_empty() && !is_reached_otherwise && !policy.routes.is_empty() {
-            let site = &domain.site;
-            found.push(site.problem(format!(
-                "no route leads to {site}, so `serve` never runs it"
-            )));
+            let message = format!(
+                "no route leads to {}, so `serve` never runs it",
+                domain.site
+            );
+            found.push(domain.site.problem(message));
         } else if !is_reached_otherwise && domain.declassify.is_empty() && !routes.is_empty() {
             let routed = RoutedDomain {
                 policy,
@@ -154,10 +154,8 @@ fn unexpanded_placeholder(domain: &Domain) -> Option<Problem> {
 
 fn closed_to_everyone(policy: &Policy, route: &Route) -> Option<Problem> {
     let (tag, span) = (route.secrecy.iter()).find(|(tag, _)| !is_accepted(policy, tag))?;
-    let message = format!(
-        "no client accepts `{tag}`, so {} refuses everyone",
-        route.title()
-    );
+    let title = route.title();
+    let message = format!("no client accepts `{tag}`, so {title} refuses everyone");
     Some(Problem::new(span.clone(), message).help("add it to `accepts` in [auth] or in a role"))
 }
 
@@ -168,10 +166,8 @@ fn vouched_by_nobody(policy: &Policy, route: &Route) -> Option<Problem> {
     };
     let (tag, span) =
         (route.integrity.iter()).find(|(tag, _)| !lists().any(|vouches| vouches.may_cover(tag)))?;
-    let message = format!(
-        "no client vouches for `{tag}`, so {} refuses everyone",
-        route.title()
-    );
+    let title = route.title();
+    let message = format!("no client vouches for `{tag}`, so {title} refuses everyone");
     Some(Problem::new(span.clone(), message).help("add it to `vouches` in [auth] or in a role"))
 }
 

@@ -9,7 +9,7 @@ use super::mixing;
 use super::report::Step;
 use super::secrecy::Search;
 use crate::policy::Policy;
-use crate::tables::assertion::{Assertion, Forbidden};
+use crate::tables::{Assertion, Forbidden};
 
 impl Assertion {
     /// What the policy allows that the assertion forbids, and the path to it.

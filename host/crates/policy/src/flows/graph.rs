@@ -9,10 +9,7 @@ use crate::description::Browser;
 use crate::policy::Policy;
 use crate::problem::Site;
 use crate::syntax::template::{TagTemplate, Tags};
-use crate::tables::auth::AuthKind;
-use crate::tables::domain::Domain;
-use crate::tables::mount::{FileLabels, Mount};
-use crate::tables::route::Route;
+use crate::tables::{AuthKind, Domain, FileLabels, Mount, Route};
 
 pub(super) struct Graph<'a> {
     pub(super) policy: &'a Policy,

@@ -6,7 +6,7 @@ use std::collections::hash_map::Entry;
 
 use crate::policy::Policy;
 use crate::syntax::template::Tags;
-use crate::tables::domain::Domain;
+use crate::tables::Domain;
 
 /// What the members of one group hold between them.
 pub(super) struct Group {

@@ -7,7 +7,7 @@ use difc_label::Tag;
 use crate::description::Browser;
 use crate::policy::Policy;
 use crate::syntax::template::TagTemplate;
-use crate::tables::route::Route;
+use crate::tables::Route;
 
 /// `pages` are the routes whose replies can have `tag`.
 pub(super) fn lower_addresses<'a>(

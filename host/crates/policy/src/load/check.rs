@@ -11,20 +11,10 @@ use crate::policy::{Policy, WrittenPolicy};
 use crate::problem::{Problem, Site};
 use crate::source::Source;
 use crate::syntax::template::Tags;
-use crate::tables::assertion::Assertion;
-use crate::tables::auth::{Auth, Role};
-use crate::tables::bucket::Bucket;
-use crate::tables::call_graph::collect_placeholders;
-use crate::tables::context::Context;
-use crate::tables::database::Database;
-use crate::tables::declarations::Declarations;
-use crate::tables::domain::{Domain, Grantable};
-use crate::tables::function::Function;
-use crate::tables::mailbox::Mailbox;
-use crate::tables::mount::Mount;
-use crate::tables::network::Network;
-use crate::tables::route::{self, Routable};
-use crate::tables::settings::Settings;
+use crate::tables::{
+    Assertion, Auth, Bucket, Context, Database, Declarations, Domain, Function, Grantable, Mailbox,
+    Mount, Network, Role, Routable, Settings, check_routes, collect_placeholders,
+};
 
 impl Policy {
     /// Reads and validates a policy file.
@@ -114,7 +104,7 @@ pub(super) fn check(description: Description, source: Arc<Source>) -> Result<Pol
             false => Browser::Strict,
         },
     };
-    let routes = route::check_all(&tables.route, &root, &routable)?;
+    let routes = check_routes(&tables.route, &root, &routable)?;
     let assertions = tables.assert.iter().map(|table| {
         root.table("[[assert]]", &table.span, |context| {
             Assertion::check(table, context, tables)

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::description::{Description, List, Map, Text};
 use crate::policy::Policy;
-use crate::tables::domain::Domain;
+use crate::tables::Domain;
 use difc_error::Error;
 
 #[doc(hidden)]

@@ -7,8 +7,7 @@ use difc_label::Tag;
 
 use crate::policy::Policy;
 use crate::problem::closest;
-use crate::tables::call_graph::CallGraph;
-use crate::tables::domain::Domain;
+use crate::tables::{CallGraph, Domain};
 
 #[doc(hidden)]
 impl Policy {
@@ -22,19 +21,16 @@ impl Policy {
                 Some(meant) => format!("did you mean `{meant}`?"),
                 None => format!("it has `{}`", names().collect::<Vec<_>>().join("`, `")),
             };
-            return Err(Error::invalid(format!(
-                "{} has no [domain.{name}]; {hint}",
-                self.name()
-            )));
+            let message = format!("{} has no [domain.{name}]; {hint}", self.name());
+            return Err(Error::invalid(message));
         };
         for text in shown {
             let tag = match text.parse::<Tag>() {
                 _ if text == "*" => None,
                 Ok(tag) if self.glossary.allows(&tag) => Some(tag),
                 _ => {
-                    return Err(Error::invalid(format!(
-                        "`--show`: the tag `{text}` is not declared in [tags]"
-                    )));
+                    let message = format!("`--show`: the tag `{text}` is not declared in [tags]");
+                    return Err(Error::invalid(message));
                 }
             };
             self.settings.terminal_accepts = self.settings.terminal_accepts.with(tag);

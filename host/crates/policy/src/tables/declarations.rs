@@ -54,12 +54,11 @@ impl DeclaredTags {
 
     /// The members of families that the policy names itself.
     pub fn members(&self) -> impl Iterator<Item = &str> {
-        self.declared()
-            .chain(&self.written)
-            .filter_map(|tag| match tag.which_member() {
-                Member::One(value) => Some(&**value),
-                _ => None,
-            })
+        let tags = self.declared().chain(&self.written);
+        tags.filter_map(|tag| match tag.which_member() {
+            Member::One(value) => Some(&**value),
+            _ => None,
+        })
     }
 
     /// Whether the policy has this very tag in it, and not only its family.

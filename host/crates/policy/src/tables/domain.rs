@@ -102,14 +102,9 @@ impl Domain {
 
     /// The domain's label, without each tag whose placeholder has no value.
     pub fn own_label(&self, values: &Bindings) -> Label {
-        let integrity = self
-            .integrity
-            .as_ref()
-            .map(|tags| tags.as_allowance(values));
-        Label::new(
-            self.secrecy.as_allowance(values),
-            integrity.unwrap_or_default(),
-        )
+        let fill = |tags: &Tags| tags.as_allowance(values);
+        let integrity = self.integrity.as_ref().map(fill);
+        Label::new(fill(&self.secrecy), integrity.unwrap_or_default())
     }
 
     /// A placeholder of its label or its grants that has no value. A client may be in no group.
@@ -180,12 +175,8 @@ impl Domain {
 
     /// The privileges that a client's path may choose if the route's `secrecy` checks the tag.
     pub(crate) fn privilege_lists(&self) -> [&Tags; 4] {
-        [
-            &self.clearance,
-            &self.declassify,
-            &self.declassify_replies,
-            &self.demote,
-        ]
+        let replies = &self.declassify_replies;
+        [&self.clearance, &self.declassify, replies, &self.demote]
     }
 
     /// The privileges that a client's path may choose if the route's `integrity` checks the tag.
@@ -245,11 +236,7 @@ fn domain_refs(
 ) -> Result<Vec<Neighbour>, Problem> {
     let mut seen = Vec::new();
     each(names, |item| {
-        let Text {
-            key,
-            span,
-            value: name,
-        } = item.clone();
+        let (key, span, name) = (&item.key, item.span.clone(), item.value.clone());
         if !all.domains.contains_key(item) {
             let problem = item.problem(format!("there is no [domain.{name}]"));
             return Err(problem.suggest(&name, in_order(all.domains).map(|(own, _)| own.as_str())));

@@ -55,7 +55,7 @@ pub(crate) struct Routable<'a> {
 }
 
 /// Checks every route, and sorts the most specific first.
-pub(crate) fn check_all(
+pub(crate) fn check_routes(
     tables: &[Spanned<description::Route>],
     root: &Context<'_>,
     routable: &Routable<'_>,
