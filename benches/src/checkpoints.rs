@@ -1,7 +1,7 @@
 //! Capture and restore for each language, beside starting afresh.
 
 use criterion::BatchSize;
-use difc_host::{Host, Policy, Rehearsal};
+use difc_host::{Host, Policy, TestInstance};
 use tokio::runtime::Runtime;
 
 use crate::report::{Report, count, time};
@@ -44,8 +44,8 @@ fn row(runtime: &Runtime, language: &str, name: &str) -> Result<Vec<String>> {
     )?;
     let host = runtime.block_on(Host::start(Policy::load(file)?))?;
 
-    let make = |sealed: Option<&[u8]>| runtime.block_on(Rehearsal::new(&host, sealed)).unwrap();
-    let ask = |instance: &mut Rehearsal| runtime.block_on(instance.ask("/count")).unwrap();
+    let make = |sealed: Option<&[u8]>| runtime.block_on(TestInstance::new(&host, sealed)).unwrap();
+    let ask = |instance: &mut TestInstance| runtime.block_on(instance.get("/count")).unwrap();
     let mut first = make(None);
     assert_eq!(ask(&mut first), "1");
     let sealed = first.capture()?;

@@ -41,7 +41,7 @@ pub use difc_label::{InvalidTag, Label, Tag, TagSet};
 pub use difc_policy::{Policy, PolicyBuilder, Table};
 #[cfg(feature = "internals")]
 #[doc(hidden)]
-pub use difc_runtime::Rehearsal;
+pub use difc_runtime::TestInstance;
 pub use difc_runtime::{AuditEvent, AuditEvents, AuditKind, Call, Caller, Host, HostBuilder};
 pub use difc_value::Value;
 

@@ -46,7 +46,7 @@ pub(super) fn prepare(path: &Path, builds: bool) -> Result<Policy, Error> {
 
 impl Reloader {
     pub(super) fn new(host: Host, path: PathBuf, builds: bool, watches: bool) -> Self {
-        let watched = watches.then(|| stamps(&host.generation().policy, builds));
+        let watched = watches.then(|| stamps(&host.deployment().policy, builds));
         Self {
             host,
             path,
@@ -74,7 +74,7 @@ impl Reloader {
         let (path, builds) = (self.path.clone(), self.builds);
         let policy = difc_system::threads::load(move || prepare(&path, builds)).await?;
         // Stamp the files after the build, whose output is no change, and before the host reads them.
-        let running = self.host.generation().policy.clone();
+        let running = self.host.deployment().policy.clone();
         self.watched = self
             .watched
             .take()

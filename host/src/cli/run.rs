@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use difc_runtime::Ending;
+use difc_runtime::CommandExit;
 
 use crate::{Error, Host, Policy};
 
@@ -49,15 +49,15 @@ pub(super) struct Arguments {
 
 pub(super) fn run(arguments: &Arguments) -> ExitCode {
     match arguments.run() {
-        Ok(Ending::Exited(status)) => ExitCode::from(status as u8),
-        Ok(Ending::Stopped) => ExitCode::from(STOPPED),
-        Ok(Ending::Hidden) => ExitCode::from(HIDDEN),
+        Ok(CommandExit::Exited(status)) => ExitCode::from(status as u8),
+        Ok(CommandExit::Stopped) => ExitCode::from(STOPPED),
+        Ok(CommandExit::Hidden) => ExitCode::from(HIDDEN),
         Err(error) => super::report(&error, HOST_FAILED),
     }
 }
 
 impl Arguments {
-    fn run(&self) -> Result<Ending, Error> {
+    fn run(&self) -> Result<CommandExit, Error> {
         let (policy, words) = match super::is_wasm(&self.file) {
             true => self.without_policy()?,
             false => self.with_policy()?,
@@ -75,7 +75,7 @@ impl Arguments {
         // The command has this thread to itself, so it may block it. Signals keep their usual effect.
         let ending = runtime.block_on(async {
             let host = Host::start(policy).await?;
-            let ending = host.generation().run(words, &vars).await;
+            let ending = host.deployment().run(words, &vars).await;
             host.shut_down().await;
             ending
         });

@@ -1,10 +1,10 @@
 //! Checkpoints that a guest asks for, and what a restored instance holds (rule 11).
 
-use difc_host::{Host, Policy, Rehearsal};
+use difc_host::{Host, Policy, TestInstance};
 
 use crate::support::*;
 
-fn holds(instance: &mut Rehearsal, text: &str) -> bool {
+fn holds(instance: &mut TestInstance, text: &str) -> bool {
     let mut found = false;
     let look = |memory: &[u8]| found |= memchr::memmem::find(memory, text.as_bytes()).is_some();
     instance.inspect(look).unwrap();
@@ -20,22 +20,22 @@ async fn a_secret_written_after_the_checkpoint_is_nowhere_in_the_next_instances_
         let site = lone_site(component, "[server]\nmax_instances = 2");
         let policy = Policy::load(site.path("policy.toml")).unwrap();
         let host = Host::start(policy).await.unwrap();
-        let mut first = Rehearsal::new(&host, None).await.unwrap();
-        first.ask(&format!("/push/{EARLY}")).await.unwrap();
+        let mut first = TestInstance::new(&host, None).await.unwrap();
+        first.get(&format!("/push/{EARLY}")).await.unwrap();
         let checkpoint = first.capture().unwrap();
         drop(first);
 
         for _ in 0..3 {
-            let mut next = Rehearsal::new(&host, Some(&checkpoint)).await.unwrap();
+            let mut next = TestInstance::new(&host, Some(&checkpoint)).await.unwrap();
             assert!(
                 holds(&mut next, EARLY) && !holds(&mut next, SECRET),
                 "{component}"
             );
-            let words = next.ask(&format!("/push/{SECRET}")).await.unwrap();
+            let words = next.get(&format!("/push/{SECRET}")).await.unwrap();
             assert_eq!(words, format!("{EARLY},{SECRET}"));
             assert!(holds(&mut next, SECRET), "{component}");
         }
-        let mut fresh = Rehearsal::new(&host, None).await.unwrap();
+        let mut fresh = TestInstance::new(&host, None).await.unwrap();
         assert!(!holds(&mut fresh, EARLY) && !holds(&mut fresh, SECRET));
     }
 }
@@ -48,15 +48,15 @@ async fn a_damaged_checkpoint_or_another_components_is_refused() {
         Host::start(policy).await.unwrap()
     };
     let (own, other) = (start("counter.wasm").await, start("counter-c.wasm").await);
-    let mut instance = Rehearsal::new(&own, None).await.unwrap();
-    instance.ask("/count").await.unwrap();
+    let mut instance = TestInstance::new(&own, None).await.unwrap();
+    instance.get("/count").await.unwrap();
     let mut checkpoint = instance.capture().unwrap();
 
-    let mut restored = Rehearsal::new(&own, Some(&checkpoint)).await.unwrap();
-    assert_eq!(restored.ask("/count").await.unwrap(), "2");
-    assert!(Rehearsal::new(&other, Some(&checkpoint)).await.is_err());
+    let mut restored = TestInstance::new(&own, Some(&checkpoint)).await.unwrap();
+    assert_eq!(restored.get("/count").await.unwrap(), "2");
+    assert!(TestInstance::new(&other, Some(&checkpoint)).await.is_err());
     checkpoint[20] ^= 1;
-    assert!(Rehearsal::new(&own, Some(&checkpoint)).await.is_err());
+    assert!(TestInstance::new(&own, Some(&checkpoint)).await.is_err());
 }
 
 #[test]

@@ -27,6 +27,7 @@ mod cuts;
 mod data;
 mod demo;
 mod departures;
+mod diagnostics;
 mod examples;
 mod field_faults;
 mod file_labels;

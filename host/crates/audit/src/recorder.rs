@@ -82,8 +82,8 @@ impl Audit {
     /// Blocks. `data erase` cannot reach the log of a host on another machine, so each does this.
     pub fn erase_text(&self, tags: &TagSet) {
         if let Some(Err(cause)) = self.log.as_ref().map(|log| log.erase_text(tags)) {
-            let warning = format!("warning: cannot erase from the audit log: {cause}");
-            self.terminal.say(&warning);
+            let warning = format!("cannot erase from the audit log: {cause}");
+            self.terminal.warn(&warning);
         }
     }
 

@@ -1,4 +1,7 @@
 //! The terminal, which is an exit. Writing to it never blocks a request.
+//!
+//! The host's own warnings and notices go to the `tracing` subscriber instead, if there is one.
+//! Nothing else does, since a subscriber is not an exit that the policy names.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, VecDeque};
@@ -10,6 +13,8 @@ use difc_error::Error;
 use difc_label::TagSet;
 use difc_monitor::{Permit, Print};
 use parking_lot::{Condvar, Mutex};
+use tracing::subscriber::NoSubscriber;
+use tracing::{Dispatch, dispatcher};
 
 use crate::advice::Adviser;
 use crate::record::{Kind, Record};
@@ -22,6 +27,7 @@ const MAX_VARIATIONS: usize = 20;
 const FAILURE_REPEATS_AFTER: Duration = Duration::from_mins(1);
 /// No domain has this name.
 const HOST: &str = "";
+const WARNING_PREFIX: &str = "warning: ";
 
 #[derive(Clone)]
 pub struct Terminal(Arc<Shared>);
@@ -59,9 +65,17 @@ struct Waiting {
 struct Queued {
     source: String,
     line: String,
-    /// If `line` explains a record: that, and what the terminal accepts. The thread that writes
+    content: Content,
+}
+
+enum Content {
+    /// A line that only the terminal may show, such as a guest's output.
+    Text,
+    /// The line explains this record, for a terminal that accepts these tags. The thread that writes
     /// the line tries the record's edit first, and words it again.
-    record: Option<Box<(Record, TagSet)>>,
+    Record(Box<(Record, TagSet)>),
+    Notice,
+    Warning,
 }
 
 #[derive(Default)]
@@ -72,6 +86,7 @@ struct Backlog {
 }
 
 impl Terminal {
+    /// The `tracing` subscriber is the one that the calling thread has now.
     pub fn start(
         stdout: impl Write + Send + 'static,
         stderr: impl Write + Send + 'static,
@@ -83,14 +98,21 @@ impl Terminal {
         })))
     }
 
-    /// Shows a line that holds nothing that a guest chose.
+    /// A notice from the host. It must hold nothing that a guest chose.
     pub fn say(&self, line: &str) {
-        self.0.stderr.push(HOST, format!("{line}\n"));
+        (self.0.stderr).push(HOST, format!("{line}\n"), Content::Notice);
     }
 
-    /// As `say`, on stdout, and with a backlog of its own.
+    /// As `say`, for a warning.
+    pub fn warn(&self, line: &str) {
+        (self.0.stderr).push(HOST, format!("{WARNING_PREFIX}{line}\n"), Content::Warning);
+    }
+
+    /// Shows a line of the access log, on stdout.
     pub fn log_access(&self, line: &str) {
-        self.0.stdout.push("the access log", format!("{line}\n"));
+        self.0
+            .stdout
+            .push("the access log", format!("{line}\n"), Content::Text);
     }
 
     /// A new policy's denials are news again.
@@ -105,7 +127,11 @@ impl Terminal {
             Stream::Stdout => &self.0.stdout,
             Stream::Stderr => &self.0.stderr,
         };
-        queue.push(domain, format!("[{domain}] {}\n", printable(&line)));
+        queue.push(
+            domain,
+            format!("[{domain}] {}\n", printable(&line)),
+            Content::Text,
+        );
     }
 
     /// Explains a record, unless one of its kind has been explained.
@@ -123,11 +149,8 @@ impl Terminal {
         let is_new = !earlier.variations.contains(&variation);
         if is_new && earlier.variations.len() < MAX_VARIATIONS {
             earlier.variations.push(variation);
-            self.0.stderr.enqueue(Queued {
-                source: HOST.to_owned(),
-                line: record.explain(accepts),
-                record: Some(Box::new((record.clone(), accepts.clone()))),
-            });
+            let content = Content::Record(Box::new((record.clone(), accepts.clone())));
+            self.0.stderr.push(HOST, record.explain(accepts), content);
         }
     }
 
@@ -140,7 +163,7 @@ impl Terminal {
     }
 }
 
-/// For start-up and commands, when no request can be held up.
+/// Prints for the `difc-host` command, which has no subscriber. Blocks, so no request may call it.
 pub fn say_now(line: &str) {
     let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
 }
@@ -192,50 +215,57 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 impl Queue {
     fn start(mut sink: impl Write + Send + 'static) -> Result<Arc<Self>, Error> {
         let queue = Arc::new(Self::default());
-        let reader = queue.clone();
+        let (reader, subscriber) = (queue.clone(), dispatcher::get_default(Dispatch::clone));
         difc_system::threads::spawn("terminal", move || {
-            let mut adviser = Adviser::default();
+            let (mut adviser, is_traced) = (Adviser::default(), !subscriber.is::<NoSubscriber>());
+            let _subscribed = is_traced.then(|| dispatcher::set_default(&subscriber));
             while let Some(Queued {
                 source,
                 line,
-                record,
+                content,
             }) = reader.next()
             {
-                let advised = record.map(|boxed| {
-                    let (record, accepts) = *boxed;
-                    record.settled(&mut adviser).explain(&accepts) + "\n"
-                });
-                let _ = sink.write_all(advised.as_ref().unwrap_or(&line).as_bytes());
+                match content {
+                    Content::Notice if is_traced => {
+                        tracing::info!(target: "difc_host", "{}", line.trim_end());
+                    }
+                    Content::Warning if is_traced => {
+                        let message = line.trim_start_matches(WARNING_PREFIX).trim_end();
+                        tracing::warn!(target: "difc_host", "{message}");
+                    }
+                    Content::Record(boxed) => {
+                        let (record, accepts) = *boxed;
+                        let advised = record.settled(&mut adviser).explain(&accepts) + "\n";
+                        let _ = sink.write_all(advised.as_bytes());
+                    }
+                    _ => drop(sink.write_all(line.as_bytes())),
+                }
                 reader.written(&source, line.len());
             }
         })?;
         Ok(queue)
     }
 
-    fn push(&self, source: &str, line: String) {
-        let (source, record) = (source.to_owned(), None);
-        self.enqueue(Queued {
-            source,
-            line,
-            record,
-        });
-    }
-
-    fn enqueue(&self, mut queued: Queued) {
-        let (source, mut waiting) = (&queued.source, self.state.lock());
-        let backlog = waiting.backlogs.entry(source.clone()).or_default();
+    fn push(&self, source: &str, mut line: String, mut content: Content) {
+        let mut waiting = self.state.lock();
+        let backlog = waiting.backlogs.entry(source.to_owned()).or_default();
         // Once a source overflows it stays silent until its backlog is gone, so one line says so.
         if backlog.overflowed {
             return;
         }
         if backlog.bytes > MAX_WAITING_BYTES {
             backlog.overflowed = true;
-            queued.record = None;
-            queued.line =
+            content = Content::Text;
+            line =
                 format!("warning: the terminal is too slow, so lines of [{source}] are dropped\n");
         }
-        backlog.bytes += queued.line.len();
-        waiting.lines.push_back(queued);
+        backlog.bytes += line.len();
+        let source = source.to_owned();
+        waiting.lines.push_back(Queued {
+            source,
+            line,
+            content,
+        });
         self.changed.notify_all();
     }
 

@@ -13,7 +13,7 @@ use wasmparser::component_types::{ComponentAnyTypeId, ComponentEntityType};
 use wasmparser::types::TypesRef;
 use wasmtime::{Result, bail};
 
-use crate::instrument::{START_EXPORT, Shape};
+use crate::instrument::{START_EXPORT, StateLayout};
 
 const EXPORT_PREFIX: &str = "difc-accessor-";
 const U32: ComponentValType = ComponentValType::Primitive(PrimitiveValType::U32);
@@ -63,10 +63,14 @@ pub(crate) fn resources(types: TypesRef<'_>) -> Vec<(u32, String)> {
     resources
 }
 
-pub(crate) fn append(component: &mut Component, types: TypesRef<'_>, shape: &Shape) -> Result<()> {
+pub(crate) fn append(
+    component: &mut Component,
+    types: TypesRef<'_>,
+    layout: &StateLayout,
+) -> Result<()> {
     let (id, data) = (
         ComponentSectionId::CoreModule.into(),
-        &wat::parse_str(module_text(shape)?)?,
+        &wat::parse_str(module_text(layout)?)?,
     );
     component.section(&RawSection { id, data });
     let mut appender = Appender {
@@ -79,27 +83,27 @@ pub(crate) fn append(component: &mut Component, types: TypesRef<'_>, shape: &Sha
         accessor: 0,
         exports: ComponentExportSection::new(),
     };
-    appender.instantiate(types.module_count(), shape);
-    appender.lift_all(shape);
+    appender.instantiate(types.module_count(), layout);
+    appender.lift_all(layout);
     appender.component.section(&appender.exports);
     Ok(())
 }
 
-fn module_text(shape: &Shape) -> Result<String> {
+fn module_text(layout: &StateLayout) -> Result<String> {
     let mut imports = String::from(
         r#"(import "fillers" "new" (func $new_filler (param i32) (result i32)))
            (import "fillers" "drop" (func $drop_filler (param i32)))"#,
     );
     let (mut functions, mut starts, mut stores, mut loads) =
         <(String, String, String, String)>::default();
-    for instance in &shape.starts {
+    for instance in &layout.starts {
         write!(
             imports,
             r#"(import "{instance}" "{START_EXPORT}" (func $start{instance}))"#
         )?;
         write!(starts, "(call $start{instance})")?;
     }
-    for (n, memory) in shape.memories().enumerate() {
+    for (n, memory) in layout.memories().enumerate() {
         write!(
             imports,
             r#"(import "{}" "{}" (memory 0))"#,
@@ -115,7 +119,7 @@ fn module_text(shape: &Shape) -> Result<String> {
                (func (export "unview-m{n}") (param i32) (i64.store {n} (i32.const 0) (global.get $borrowed)))"#
         )?;
     }
-    for (n, (global, ty)) in shape.globals().enumerate() {
+    for (n, (global, ty)) in layout.globals().enumerate() {
         if matches!(ty, ValType::V128 | ValType::Ref(_)) {
             bail!("it has a mutable global of type {ty}");
         }
@@ -135,7 +139,7 @@ fn module_text(shape: &Shape) -> Result<String> {
             "(global.set $g{n} ({ty}.load (i32.const {load_at})))"
         )?;
     }
-    let (fixed, global_bytes) = (include_str!("accessor.wat"), 8 * shape.globals().count());
+    let (fixed, global_bytes) = (include_str!("accessor.wat"), 8 * layout.globals().count());
     Ok(format!(
         r#"(module {imports} {fixed} {functions}
              (global $global_bytes i32 (i32.const {global_bytes}))
@@ -148,7 +152,7 @@ fn module_text(shape: &Shape) -> Result<String> {
 impl Appender<'_> {
     /// Fillers are handles to a resource of the accessor's own. They share the guest's table, so
     /// they can find its free places and hold them.
-    fn instantiate(&mut self, module: u32, shape: &Shape) {
+    fn instantiate(&mut self, module: u32, layout: &StateLayout) {
         let filler = self.define_type(|types| {
             types.resource(wasm_encoder::ValType::I32, None);
         });
@@ -161,11 +165,11 @@ impl Appender<'_> {
             ["new", "drop"].map(|name| (name, ExportKind::Func, next(&mut self.core_functions)));
         let fillers = next(&mut self.core_instances);
 
-        let holders = shape
+        let holders = layout
             .parts
             .iter()
             .map(|part| part.instance)
-            .chain(shape.starts.iter().copied());
+            .chain(layout.starts.iter().copied());
         let holders = holders
             .collect::<BTreeSet<_>>()
             .into_iter()
@@ -182,14 +186,14 @@ impl Appender<'_> {
         self.accessor = next(&mut self.core_instances);
     }
 
-    fn lift_all(&mut self, shape: &Shape) {
+    fn lift_all(&mut self, layout: &StateLayout) {
         let [bytes, words] = [PrimitiveValType::U8, PrimitiveValType::U32].map(|item| {
             ComponentValType::Type(self.define_type(|types| types.defined_type().list(item)))
         });
         let realloc = CanonicalOption::Realloc(self.core_function("realloc"));
         self.lift("start", "start", &[], None, &[]);
         self.lift("fill", "fill", &[("count", U32)], None, &[]);
-        for (n, part) in shape.memories().enumerate() {
+        for (n, part) in layout.memories().enumerate() {
             self.alias(Alias::CoreInstanceExport {
                 instance: part.instance,
                 kind: ExportKind::Memory,
@@ -218,7 +222,7 @@ impl Appender<'_> {
                 );
             }
         }
-        for (n, (instance, name)) in shape.resources.iter().enumerate() {
+        for (n, (instance, name)) in layout.resources.iter().enumerate() {
             self.alias(Alias::InstanceExport {
                 instance: *instance,
                 kind: ComponentExportKind::Type,

@@ -5,11 +5,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use wasmtime::component::Instance;
 use wasmtime::{Result, Store, bail, ensure};
 
+use crate::component::Accessor;
 use crate::delta::Delta;
-use crate::handles::{Handles, Live};
+use crate::handles::{Handles, LiveHandle};
 use crate::image::WASM_PAGE_BYTES;
-use crate::program::Access;
-use crate::{Program, Snapshot};
+use crate::{InstrumentedComponent, Snapshot};
 
 pub enum CaptureError {
     /// The instance is as it was, and can run on.
@@ -18,7 +18,7 @@ pub enum CaptureError {
     Lost(wasmtime::Error),
 }
 
-impl<T: Send> Program<T> {
+impl<T: Send> InstrumentedComponent<T> {
     /// Spends the instance: its handles move into the snapshot. `most_handles` is at least the
     /// most that it has ever held at once.
     pub fn capture(
@@ -27,12 +27,12 @@ impl<T: Send> Program<T> {
         instance: Instance,
         most_handles: u32,
     ) -> Result<Snapshot, CaptureError> {
-        let mut access = Access::new(store, instance);
+        let mut accessor = Accessor::new(store, instance);
         let memories = self
-            .read_memories(&mut access, most_handles)
+            .read_memories(&mut accessor, most_handles)
             .map_err(CaptureError::Declined)?;
         let (globals, handles) = self
-            .take_rest(&mut access, most_handles)
+            .take_rest(&mut accessor, most_handles)
             .map_err(CaptureError::Lost)?;
         Ok(Snapshot {
             memories,
@@ -41,12 +41,20 @@ impl<T: Send> Program<T> {
         })
     }
 
-    fn read_memories(&self, access: &mut Access<'_, T>, most_handles: u32) -> Result<Vec<Delta>> {
+    fn read_memories(
+        &self,
+        accessor: &mut Accessor<'_, T>,
+        most_handles: u32,
+    ) -> Result<Vec<Delta>> {
         let mut deltas = Vec::with_capacity(self.memories.len());
         for memory in &self.memories {
-            let bytes = memory.view(access)?;
-            let suspects = self.page_map.suspects(bytes);
-            deltas.push(Delta::between(&memory.base, bytes, suspects.into_iter()));
+            let bytes = memory.view(accessor)?;
+            let maybe_written = self.page_map.maybe_written(bytes);
+            deltas.push(Delta::between(
+                &memory.base,
+                bytes,
+                maybe_written.into_iter(),
+            ));
         }
         let scratch = deltas
             .first()
@@ -61,10 +69,10 @@ impl<T: Send> Program<T> {
 
     fn take_rest(
         &self,
-        access: &mut Access<'_, T>,
+        accessor: &mut Accessor<'_, T>,
         most_handles: u32,
     ) -> Result<(Vec<u64>, Handles)> {
-        let (mut globals, free) = access.dump(self.dump, self.globals.len(), most_handles)?;
+        let (mut globals, free) = accessor.dump(self.dump, self.globals.len(), most_handles)?;
         globals
             .iter_mut()
             .zip(&self.globals)
@@ -73,7 +81,7 @@ impl<T: Send> Program<T> {
         sorted.sort_unstable();
         let held = (1..=most_handles).filter(|index| sorted.binary_search(index).is_err());
         let live = held
-            .map(|index| self.take(access, index))
+            .map(|index| self.take(accessor, index))
             .collect::<Result<_>>()?;
         let mut handles = Handles { live, free };
         handles.trim();
@@ -81,17 +89,17 @@ impl<T: Send> Program<T> {
     }
 
     /// Nothing tells a handle's type, so each is tried.
-    fn take(&self, access: &mut Access<'_, T>, index: u32) -> Result<Live> {
+    fn take(&self, accessor: &mut Accessor<'_, T>, index: u32) -> Result<LiveHandle> {
         let hint = self.hints.get(index as usize);
         let hinted = hint.map(|hint| hint.load(Relaxed));
         for resource in hinted.into_iter().chain(0..self.resources.len()) {
-            let Some(movable) = self.resources.get(resource) else {
+            let Some(imported) = self.resources.get(resource) else {
                 break;
             };
-            let take = access.function(movable.take)?;
-            if let Ok(host_index) = (movable.mover.take)(access.store, take, index) {
+            let take = accessor.function(imported.take)?;
+            if let Ok(host_index) = (imported.handle_type.take)(accessor.store, take, index) {
                 hint.inspect(|hint| hint.store(resource, Relaxed));
-                return Ok(Live {
+                return Ok(LiveHandle {
                     index,
                     resource,
                     host_index,

@@ -66,12 +66,12 @@ impl Delta {
         self.runs.len()
     }
 
-    /// What to write into a memory that equals `base`, except for its first `spoilt` bytes.
+    /// What to write into a memory that equals `base`, except for its first `overwritten` bytes.
     /// None if the runs are damaged.
-    pub(crate) fn spans(&self, base: &Image, spoilt: usize) -> Option<Vec<Span>> {
+    pub(crate) fn spans(&self, base: &Image, overwritten: usize) -> Option<Vec<Span>> {
         let mut spans = Vec::new();
         let (mut rest, mut end) = (self.runs.as_slice(), 0_usize);
-        if spoilt > 0 {
+        if overwritten > 0 {
             spans.push(Span {
                 at: 0,
                 bytes: Vec::new(),
@@ -86,7 +86,7 @@ impl Delta {
             if at.checked_add(length)? > self.wasm_pages as usize * WASM_PAGE_BYTES {
                 return None;
             }
-            if spans.is_empty() || at > end.max(spoilt) + MAX_GAP_IN_SPAN {
+            if spans.is_empty() || at > end.max(overwritten) + MAX_GAP_IN_SPAN {
                 spans.push(Span {
                     at,
                     bytes: Vec::new(),
@@ -98,9 +98,9 @@ impl Delta {
             span.bytes.extend_from_slice(bytes);
             end = at + length;
         }
-        if let Some(first) = spans.first_mut().filter(|_| spoilt > 0) {
+        if let Some(first) = spans.first_mut().filter(|_| overwritten > 0) {
             let covered = first.bytes.len();
-            base.copy_to(&mut first.bytes, covered, spoilt);
+            base.copy_to(&mut first.bytes, covered, overwritten);
         }
         Some(spans)
     }
@@ -184,12 +184,12 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
         #[test]
-        fn applying_a_delta_gives_back_the_memory(old in writes(), new in writes(), spoilt in 0..9000_usize) {
+        fn applying_a_delta_gives_back_the_memory(old in writes(), new in writes(), overwritten in 0..9000_usize) {
             let (base, wanted) = (Image::of(&memory(1, &old)), memory(2, &[old.clone(), new].concat()));
-            let spans = Delta::between(&base, &wanted, 0..32).spans(&base, spoilt).unwrap();
+            let spans = Delta::between(&base, &wanted, 0..32).spans(&base, overwritten).unwrap();
             let mut restored = memory(1, &old);
             restored.resize(wanted.len(), 0);
-            restored[..spoilt].fill(0xee);
+            restored[..overwritten].fill(0xee);
             let mut image = Image::of(&restored);
             for Span { at, bytes } in &spans {
                 restored[*at..at + bytes.len()].copy_from_slice(bytes);

@@ -10,7 +10,7 @@ const PRESENT: u64 = 1 << 63;
 const SWAPPED: u64 = 1 << 62;
 const FILE_BACKED: u64 = 1 << 61;
 
-/// None where the system has no page map, and then every page is a suspect.
+/// None where the system has no page map, and then every page is compared.
 pub(crate) struct PageMap(Option<File>);
 
 impl PageMap {
@@ -26,7 +26,7 @@ impl PageMap {
 
     /// A memory is a private mapping, so a page that is absent, or still its file's, is as it was
     /// when it was mapped.
-    pub(crate) fn suspects(&self, memory: &[u8]) -> Vec<usize> {
+    pub(crate) fn maybe_written(&self, memory: &[u8]) -> Vec<usize> {
         self.read(memory)
             .unwrap_or_else(|| (0..memory.len() / PAGE_BYTES).collect())
     }

@@ -7,12 +7,12 @@
 
 use crate::delta::{Delta, Span};
 use crate::image::{Image, PAGE_BYTES, WASM_PAGE_BYTES};
-use crate::{Seal, Snapshot};
+use crate::{Codec, Snapshot};
 
 /// As a checkpoint, the input is refused, and would stay inside its memory even if it were not.
 /// As a memory, it comes back whole.
 pub fn checkpoints(input: &[u8]) -> bool {
-    assert!(Seal::default().open::<Snapshot>(b"", input).is_err());
+    assert!(Codec::default().decode::<Snapshot>(b"", input).is_err());
 
     let (old, new) = input.split_at(input.len().min(PAGE_BYTES) / 2);
     let mut memory = vec![0; WASM_PAGE_BYTES];

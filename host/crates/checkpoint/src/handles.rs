@@ -4,27 +4,27 @@ use serde::{Deserialize, Serialize};
 use wasmtime::component::{Func, Resource};
 use wasmtime::{Result, Store};
 
-use crate::at_once;
+use crate::without_waiting;
 
 /// Every index from 1 to the table's size is in one of the two lists.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Handles {
     /// By ascending index.
-    pub(crate) live: Vec<Live>,
+    pub(crate) live: Vec<LiveHandle>,
     /// The next to be used comes first.
     pub(crate) free: Vec<u32>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Live {
+pub(crate) struct LiveHandle {
     pub(crate) index: u32,
     /// Which of the component's imported resources it is.
     pub(crate) resource: usize,
     pub(crate) host_index: u32,
 }
 
-/// Moves handles of one of the host's types out of a guest's table, and back in.
-pub struct Mover<T: 'static> {
+/// One of the host's types of handle, and how to take one out of a guest's table and put it back.
+pub struct HandleType<T: 'static> {
     pub(crate) fits: fn(&Store<T>, Func) -> bool,
     /// Fails, and changes nothing, if the index holds another type.
     pub(crate) take: fn(&mut Store<T>, Func, u32) -> Result<u32>,
@@ -32,20 +32,20 @@ pub struct Mover<T: 'static> {
     pub(crate) put: fn(&mut Store<T>, Func, u32, u32) -> Result<u32>,
 }
 
-impl<T: Send> Mover<T> {
+impl<T: Send> HandleType<T> {
     pub const fn of<R: 'static>() -> Self {
         Self {
             fits: |store, take| take.typed::<(u32,), (Resource<R>,)>(store).is_ok(),
             take: |store, take, index| {
                 let take = take.typed::<_, (Resource<R>,)>(&*store)?;
-                Ok(at_once(take.call_async(store, (index,)))?.0.rep())
+                Ok(without_waiting(take.call_async(store, (index,)))?.0.rep())
             },
             put: |store, put, host_index, fillers| {
                 let put = put.typed::<_, (u32,)>(&*store)?;
-                Ok(
-                    at_once(put.call_async(store, (Resource::<R>::new_own(host_index), fillers)))?
-                        .0,
-                )
+                Ok(without_waiting(
+                    put.call_async(store, (Resource::<R>::new_own(host_index), fillers)),
+                )?
+                .0)
             },
         }
     }

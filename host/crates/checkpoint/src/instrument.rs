@@ -13,8 +13,8 @@ use crate::accessor;
 
 /// The state that an instrumented component has, in the order in which Wizer numbers it.
 #[derive(Clone, Debug, Default)]
-pub struct Shape {
-    pub(crate) parts: Vec<Part>,
+pub struct StateLayout {
+    pub(crate) parts: Vec<StateItem>,
     /// The core instances that have a start function, in the order of their instantiation.
     pub(crate) starts: Vec<u32>,
     /// Each imported resource: the instance that exports it, and its name there.
@@ -22,7 +22,7 @@ pub struct Shape {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Part {
+pub(crate) struct StateItem {
     pub(crate) instance: u32,
     pub(crate) export: String,
     /// None for a memory.
@@ -45,7 +45,7 @@ struct Module<'a> {
 pub(crate) const START_EXPORT: &str = "difc:start";
 
 /// Fails, saying why, if the component can hold state that a snapshot would miss.
-pub fn instrument(component: &[u8]) -> Result<(Vec<u8>, Shape)> {
+pub fn instrument(component: &[u8]) -> Result<(Vec<u8>, StateLayout)> {
     // Wizer knows which instructions and layouts hide state. Its reading of every function body
     // takes as long as all else here, so it runs beside it.
     std::thread::scope(|scope| {
@@ -58,7 +58,7 @@ pub fn instrument(component: &[u8]) -> Result<(Vec<u8>, Shape)> {
     })
 }
 
-fn rewrite(component: &[u8]) -> Result<(Vec<u8>, Shape)> {
+fn rewrite(component: &[u8]) -> Result<(Vec<u8>, StateLayout)> {
     let mut output = wasm_encoder::Component::new();
     let mut validator = Validator::new_with_features(WasmFeatures::all());
     let (mut modules, mut open, mut depth) = (Vec::<Module<'_>>::new(), None::<Module<'_>>, 0);
@@ -82,9 +82,9 @@ fn rewrite(component: &[u8]) -> Result<(Vec<u8>, Shape)> {
                 let ValidPayload::End(types) = validated else {
                     break;
                 };
-                let shape = shape(&modules, accessor::resources(types.as_ref()))?;
-                accessor::append(&mut output, types.as_ref(), &shape)?;
-                return Ok((output.finish(), shape));
+                let layout = layout(&modules, accessor::resources(types.as_ref()))?;
+                accessor::append(&mut output, types.as_ref(), &layout)?;
+                return Ok((output.finish(), layout));
             }
             (Payload::End(_), ..) => depth -= 1,
             _ => {
@@ -136,7 +136,7 @@ fn note_instances(
     Ok(())
 }
 
-fn shape(modules: &[Module<'_>], resources: Vec<(u32, String)>) -> Result<Shape> {
+fn layout(modules: &[Module<'_>], resources: Vec<(u32, String)>) -> Result<StateLayout> {
     let running = || {
         modules
             .iter()
@@ -154,7 +154,7 @@ fn shape(modules: &[Module<'_>], resources: Vec<(u32, String)>) -> Result<Shape>
         "it fills memory after a start function has run"
     );
     let parts = running().flat_map(|(instance, module)| {
-        let part = move |(export, global)| Part {
+        let part = move |(export, global)| StateItem {
             instance,
             export,
             global,
@@ -166,21 +166,21 @@ fn shape(modules: &[Module<'_>], resources: Vec<(u32, String)>) -> Result<Shape>
     for module in parts.chunk_by_mut(|a, b| a.instance == b.instance) {
         module.sort_by_key(|part| part.global.is_none());
     }
-    let shape = Shape {
+    let layout = StateLayout {
         parts,
         starts,
         resources,
     };
-    ensure!(shape.memories().count() > 0, "it has no memory");
-    Ok(shape)
+    ensure!(layout.memories().count() > 0, "it has no memory");
+    Ok(layout)
 }
 
-impl Shape {
-    pub(crate) fn memories(&self) -> impl Iterator<Item = &Part> {
+impl StateLayout {
+    pub(crate) fn memories(&self) -> impl Iterator<Item = &StateItem> {
         self.parts.iter().filter(|part| part.global.is_none())
     }
 
-    pub(crate) fn globals(&self) -> impl Iterator<Item = (&Part, ValType)> {
+    pub(crate) fn globals(&self) -> impl Iterator<Item = (&StateItem, ValType)> {
         self.parts
             .iter()
             .filter_map(|part| Some((part, part.global?)))

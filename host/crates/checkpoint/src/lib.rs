@@ -7,8 +7,9 @@
 #![allow(missing_docs, reason = "only difc-host has a public interface")]
 
 mod accessor;
-mod bake;
 mod capture;
+mod codec;
+mod component;
 mod delta;
 mod dirty;
 #[cfg(feature = "internals")]
@@ -16,9 +17,8 @@ pub mod fuzzing;
 mod handles;
 mod image;
 mod instrument;
-mod program;
+mod preinitialize;
 mod restore;
-mod seal;
 
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
@@ -26,17 +26,17 @@ use std::task::{Context, Poll, Waker};
 use serde::{Deserialize, Serialize};
 
 pub use accessor::is_accessor;
-pub use bake::bake;
 pub use capture::CaptureError;
-pub use handles::Mover;
-pub use instrument::{Shape, instrument};
-pub use program::Program;
-pub use seal::Seal;
+pub use codec::Codec;
+pub use component::InstrumentedComponent;
+pub use handles::HandleType;
+pub use instrument::{StateLayout, instrument};
+pub use preinitialize::preinitialize;
 
 use delta::Delta;
 use handles::Handles;
 
-/// An instance between two activations, as its difference from its [`Program`]'s base.
+/// An instance between two activations, as its difference from its [`InstrumentedComponent`]'s base.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Snapshot {
     memories: Vec<Delta>,
@@ -62,7 +62,7 @@ impl Snapshot {
 
 /// Runs a call that touches no import and so never waits. Nothing can then cancel a capture or
 /// a restore half way, which would lose a state that the guest must never miss.
-fn at_once<T>(call: impl Future<Output = wasmtime::Result<T>>) -> wasmtime::Result<T> {
+fn without_waiting<T>(call: impl Future<Output = wasmtime::Result<T>>) -> wasmtime::Result<T> {
     match pin!(call).poll(&mut Context::from_waker(Waker::noop())) {
         Poll::Ready(outcome) => outcome,
         Poll::Pending => wasmtime::bail!("a call into the accessor had to wait"),

@@ -4,15 +4,15 @@ use wasmtime::component::Instance;
 use wasmtime::error::Context;
 use wasmtime::{Result, Store, ensure};
 
+use crate::component::Accessor;
 use crate::delta::Span;
 use crate::handles::Handles;
-use crate::program::Access;
-use crate::{Program, Snapshot};
+use crate::{InstrumentedComponent, Snapshot};
 
 const MISMATCH: &str = "the checkpoint is not of this component";
 
-impl<T: Send> Program<T> {
-    /// `instance` comes straight from [`Program::instantiate`], and is unusable if this fails.
+impl<T: Send> InstrumentedComponent<T> {
+    /// `instance` comes straight from [`InstrumentedComponent::instantiate`], and is unusable if this fails.
     /// Returns the size of its handle table.
     pub fn restore(
         &self,
@@ -29,7 +29,7 @@ impl<T: Send> Program<T> {
             memories.len() == self.memories.len() && globals.len() == self.globals.len(),
             MISMATCH
         );
-        let mut access = Access::new(store, instance);
+        let mut accessor = Accessor::new(store, instance);
 
         let globals = globals
             .iter()
@@ -37,7 +37,7 @@ impl<T: Send> Program<T> {
             .map(|(change, base)| change ^ base);
         let halves = globals.flat_map(|value| [value as u32, (value >> 32) as u32]);
         let words: Vec<_> = halves.chain(handles.free.iter().copied()).collect();
-        let mut spoilt = size_of_val(words.as_slice());
+        let mut overwritten = size_of_val(words.as_slice());
         let mut changes = Vec::with_capacity(memories.len());
         for (memory, delta) in self.memories.iter().zip(memories) {
             let growth = delta
@@ -45,16 +45,16 @@ impl<T: Send> Program<T> {
                 .checked_sub(memory.initial_pages)
                 .context(MISMATCH)?;
             if growth > 0 {
-                let (before,): (u32,) = access.call(memory.grow, (growth,))?;
+                let (before,): (u32,) = accessor.call(memory.grow, (growth,))?;
                 ensure!(before != u32::MAX, "there is no memory for the checkpoint");
             }
             changes.push(
                 delta
-                    .spans(&memory.base, std::mem::take(&mut spoilt))
+                    .spans(&memory.base, std::mem::take(&mut overwritten))
                     .context(MISMATCH)?,
             );
         }
-        self.put_handles(&mut access, handles)?;
+        self.put_handles(&mut accessor, handles)?;
 
         // Each call says where the next one's bytes are to land.
         let mut writes = (self.memories.iter().zip(&changes))
@@ -66,16 +66,16 @@ impl<T: Send> Program<T> {
                     .map(|span| (memory.write, span))
             })
             .peekable();
-        let landing = |next: Option<&(_, &Span)>| next.map_or(0, |(_, span)| span.at as u32);
-        access.call::<_, ()>(self.load, (words.as_slice(), landing(writes.peek())))?;
+        let address_of = |next: Option<&(_, &Span)>| next.map_or(0, |(_, span)| span.at as u32);
+        accessor.call::<_, ()>(self.load, (words.as_slice(), address_of(writes.peek())))?;
         while let Some((write, span)) = writes.next() {
-            access.call::<_, ()>(write, (span.bytes.as_slice(), landing(writes.peek())))?;
+            accessor.call::<_, ()>(write, (span.bytes.as_slice(), address_of(writes.peek())))?;
         }
         Ok(handles.size())
     }
 
     /// An empty table hands out indices in order, so fillers hold the free ones until `load`.
-    fn put_handles(&self, access: &mut Access<'_, T>, handles: &Handles) -> Result<()> {
+    fn put_handles(&self, accessor: &mut Accessor<'_, T>, handles: &Handles) -> Result<()> {
         let mut later = handles.live.iter().map(|live| live.index);
         let mut fillers_after = |index: u32| {
             let next = later.next().unwrap_or(handles.size() + 1);
@@ -83,13 +83,13 @@ impl<T: Send> Program<T> {
         };
         match fillers_after(0)? {
             0 => {}
-            count => access.call(self.fill, (count,))?,
+            count => accessor.call(self.fill, (count,))?,
         }
         for live in &handles.live {
-            let movable = self.resources.get(live.resource).context(MISMATCH)?;
-            let put = access.function(movable.put)?;
-            let index = (movable.mover.put)(
-                access.store,
+            let imported = self.resources.get(live.resource).context(MISMATCH)?;
+            let put = accessor.function(imported.put)?;
+            let index = (imported.handle_type.put)(
+                accessor.store,
                 put,
                 live.host_index,
                 fillers_after(live.index)?,

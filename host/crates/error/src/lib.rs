@@ -1,7 +1,5 @@
 //! The one error of the library and the command.
 
-#![allow(missing_docs, reason = "only difc-host has a public interface")]
-
 use std::fmt;
 
 /// Why the host could not start or go on, or why a call gave no result. Its text is a whole
@@ -38,15 +36,18 @@ impl Error {
         self.kind
     }
 
+    #[doc(hidden)]
     pub fn new(kind: ErrorKind, message: String) -> Self {
         Self { kind, message }
     }
 
+    #[doc(hidden)]
     pub fn invalid(message: impl fmt::Display) -> Self {
         Self::rendered(format!("error: {message}"))
     }
 
     /// An invalid input whose message already has its `error:` lines.
+    #[doc(hidden)]
     pub fn rendered(message: String) -> Self {
         Self {
             kind: ErrorKind::Invalid,
@@ -54,6 +55,7 @@ impl Error {
         }
     }
 
+    #[doc(hidden)]
     pub fn failed(message: impl fmt::Display) -> Self {
         Self {
             kind: ErrorKind::Failed,

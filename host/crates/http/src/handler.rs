@@ -10,7 +10,7 @@ use difc_monitor::{Admitted, Permit, Refusal, Reply};
 use difc_policy::{
     Bindings, Browser, Domain, OWN_SEGMENT, Placeholder, RequestPath, Route, Target,
 };
-use difc_runtime::{Failure, Generation, Host};
+use difc_runtime::{Deployment, Failure, Host};
 use http::request::Parts;
 use http::{Request, StatusCode};
 
@@ -36,7 +36,7 @@ pub(crate) struct Handler {
 
 /// A request that has been admitted to a route.
 struct AdmittedRequest<'a> {
-    generation: &'a Arc<Generation>,
+    deployment: &'a Arc<Deployment>,
     client: &'a Client,
     route: &'a Route,
     admitted: &'a Admitted,
@@ -47,7 +47,7 @@ struct AdmittedRequest<'a> {
 impl Handler {
     pub(crate) fn new(host: Host, peer: Option<IpAddr>) -> Self {
         Self {
-            connections: VirtualConnections::new(host.generation().connect()),
+            connections: VirtualConnections::new(host.deployment().connect()),
             has_tls: false,
             metrics: None,
             host,
@@ -66,20 +66,20 @@ impl Handler {
 
     /// The certificate, and how long a client may keep the host waiting.
     pub(crate) fn tls_and_timeout(&self) -> (Option<Arc<rustls::ServerConfig>>, Duration) {
-        let generation = self.host.generation();
+        let deployment = self.host.deployment();
         (
-            generation.credentials.tls.clone(),
-            generation.policy.settings.client_timeout,
+            deployment.credentials.tls.clone(),
+            deployment.policy.settings.client_timeout,
         )
     }
 
     pub(crate) async fn answer(self: Arc<Self>, request: Request<impl Incoming>) -> Response {
-        let generation = self.host.generation();
-        let log = generation.policy.settings.access_log;
+        let deployment = self.host.deployment();
+        let log = deployment.policy.settings.access_log;
         let started = (log.is_some() || self.metrics.is_some()).then(Instant::now);
         let mut summary = RequestSummary::new(request.method());
         let response = self
-            .try_answer(&generation, request, &mut summary)
+            .try_answer(&deployment, request, &mut summary)
             .await
             .unwrap_or_else(response::own);
         if let Some(time) = started.map(|started| started.elapsed()) {
@@ -87,7 +87,7 @@ impl Handler {
                 .iter()
                 .for_each(|metrics| metrics.count(&summary, response.status(), time));
             log.into_iter().for_each(|format| {
-                generation.audit.terminal().log_access(&summary.line(
+                deployment.audit.terminal().log_access(&summary.line(
                     format,
                     response.status(),
                     time,
@@ -99,11 +99,11 @@ impl Handler {
 
     async fn try_answer<'a>(
         &self,
-        generation: &'a Arc<Generation>,
+        deployment: &'a Arc<Deployment>,
         request: Request<impl Incoming>,
         summary: &mut RequestSummary<'a>,
     ) -> Result<Response, StatusCode> {
-        let (policy, monitor) = (&*generation.policy, generation.monitor());
+        let (policy, monitor) = (&*deployment.policy, deployment.monitor());
         let (mut head, body) = request.into_parts();
         let client = Client::of(policy, self.peer, self.has_tls, &head)?;
         summary.address = client.address;
@@ -111,7 +111,7 @@ impl Handler {
         let path = RequestPath::parse(head.uri.path()).ok_or(StatusCode::BAD_REQUEST)?;
         if path.starts_with(OWN_SEGMENT) {
             // Boxed, or every request's future would carry room for it.
-            return Box::pin(own_pages::answer(generation, &client, &head, body)).await;
+            return Box::pin(own_pages::answer(deployment, &client, &head, body)).await;
         }
         let route = *summary
             .route
@@ -125,8 +125,8 @@ impl Handler {
         {
             return Err(StatusCode::BAD_REQUEST);
         }
-        identity::read(generation, self.peer, &client, &head, &mut bindings).await?;
-        let (login, instead) = PageLogin::of(generation, &client, route, &bindings, &mut head);
+        identity::read(deployment, self.peer, &client, &head, &mut bindings).await?;
+        let (login, instead) = PageLogin::of(deployment, &client, route, &bindings, &mut head);
         if let Some(mut response) = instead {
             let settings = &policy.settings;
             Box::pin(body::discard(
@@ -156,12 +156,12 @@ impl Handler {
         summary.user = admitted.user().cloned();
 
         let request = AdmittedRequest {
-            generation,
+            deployment,
             client: &client,
             route,
             admitted: &admitted,
             virtual_connection: &virtual_connection,
-            confinement: Confinement::of(generation, &client, route, &admitted, &login, &head),
+            confinement: Confinement::of(deployment, &client, route, &admitted, &login, &head),
         };
         let response = match &route.target {
             Target::Folder(folder) => Box::pin(request.read_file(&folder.root, head)).await,
@@ -195,13 +195,13 @@ impl AdmittedRequest<'_> {
         summary: &mut RequestSummary<'_>,
     ) -> Result<Response, StatusCode> {
         let Self {
-            generation,
+            deployment,
             route,
             admitted,
             ..
         } = *self;
-        let (policy, settings) = (&*generation.policy, &generation.policy.settings);
-        identity::hide_credentials(generation, route, admitted, &mut head.headers);
+        let (policy, settings) = (&*deployment.policy, &deployment.policy.settings);
+        identity::hide_credentials(deployment, route, admitted, &mut head.headers);
         if let Some(confinement) = &self.confinement {
             confinement.prepare(domain, &mut head.headers).await?;
         }
@@ -212,13 +212,13 @@ impl AdmittedRequest<'_> {
         let (body, limit) = Limit::apply(body, settings.max_body, settings.client_timeout)?;
         if route.one_way {
             let body = body::read_all(body, &limit, domain.limits.timeout).await?;
-            generation
+            deployment
                 .accept(route, domain, admitted, Request::from_parts(head, body))
                 .await
                 .map_err(status)?;
             return Ok(response::own(StatusCode::ACCEPTED));
         }
-        let reply = generation
+        let reply = deployment
             .reply(
                 route,
                 domain,
@@ -228,7 +228,7 @@ impl AdmittedRequest<'_> {
             )
             .await;
         let reply = limit.fault().map_or(reply.map_err(status), Err)?;
-        summary.is_status_labelled = !generation
+        summary.is_status_labelled = !deployment
             .monitor()
             .may_print(reply.permit.label().secrecy());
         let mut response = response::allowed(&reply.permit, reply.response);

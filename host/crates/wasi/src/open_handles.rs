@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use difc_audit::terminal::Stream;
-use difc_checkpoint::Mover;
+use difc_checkpoint::HandleType;
 use difc_monitor::LabelTracker;
 use difc_resources::memory::MemoryBudget;
 use difc_resources::objects::{Bucket, Cell, CompareAndSwap, Receiver, Sealed, Sender};
@@ -33,37 +33,37 @@ use crate::p2::http::{FutureResponse, HttpState, OutgoingBody};
 use crate::p2::io::{StandardStream, StandardStreams};
 
 /// Every type of handle that a guest can get.
-pub static HANDLE_TYPES: [Mover<Guest>; 30] = [
-    Mover::of::<wasmtime::Error>(),
-    Mover::of::<DynPollable>(),
-    Mover::of::<DynInputStream>(),
-    Mover::of::<DynOutputStream>(),
-    Mover::of::<Descriptor>(),
-    Mover::of::<ReaddirIterator>(),
-    Mover::of::<Network>(),
-    Mover::of::<TcpSocket>(),
-    Mover::of::<UdpSocket>(),
-    Mover::of::<IncomingDatagramStream>(),
-    Mover::of::<OutgoingDatagramStream>(),
-    Mover::of::<ResolveAddressStream>(),
-    Mover::of::<FieldMap>(),
-    Mover::of::<RequestOptions>(),
-    Mover::of::<types::HostIncomingRequest>(),
-    Mover::of::<types::HostOutgoingRequest>(),
-    Mover::of::<types::HostResponseOutparam>(),
-    Mover::of::<types::HostIncomingResponse>(),
-    Mover::of::<types::HostOutgoingResponse>(),
-    Mover::of::<body::HostIncomingBody>(),
-    Mover::of::<body::HostFutureTrailers>(),
-    Mover::of::<OutgoingBody>(),
-    Mover::of::<FutureResponse>(),
-    Mover::of::<Bucket>(),
-    Mover::of::<CompareAndSwap>(),
-    Mover::of::<GuardedSession>(),
-    Mover::of::<Charged<Cell>>(),
-    Mover::of::<Charged<Sealed>>(),
-    Mover::of::<Charged<Sender>>(),
-    Mover::of::<Charged<Receiver>>(),
+pub static HANDLE_TYPES: [HandleType<Guest>; 30] = [
+    HandleType::of::<wasmtime::Error>(),
+    HandleType::of::<DynPollable>(),
+    HandleType::of::<DynInputStream>(),
+    HandleType::of::<DynOutputStream>(),
+    HandleType::of::<Descriptor>(),
+    HandleType::of::<ReaddirIterator>(),
+    HandleType::of::<Network>(),
+    HandleType::of::<TcpSocket>(),
+    HandleType::of::<UdpSocket>(),
+    HandleType::of::<IncomingDatagramStream>(),
+    HandleType::of::<OutgoingDatagramStream>(),
+    HandleType::of::<ResolveAddressStream>(),
+    HandleType::of::<FieldMap>(),
+    HandleType::of::<RequestOptions>(),
+    HandleType::of::<types::HostIncomingRequest>(),
+    HandleType::of::<types::HostOutgoingRequest>(),
+    HandleType::of::<types::HostResponseOutparam>(),
+    HandleType::of::<types::HostIncomingResponse>(),
+    HandleType::of::<types::HostOutgoingResponse>(),
+    HandleType::of::<body::HostIncomingBody>(),
+    HandleType::of::<body::HostFutureTrailers>(),
+    HandleType::of::<OutgoingBody>(),
+    HandleType::of::<FutureResponse>(),
+    HandleType::of::<Bucket>(),
+    HandleType::of::<CompareAndSwap>(),
+    HandleType::of::<GuardedSession>(),
+    HandleType::of::<Charged<Cell>>(),
+    HandleType::of::<Charged<Sealed>>(),
+    HandleType::of::<Charged<Sender>>(),
+    HandleType::of::<Charged<Receiver>>(),
 ];
 
 /// A handle that has no state of its own, so that any number of instances can be given its like.

@@ -69,7 +69,7 @@ impl AuditLog {
                     .map_or(REST_AFTER_FAILURE, |n| REST_PER_LINE * *n);
                 let is_failing = outcome.is_err();
                 if let (Err(cause), false) = (outcome, was_failing) {
-                    terminal.say(&format!("warning: {}", failed(cause)));
+                    terminal.warn(&failed(cause));
                 }
                 was_failing = is_failing && Arc::strong_count(&writer) > 1;
                 std::thread::sleep(rest);

@@ -30,7 +30,7 @@ impl Confinement<'_> {
         headers: &mut HeaderMap,
     ) -> Result<(), StatusCode> {
         let mut cookies = self
-            .generation
+            .deployment
             .cookies(permit, stored_name(cookie_id))
             .await
             .map_err(|error| self.failed(&error))?;
@@ -62,7 +62,7 @@ impl Confinement<'_> {
             .cookie_id
             .clone()
             .unwrap_or_else(|| hex::encode(rand::random::<[u8; 32]>()));
-        self.generation
+        self.deployment
             .set_cookies(reply, stored_name(&cookie_id), cookies, quota)
             .await
             .map_err(|error| self.failed(&error))?;
@@ -75,7 +75,7 @@ impl Confinement<'_> {
     }
 
     fn failed(&self, error: &StoreError) -> StatusCode {
-        self.generation
+        self.deployment
             .audit
             .report_unkept_cookies(self.route, &error.to_string());
         StatusCode::SERVICE_UNAVAILABLE

@@ -7,14 +7,14 @@ use difc_audit::Loss;
 use difc_label::Member;
 use difc_monitor::Page;
 use difc_policy::{Bindings, Placeholder, Prefix, Route};
-use difc_runtime::Generation;
+use difc_runtime::Deployment;
 
 /// A longer list would make a header that proxies refuse.
 const MAX_PREFIXES: usize = 48;
 
 pub(crate) struct GuestPage<'a> {
     pub(super) page: Page<'a>,
-    pub(super) generation: &'a Generation,
+    pub(super) deployment: &'a Deployment,
 }
 
 /// Where a page may send one kind of request.
@@ -28,7 +28,7 @@ pub(crate) enum AllowedTargets {
 impl<'a> GuestPage<'a> {
     /// `what` is the reply's own text.
     pub(crate) fn report(&self, loss: Loss, what: &str) {
-        (self.generation.audit).report_loss(self.route, self.secrecy_to_show(), loss, what);
+        (self.deployment.audit).report_loss(self.route, self.secrecy_to_show(), loss, what);
     }
 
     pub(crate) fn resources(&self) -> AllowedTargets {
@@ -49,7 +49,7 @@ impl<'a> GuestPage<'a> {
 
     fn allowed(&self, test: fn(&Page<'a>, &Route, &Bindings) -> bool) -> AllowedTargets {
         let routes = || {
-            self.generation
+            self.deployment
                 .policy
                 .routes
                 .iter()

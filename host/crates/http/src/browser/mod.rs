@@ -27,7 +27,7 @@ use difc_audit::Loss;
 use difc_monitor::{Admitted, Permit, Reply};
 use difc_policy::{Browser, Domain, Route};
 use difc_resources::http::ReplyKind;
-use difc_runtime::Generation;
+use difc_runtime::Deployment;
 
 use crate::identity::cookies::HostCookie;
 use crate::own_pages;
@@ -38,7 +38,7 @@ use guest_page::GuestPage;
 
 /// What is needed of a request to confine its response.
 pub(crate) struct Confinement<'a> {
-    generation: &'a Arc<Generation>,
+    deployment: &'a Arc<Deployment>,
     client: &'a Client,
     route: &'a Route,
     /// The request's address, before any prefix is stripped.
@@ -52,7 +52,7 @@ pub(crate) struct Confinement<'a> {
 impl<'a> Confinement<'a> {
     /// None for an unconfined route.
     pub(crate) fn of(
-        generation: &'a Arc<Generation>,
+        deployment: &'a Arc<Deployment>,
         client: &'a Client,
         route: &'a Route,
         request: &'a Admitted,
@@ -60,7 +60,7 @@ impl<'a> Confinement<'a> {
         head: &Parts,
     ) -> Option<Self> {
         (route.browser != Browser::Unconfined).then(|| Self {
-            generation,
+            deployment,
             client,
             route,
             uri: head.uri.clone(),
@@ -99,9 +99,9 @@ impl<'a> Confinement<'a> {
 
     pub(crate) fn page<'b>(&'b self, reply: &'b Permit<Reply>) -> GuestPage<'b> {
         GuestPage {
-            generation: self.generation,
+            deployment: self.deployment,
             page: difc_monitor::Page {
-                monitor: self.generation.monitor(),
+                monitor: self.deployment.monitor(),
                 route: self.route,
                 hostname: self.client.authority.host(),
                 provenance: self.client.provenance,
@@ -157,7 +157,7 @@ impl<'a> Confinement<'a> {
             || head.status == StatusCode::NOT_MODIFIED;
         let policy = loads_more.then(|| content_policy::for_page(&page, &self.client.authority));
         own_headers::add(&mut head.headers, policy, &page);
-        if self.generation.policy.auth.is_some() && self.client.is_page_or_stylesheet {
+        if self.deployment.policy.auth.is_some() && self.client.is_page_or_stylesheet {
             // The page's address and its policy depend on the login.
             head.headers
                 .append(VARY, HeaderValue::from_static("cookie"));

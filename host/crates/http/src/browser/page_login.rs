@@ -6,7 +6,7 @@
 //! A public page can give its mark away, so a seal binds each mark to the address that it is in.
 
 use difc_policy::{Bindings, Browser, Placeholder, Policy, RequestPath, Route};
-use difc_runtime::Generation;
+use difc_runtime::Deployment;
 use http::header::{LOCATION, REFERER};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
@@ -42,13 +42,13 @@ impl PageLogin {
     /// Takes the mark out of the request's address, which no guest may see. Also returns what is sent
     /// in place of the route's answer, if anything is.
     pub(crate) fn of(
-        generation: &Generation,
+        deployment: &Deployment,
         client: &Client,
         route: &Route,
         bindings: &Bindings,
         head: &mut Parts,
     ) -> (Self, Option<Response>) {
-        if generation.policy.auth.is_none() {
+        if deployment.policy.auth.is_none() {
             return Default::default();
         }
         let own_mark = take_mark(&mut head.uri);
@@ -89,7 +89,7 @@ impl PageLogin {
             Some((other, _)) if !is_own(other) => false,
             Some((other, seal)) if seal == seal_of(last.key, other, address) => true,
             _ if client.provenance.is_told && !client.is_from_own_page => true,
-            _ => match Referrer::of(&generation.policy, client, route, &head.headers) {
+            _ => match Referrer::of(&deployment.policy, client, route, &head.headers) {
                 Referrer::Marked(sealed) => sealed.split('-').next().is_some_and(is_own),
                 Referrer::Trusted => true,
                 // A script may have changed its page's address.
@@ -103,7 +103,7 @@ impl PageLogin {
             if user.is_none() {
                 return Default::default();
             }
-            instead = refusal(generation, client, route, bindings, head);
+            instead = refusal(deployment, client, route, bindings, head);
         }
         let needs_mark = (opens_page || (client.is_page_or_stylesheet && is_from_own_page))
             && own_mark.is_none_or(|(other, _)| other != mark);
@@ -191,7 +191,7 @@ impl Referrer {
 
 /// The response that refuses a request from another user's page. None if the monitor lets it pass.
 fn refusal(
-    generation: &Generation,
+    deployment: &Deployment,
     client: &Client,
     route: &Route,
     bindings: &Bindings,
@@ -200,8 +200,8 @@ fn refusal(
     let is_link = head.method == Method::GET && client.provenance.is_navigation;
     let link = Base::of(client, &head.uri)
         .filter(|_| is_link)
-        .map(|base| base.locate(&generation.policy, bindings.lasting(), base.url()));
-    (generation.monitor())
+        .map(|base| base.locate(&deployment.policy, bindings.lasting(), base.url()));
+    (deployment.monitor())
         .admit_from_other_login(route, link.as_ref())
         .err()?;
     Some(match link {

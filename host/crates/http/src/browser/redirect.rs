@@ -34,7 +34,7 @@ impl Confinement<'_> {
     fn resolve(&self, page: &GuestPage<'_>, status: StatusCode, written: &str) -> Option<String> {
         let base = Base::of(self.client, &self.uri)?;
         let there = base.join(written, UTF_8)?;
-        let to = base.locate(&self.generation.policy, page.client(), &there);
+        let to = base.locate(&self.deployment.policy, page.client(), &there);
         page.may_redirect_to(&to, status, written).then_some(())?;
         let allowed = match to.place {
             Place::Route { .. } => self.login.marked(to.address),

@@ -9,7 +9,7 @@ use std::net::IpAddr;
 use difc_login::{Identity, LoginError};
 use difc_monitor::Admitted;
 use difc_policy::{Auth, AuthKind, Bindings, Placeholder, ProxyLogin, Route};
-use difc_runtime::Generation;
+use difc_runtime::Deployment;
 use http::header::{AUTHORIZATION, REFERER};
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
@@ -23,14 +23,14 @@ const DIFC_USER: HeaderName = HeaderName::from_static("difc-user");
 
 /// Adds the login to `bindings`, if the request has a valid one.
 pub(crate) async fn read(
-    generation: &Generation,
+    deployment: &Deployment,
     peer: Option<IpAddr>,
     client: &Client,
     head: &Parts,
     bindings: &mut Bindings,
 ) -> Result<(), StatusCode> {
-    let (monitor, headers) = (generation.monitor(), &head.headers);
-    let Some(auth) = &generation.policy.auth else {
+    let (monitor, headers) = (deployment.monitor(), &head.headers);
+    let Some(auth) = &deployment.policy.auth else {
         return Ok(());
     };
     match &auth.kind {
@@ -48,7 +48,7 @@ pub(crate) async fn read(
             }
         }
         // Boxed, or every request's future would carry room for it.
-        kind => Box::pin(check(generation, kind, client, headers))
+        kind => Box::pin(check(deployment, kind, client, headers))
             .await?
             .into_iter()
             .for_each(|identity| Login::of(identity).bind(bindings)),
@@ -56,15 +56,15 @@ pub(crate) async fn read(
     Ok(())
 }
 
-pub(crate) fn unavailable(generation: &Generation, error: &LoginError) -> StatusCode {
+pub(crate) fn unavailable(deployment: &Deployment, error: &LoginError) -> StatusCode {
     if let LoginError::Unavailable(why) = error {
-        generation.audit.report_bad_login(why);
+        deployment.audit.report_bad_login(why);
     }
     StatusCode::SERVICE_UNAVAILABLE
 }
 
 async fn check(
-    generation: &Generation,
+    deployment: &Deployment,
     kind: &AuthKind,
     client: &Client,
     headers: &HeaderMap,
@@ -76,30 +76,30 @@ async fn check(
     let cookie = match kind {
         AuthKind::Jwt(jwt) => match &jwt.cookie {
             Some(name) => cookies::value(headers, name),
-            None => return identify(generation, bearer).await,
+            None => return identify(deployment, bearer).await,
         },
         _ => cookies::HostCookie::Login.read(client, headers),
     };
-    let of_cookie = identify(generation, cookie).await?;
+    let of_cookie = identify(deployment, cookie).await?;
     if bearer.is_none() {
         return Ok(of_cookie);
     }
-    let of_token = identify(generation, bearer).await?;
+    let of_token = identify(deployment, bearer).await?;
     let [by_token, by_cookie] = [&of_token, &of_cookie].map(|login| Some(&*login.as_ref()?.user));
-    (generation.monitor())
+    (deployment.monitor())
         .admit_token_beside_cookie(by_token, by_cookie, client.is_from_own_page)
         .map_err(|_| StatusCode::FORBIDDEN)?;
     Ok(of_token)
 }
 
 async fn identify(
-    generation: &Generation,
+    deployment: &Deployment,
     secret: Option<&str>,
 ) -> Result<Option<Identity>, StatusCode> {
     let identity = match (
         secret,
-        &generation.credentials.issuer,
-        generation.accounts(),
+        &deployment.credentials.issuer,
+        deployment.accounts(),
     ) {
         (Some(token), Some(issuer), _) => issuer.identify(token).await.map(Some),
         (Some(secret), None, Some(accounts)) => accounts.identify(secret).await,
@@ -107,10 +107,10 @@ async fn identify(
     };
     identity.or_else(|error| match error {
         LoginError::Refused(why) => {
-            generation.audit.report_bad_login(&why);
+            deployment.audit.report_bad_login(&why);
             Ok(None)
         }
-        error => Err(unavailable(generation, &error)),
+        error => Err(unavailable(deployment, &error)),
     })
 }
 
@@ -137,12 +137,12 @@ fn bind_headers(auth: &ProxyLogin, user: &str, headers: &HeaderMap, bindings: &m
 
 /// Removes what would let the guest act as the client, or take a client's word for the host's.
 pub(crate) fn hide_credentials(
-    generation: &Generation,
+    deployment: &Deployment,
     route: &Route,
     request: &Admitted,
     headers: &mut HeaderMap,
 ) {
-    let policy = &*generation.policy;
+    let policy = &*deployment.policy;
     let is_hidden = |(name, value): &(&HeaderName, &HeaderValue)| {
         let plain = proxy_headers::with_hyphens(name);
         // The address of the host's question names the tags of the page that the user left.
@@ -158,7 +158,7 @@ pub(crate) fn hide_credentials(
         }
         let is_suspect = auth.is_external() && proxy_headers::looks_like_credential(&plain, value);
         if is_suspect {
-            generation
+            deployment
                 .audit
                 .report_hidden_header(route, request.label(), name.as_str());
         }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use difc_login::{Accounts, LoginError};
 use difc_policy::{AuthKind, Policy};
-use difc_runtime::Generation;
+use difc_runtime::Deployment;
 use http::header::{ACCEPT, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::request::Parts;
 use http::{HeaderValue, Method, StatusCode};
@@ -18,7 +18,7 @@ use crate::request::Client;
 use crate::response::{self, Response};
 
 struct AccountRequest<'a> {
-    generation: &'a Generation,
+    deployment: &'a Deployment,
     accounts: &'a Accounts,
     client: &'a Client,
     head: &'a Parts,
@@ -28,7 +28,7 @@ struct AccountRequest<'a> {
 }
 
 pub(super) async fn answer(
-    generation: &Generation,
+    deployment: &Deployment,
     client: &Client,
     head: &Parts,
     fields: Fields,
@@ -40,12 +40,12 @@ pub(super) async fn answer(
             expiry,
         }),
         Some(accounts),
-    ) = (kind(&generation.policy), generation.accounts())
+    ) = (kind(&deployment.policy), deployment.accounts())
     else {
         return Err(StatusCode::NOT_FOUND);
     };
     let request = AccountRequest {
-        generation,
+        deployment,
         accounts,
         client,
         head,
@@ -121,7 +121,7 @@ impl AccountRequest<'_> {
         let outcome = match purpose {
             Purpose::SignUp => {
                 self.accounts
-                    .sign_up(&self.generation.policy, name, password, from, self.expiry)
+                    .sign_up(&self.deployment.policy, name, password, from, self.expiry)
                     .await
             }
             _ => {
@@ -140,7 +140,7 @@ impl AccountRequest<'_> {
                 Ok(self.form(purpose, StatusCode::UNPROCESSABLE_ENTITY, Some(&why)))
             }
             Err(LoginError::Throttled) => {
-                self.generation
+                self.deployment
                     .audit
                     .report_bad_login("its name or its address has tried too often");
                 let mut response = self.form(
@@ -153,7 +153,7 @@ impl AccountRequest<'_> {
                     .insert(RETRY_AFTER, HeaderValue::from_static("30"));
                 Ok(response)
             }
-            Err(error) => Err(identity::unavailable(self.generation, &error)),
+            Err(error) => Err(identity::unavailable(self.deployment, &error)),
         }
     }
 
@@ -163,7 +163,7 @@ impl AccountRequest<'_> {
             self.accounts
                 .log_out(secret)
                 .await
-                .map_err(|error| identity::unavailable(self.generation, &error))?;
+                .map_err(|error| identity::unavailable(self.deployment, &error))?;
         }
         let mut response = see_other("/_difc/login");
         [HostCookie::Login, HostCookie::GuestCookies]

@@ -4,7 +4,7 @@
 use difc_audit::terminal::printable;
 use difc_label::TagSet;
 use difc_policy::is_followable;
-use difc_runtime::Generation;
+use difc_runtime::Deployment;
 use http::request::Parts;
 use http::{Method, StatusCode, Uri};
 use percent_encoding::percent_decode_str;
@@ -43,7 +43,7 @@ pub(crate) fn offer_download(uri: &Uri) -> Response {
 }
 
 pub(super) fn answer(
-    generation: &Generation,
+    deployment: &Deployment,
     client: &Client,
     head: &Parts,
     fields: &Fields,
@@ -63,12 +63,12 @@ pub(super) fn answer(
         && form_token::is_valid(client, &head.headers, fields.get("token"))
     {
         if !secrecy.is_empty() {
-            (generation.monitor().release_link(&secrecy))
+            (deployment.monitor().release_link(&secrecy))
                 .map_err(|_| StatusCode::SERVICE_UNAVAILABLE)?;
         }
         return Ok(see_other(&to));
     }
-    let (title, words) = words(generation, &secrecy, site.as_ref());
+    let (title, words) = words(deployment, &secrecy, site.as_ref());
     let readable = percent_decode_str(&to).decode_utf8_lossy();
     let decoded = match readable == to {
         true => String::new(),
@@ -104,13 +104,13 @@ fn address_with(fields: &[(&str, &str)]) -> String {
     format!("{LEAVING_PAGE}?{}", query.extend_pairs(fields).finish())
 }
 
-fn words(generation: &Generation, secrecy: &TagSet, site: Option<&Url>) -> (&'static str, String) {
+fn words(deployment: &Deployment, secrecy: &TagSet, site: Option<&Url>) -> (&'static str, String) {
     if secrecy.is_empty() {
         let words = "<p>The host has stopped a link or a form, since its page may have been opened \
             under another login. Whatever its address holds would become yours.</p>";
         return ("The login has changed", words.to_owned());
     }
-    let glossary = &generation.policy.glossary;
+    let glossary = &deployment.policy.glossary;
     let item = |tag| {
         let meaning = glossary.meaning(tag).filter(|meaning| !meaning.is_empty());
         let meaning = meaning.map(|meaning| format!(": {}", escaped(meaning)));

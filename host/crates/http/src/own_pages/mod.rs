@@ -11,7 +11,7 @@ mod reports;
 use std::collections::HashMap;
 
 use bytes::Bytes;
-use difc_runtime::Generation;
+use difc_runtime::Deployment;
 use http::header::LOCATION;
 use http::request::Parts;
 use http::{HeaderValue, Method, StatusCode};
@@ -36,7 +36,7 @@ const MAX_BODY_BYTES: u64 = 32 << 10;
 struct Fields(HashMap<String, String>);
 
 pub(crate) async fn answer(
-    generation: &Generation,
+    deployment: &Deployment,
     client: &Client,
     head: &Parts,
     body: impl Incoming,
@@ -46,18 +46,18 @@ pub(crate) async fn answer(
             Go back to keep what you typed.</p>";
         return Ok(layout::page(StatusCode::FORBIDDEN, "Not sent", why));
     }
-    let timeout = generation.policy.settings.client_timeout;
+    let timeout = deployment.policy.settings.client_timeout;
     let (body, limit) = Limit::apply(body, MAX_BODY_BYTES, timeout)?;
     let body = body::read_all(body, &limit, timeout).await?;
     if client.provenance.is_cross_site && client.provenance.has_side_effects {
         return Err(StatusCode::FORBIDDEN);
     }
     match head.uri.path() {
-        "/_difc/report" => reports::receive(generation, head, &body)
+        "/_difc/report" => reports::receive(deployment, head, &body)
             .map(|status| response::typed(status, "text/plain", Bytes::new()))
             .ok_or(StatusCode::BAD_REQUEST),
-        LEAVING_PAGE => leaving::answer(generation, client, head, &Fields::of(head, &body)),
-        _ => accounts::answer(generation, client, head, Fields::of(head, &body)).await,
+        LEAVING_PAGE => leaving::answer(deployment, client, head, &Fields::of(head, &body)),
+        _ => accounts::answer(deployment, client, head, Fields::of(head, &body)).await,
     }
 }
 

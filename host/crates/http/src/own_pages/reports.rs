@@ -3,7 +3,7 @@
 use difc_audit::Loss;
 use difc_monitor::Page;
 use difc_policy::{Browser, OWN_SEGMENT};
-use difc_runtime::Generation;
+use difc_runtime::Deployment;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use http::request::Parts;
@@ -33,7 +33,7 @@ pub(crate) fn report_address(page: &Page<'_>) -> String {
 }
 
 /// Requires a content type that no form can send, so no page can report its text under another label.
-pub(super) fn receive(generation: &Generation, head: &Parts, body: &[u8]) -> Option<StatusCode> {
+pub(super) fn receive(deployment: &Deployment, head: &Parts, body: &[u8]) -> Option<StatusCode> {
     head.headers
         .get(CONTENT_TYPE)
         .filter(|kind| *kind == "application/csp-report")?;
@@ -46,7 +46,7 @@ pub(super) fn receive(generation: &Generation, head: &Parts, body: &[u8]) -> Opt
         field("route")?,
         serde_json::from_slice::<Envelope>(body).ok()?.csp_report,
     );
-    let route = generation
+    let route = deployment
         .policy
         .routes
         .iter()
@@ -56,7 +56,7 @@ pub(super) fn receive(generation: &Generation, head: &Parts, body: &[u8]) -> Opt
         .ok()?
         .families();
     let loss = Loss::of_directive(&report.effective_directive);
-    generation
+    deployment
         .audit
         .report_loss(route, secrecy, loss, &report.blocked_uri);
     Some(StatusCode::NO_CONTENT)

@@ -68,20 +68,20 @@ pub(crate) fn start(
 
 impl Admin {
     async fn answer(&self, path: String) -> Result<Response, Infallible> {
-        let generation = self.host.generation();
+        let deployment = self.host.deployment();
         let say = |status, text| response::typed(status, "text/plain; charset=utf-8", text);
         Ok(match path.as_str() {
             "/healthz" => say(StatusCode::OK, "ok\n"),
             "/readyz" if self.stopping.is_cancelled() => {
                 say(StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
             }
-            "/readyz" if !generation.can_reach_store().await => say(
+            "/readyz" if !deployment.can_reach_store().await => say(
                 StatusCode::SERVICE_UNAVAILABLE,
                 "the store is unavailable\n",
             ),
             "/readyz" => say(StatusCode::OK, "ready\n"),
             "/metrics" => {
-                response::typed(StatusCode::OK, OPEN_METRICS, self.metrics.text(&generation))
+                response::typed(StatusCode::OK, OPEN_METRICS, self.metrics.text(&deployment))
             }
             _ => say(
                 StatusCode::NOT_FOUND,

@@ -54,10 +54,10 @@ impl Listener {
                 Ok((stream, peer)) => return (stream, peer, room),
                 Err(_) if std::mem::replace(&mut was_failing, true) => {}
                 Err(cause) => host
-                    .generation()
+                    .deployment()
                     .audit
                     .terminal()
-                    .say(&format!("warning: cannot accept a connection: {cause}")),
+                    .warn(&format!("cannot accept a connection: {cause}")),
             }
             tokio::time::sleep(PAUSE_AFTER_FAILED_ACCEPT).await;
         }

@@ -38,13 +38,13 @@ impl Server {
     /// # Errors
     /// If an address is in use, or is not this machine's.
     pub async fn bind(host: Host, address: Option<SocketAddr>) -> Result<Self, Error> {
-        let ports = Ports::take(&host.generation().policy, address)?;
+        let ports = Ports::take(&host.deployment().policy, address)?;
         Self::on(host, ports)
     }
 
     #[doc(hidden)]
     pub fn on(host: Host, ports: Ports) -> Result<Self, Error> {
-        let max_connections = host.generation().policy.settings.max_connections;
+        let max_connections = host.deployment().policy.settings.max_connections;
         let admin = (ports.admin).map(|port| Listener::on(&host, port, admin::MAX_CONNECTIONS));
         Ok(Self {
             public: Listener::on(&host, ports.public, max_connections)?,
@@ -98,19 +98,19 @@ impl Server {
         drop(public);
 
         // A client that never reads must not hold the process for ever.
-        let generation = host.generation();
-        let timeouts = generation
+        let deployment = host.deployment();
+        let timeouts = deployment
             .policy
             .domains
             .iter()
             .map(|domain| domain.limits.timeout);
-        let timeout = timeouts.max().unwrap_or_default() + generation.policy.settings.queue_timeout;
+        let timeout = timeouts.max().unwrap_or_default() + deployment.policy.settings.queue_timeout;
         let _ = tokio::time::timeout(timeout, async {
             connections.shutdown().await;
-            host.settle().await;
+            host.wait_for_guests().await;
         })
         .await;
-        generation.audit.flush();
+        deployment.audit.flush();
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use difc_runtime::{AuditEvent, Generation};
+use difc_runtime::{AuditEvent, Deployment};
 use http::StatusCode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -54,8 +54,8 @@ impl Metrics {
             .inc();
     }
 
-    pub(crate) fn text(&self, generation: &Generation) -> String {
-        let (mut registry, load) = (Registry::with_prefix("difc"), generation.load());
+    pub(crate) fn text(&self, deployment: &Deployment) -> String {
+        let (mut registry, load) = (Registry::with_prefix("difc"), deployment.load());
         registry.register("requests", "Requests answered", self.requests.clone());
         registry.register(
             "request_seconds",
@@ -68,7 +68,7 @@ impl Metrics {
             self.events.clone(),
         );
         // The listener holds room for its next connection.
-        let taken = generation.policy.settings.max_connections
+        let taken = deployment.policy.settings.max_connections
             - self.room_for_connections.available_permits();
         for (name, help, value) in [
             ("connections", "Open connections", taken.saturating_sub(1)),

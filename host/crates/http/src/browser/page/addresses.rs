@@ -5,7 +5,7 @@ use std::sync::Arc;
 use difc_audit::Loss;
 use difc_monitor::{Permit, Provenance, Reply};
 use difc_policy::{Bindings, Place, is_followable};
-use difc_runtime::Generation;
+use difc_runtime::Deployment;
 use encoding_rs::Encoding;
 use url::Url;
 
@@ -31,7 +31,7 @@ const NOTHING: &str = "data:,";
 
 /// A [`Page`] that lasts as long as its body.
 pub(super) struct Addresses {
-    generation: Arc<Generation>,
+    deployment: Arc<Deployment>,
     /// The route's index in the policy.
     route: usize,
     provenance: Provenance,
@@ -49,9 +49,9 @@ impl Addresses {
         reply: Permit<Reply>,
         encoding: &'static Encoding,
     ) -> Option<Self> {
-        let mut routes = request.generation.policy.routes.iter();
+        let mut routes = request.deployment.policy.routes.iter();
         Some(Self {
-            generation: request.generation.clone(),
+            deployment: request.deployment.clone(),
             route: routes.position(|route| std::ptr::eq(route, request.route))?,
             provenance: request.client.provenance,
             client: request.request.bindings().clone(),
@@ -64,10 +64,10 @@ impl Addresses {
 
     fn page(&self) -> Option<GuestPage<'_>> {
         Some(GuestPage {
-            generation: &self.generation,
+            deployment: &self.deployment,
             page: difc_monitor::Page {
-                monitor: self.generation.monitor(),
-                route: self.generation.policy.routes.get(self.route)?,
+                monitor: self.deployment.monitor(),
+                route: self.deployment.policy.routes.get(self.route)?,
                 hostname: self.base.url().host_str()?,
                 provenance: self.provenance,
                 client: &self.client,
@@ -84,7 +84,7 @@ impl Addresses {
             let is_same = text.starts_with("data:") && text.is_ascii();
             return is_allowed.then(|| if is_same { text.to_owned() } else { url.into() });
         }
-        let to = (self.base).locate(&self.generation.policy, page.client(), &url);
+        let to = (self.base).locate(&self.deployment.policy, page.client(), &url);
         let is_allowed = match usage {
             Use::Link => page.may_link_to(&to),
             Use::Form => page.may_send_form_to(&to),

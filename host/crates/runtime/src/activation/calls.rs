@@ -1,0 +1,172 @@
+//! What one guest asks of another: typed calls, internal requests and children.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use difc_audit::Explain;
+use difc_monitor::{Denied, Endpoint, LabelTracker, Subject};
+use difc_policy::{Domain, Reuse};
+use difc_resources::Changes;
+use difc_resources::http::{Callees, PendingReply};
+use difc_resources::objects::Child;
+use difc_value::Datum;
+use difc_wasi::{Dispatcher, Pending};
+use http::Request;
+use http_body_util::BodyExt;
+use wasmtime::error::Context as _;
+use wasmtime::{Result, format_err};
+use wasmtime_wasi_http::{Error as HttpError, WasiBody};
+
+use crate::activation::early_stop::{Detachable, EarlyStop};
+use crate::activation::invocation::{ChildRun, TypedCall};
+use crate::activation::{Job, Role};
+use crate::deployment::Deployment;
+use crate::instance::failure::{self, Failure};
+use crate::load::linking::ImportTarget;
+
+impl Callees for Deployment {
+    fn domain(&self, name: &str) -> Option<&Arc<Domain>> {
+        Some(&self.find(name)?.ready.policy)
+    }
+
+    fn request(
+        self: Arc<Self>,
+        callee: Arc<Subject>,
+        request: Request<Option<WasiBody>>,
+        deadline: Instant,
+    ) -> PendingReply {
+        Box::pin(async move {
+            let domain = callee.domain().clone();
+            let ready = self
+                .find(&domain.name)
+                .map(|deployed| deployed.ready.clone());
+            let Some(ready) = ready.filter(|ready| ready.compiled.answers_requests()) else {
+                failure::broken(
+                    &callee,
+                    "was sent a request, but neither exports `wasi:http/incoming-handler` nor runs as a plain command",
+                );
+                return Err(HttpError::DestinationNotFound);
+            };
+            let mut job = Job::new(self.clone(), ready, callee);
+            job.deadline = Some(deadline);
+            match self.respond(job, Box::new(request)).await {
+                Ok((_, response)) => Ok(response.map(BodyExt::boxed_unsync)),
+                Err(Failure::TimedOut(_)) => Err(HttpError::HttpResponseTimeout),
+                Err(Failure::Overloaded(_)) => Err(HttpError::DestinationUnavailable),
+                Err(failure) => Err(HttpError::InternalError(Some(format!(
+                    "{} {}",
+                    domain.site,
+                    failure.outline()
+                )))),
+            }
+        })
+    }
+}
+
+impl Dispatcher for Deployment {
+    fn can_be_child(&self, name: &str) -> bool {
+        self.find(name)
+            .is_some_and(|deployed| deployed.ready.compiled.entries.region.is_some())
+    }
+
+    fn call(
+        self: Arc<Self>,
+        caller: &LabelTracker,
+        import: usize,
+        arguments: Vec<Datum>,
+        deadline: Instant,
+    ) -> Result<Pending<Result<Option<Datum>>>> {
+        let subject = caller.now();
+        let deployed = self
+            .find(&subject.domain().name)
+            .context("the domain is gone")?;
+        let target = deployed
+            .import_targets
+            .get(import)
+            .zip(deployed.ready.compiled.foreign.get(import));
+        let refused = |denied: Denied| format_err!("{}", denied.message());
+        let tasks = &self.shared.services.tasks;
+        match target.context("an import has no target")? {
+            (ImportTarget::Domain(name, export), _) => {
+                let ready = self.find(name).context("the callee is gone")?.ready.clone();
+                let domain = ready.policy.clone();
+                let (callee, link) = caller.call(&domain, Endpoint::default()).map_err(refused)?;
+                let mut job = Job::new(self.clone(), ready, callee);
+                job.deadline = Some(deadline);
+                let invocation = TypedCall {
+                    export: *export,
+                    arguments,
+                };
+                let stop = job.early_stop();
+                let call = async move {
+                    let outcome = job.run(invocation).await;
+                    outcome.map_err(|failure| {
+                        format_err!("its callee {} {}", domain.site, failure.outline())
+                    })
+                };
+                let runs_alone = move || link.runs_alone();
+                Ok(Box::pin(Detachable::new(
+                    Box::pin(call),
+                    stop,
+                    runs_alone,
+                    tasks,
+                )))
+            }
+            (ImportTarget::Function(function), foreign) => {
+                let permit = caller.call_function(function).map_err(refused)?;
+                let function = permit.target().clone();
+                let call = self.shared.functions.call(
+                    permit,
+                    &subject,
+                    &foreign.signature,
+                    arguments,
+                    deadline,
+                )?;
+                let caller = caller.clone();
+                let runs_alone = move || !caller.now().may_reach_function(&function);
+                // The guest now runs to its end, so only the time limit drops the call.
+                let stop = EarlyStop {
+                    changes: Changes::default(),
+                    reuse: Reuse::Request,
+                };
+                Ok(Box::pin(Detachable::new(call, stop, runs_alone, tasks)))
+            }
+        }
+    }
+
+    fn spawn(self: Arc<Self>, child: Child) {
+        let Child {
+            subject,
+            original,
+            name,
+            argument,
+            deadline,
+            descendants,
+            result,
+        } = child;
+        let Some(deployed) = self.find(&subject.domain().name) else {
+            return;
+        };
+        let mut job = Job::new(self.clone(), deployed.ready.clone(), subject);
+        job.role = Role::Child {
+            children: descendants.get(),
+            original,
+        };
+        job.deadline = Some(deadline);
+        self.shared.services.tasks.spawn(async move {
+            result.send(
+                match job
+                    .run(ChildRun {
+                        name,
+                        argument,
+                        descendants: &descendants,
+                    })
+                    .await
+                {
+                    Ok(returned) => returned.map(Into::into),
+                    Err(failure) => Err(format!("the child {}", failure.outline())),
+                },
+            );
+        });
+    }
+}

@@ -1,0 +1,317 @@
+//! Runs one activation: waits for its limits, gets an instance, runs it, and keeps it or not.
+
+mod calls;
+pub(crate) mod commands;
+pub(crate) mod early_stop;
+pub(crate) mod invocation;
+mod reply;
+pub(crate) mod stored_request;
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use difc_monitor::{Subject, Turn};
+use difc_resources::Changes;
+use difc_wasi::{Activation, Guest};
+use tokio::sync::OwnedSemaphorePermit;
+
+use crate::activation::early_stop::EarlyStop;
+use crate::activation::invocation::{CgiRequest, HttpRequest, Invocation};
+use crate::activation::stored_request::StoredRequest;
+use crate::deployment::Deployment;
+use crate::deployment::backlog::BacklogEntry;
+use crate::deployment::client_limits::ClientSlot;
+use crate::deployment::connection::Connection;
+use crate::deployment::shared::SharedState;
+use crate::instance::Instance;
+use crate::instance::domain::ReadyDomain;
+use crate::instance::failure::{self, Failure};
+use crate::instance::kept::{KeptInstance, Reservation};
+use crate::instance::key::Key;
+use crate::instance::pool::{self, PoolSlots};
+
+/// In place of no time limit.
+const FOR_EVER: Duration = Duration::from_hours(100 * 365 * 24);
+/// How long a one-way request that found no free slot waits before it tries again.
+const RETRY_AFTER: Duration = Duration::from_millis(100);
+
+/// An activation that has not begun.
+pub(crate) struct Job {
+    deployment: Arc<Deployment>,
+    domain: Arc<ReadyDomain>,
+    subject: Arc<Subject>,
+    pub(crate) role: Role,
+    /// The caller's or parent's deadline, which holds whatever the domain's own time limit is.
+    pub(crate) deadline: Option<Instant>,
+    pub(crate) changes: Changes,
+}
+
+/// What sets an activation apart from a plain call.
+pub(crate) enum Role {
+    Call,
+    Request(Arc<Connection>),
+    OneWay {
+        stored: Arc<StoredRequest>,
+        /// Held until the request runs. A request that another host left has none.
+        _backlog_entry: Option<BacklogEntry>,
+    },
+    Child {
+        children: u32,
+        /// The parent, if the child starts from its checkpoint.
+        original: Option<Arc<Subject>>,
+    },
+    Command,
+}
+
+impl Job {
+    pub(crate) fn new(
+        deployment: Arc<Deployment>,
+        domain: Arc<ReadyDomain>,
+        subject: Arc<Subject>,
+    ) -> Self {
+        Self {
+            deployment,
+            domain,
+            subject,
+            role: Role::Call,
+            deadline: None,
+            changes: Changes::default(),
+        }
+    }
+
+    pub(crate) fn early_stop(&self) -> EarlyStop {
+        EarlyStop {
+            changes: self.changes.clone(),
+            reuse: self.domain.policy.reuse,
+        }
+    }
+
+    pub(crate) async fn run<I: Invocation>(self, invocation: I) -> Result<I::Output, Failure> {
+        self.run_then(invocation, drop).await
+    }
+
+    /// Answers through the domain's HTTP handler, or else runs it as a CGI command.
+    pub(crate) async fn answer(self, request: HttpRequest) -> Result<(), Failure> {
+        match self.domain.compiled.entries.handler {
+            Some(_) => self.run(request).await,
+            // Boxed, or every request's future would carry room for it.
+            None => Box::pin(self.run(CgiRequest(Some(request)))).await,
+        }
+    }
+
+    /// `on_end` gets the subject that the activation ended with, if it ran.
+    pub(crate) async fn run_then<I: Invocation>(
+        self,
+        mut invocation: I,
+        on_end: impl FnOnce(Arc<Subject>),
+    ) -> Result<I::Output, Failure> {
+        let shared = self.deployment.shared.clone();
+        let (client_slot, _domain_slot) = self.acquire_limits(&shared).await?;
+        let reservation = self.key().map(|key| shared.pool.kept.reserve(key));
+        let (mut instance, deadline) = self.instance(reservation.as_ref()).await?;
+        instance.guest().pace = client_slot.as_ref().map(|slot| slot.cores.clone());
+        if let Some(client_slot) = &client_slot {
+            client_slot.release_on_relabel(instance.guest().tracker(), &self.subject);
+        }
+        self.changes.follow(instance.guest().tracker());
+        if let Role::OneWay { stored, .. } = &self.role {
+            stored.follow(instance.guest().tracker(), deadline);
+        }
+        drop(self);
+
+        let ending = {
+            // Pinned here, or the timer would copy it.
+            let running = pin!(async {
+                invocation.prepare(instance.guest()).await?;
+                instance.start_once().await?;
+                invocation.perform(&mut instance).await
+            });
+            tokio::time::timeout_at(deadline.into(), running).await
+        };
+        let has_returned = matches!(ending, Ok(Ok(_)));
+        let guest = instance.guest();
+        let outcome = match ending {
+            Ok(Ok(output)) => I::finish(guest, Some(output)),
+            Ok(Err(error)) if failure::is_clean_exit(&error) => I::finish(guest, None),
+            Ok(Err(error)) => Err(failure::trapped(guest, &error)),
+            Err(_) => Err(failure::timed_out(&guest.subject())),
+        };
+        let reserved = guest.end().zip(reservation);
+        on_end(guest.subject());
+        if has_returned && !I::SPENDS_INSTANCE && keep(instance, reserved) {
+            shared.pool.park_surplus();
+        }
+        outcome
+    }
+
+    /// Waits for `max_per_client`, and for a request also for its domain's limit.
+    async fn acquire_limits<'a>(
+        &self,
+        shared: &'a SharedState,
+    ) -> Result<(Option<ClientSlot<'a>>, Option<OwnedSemaphorePermit>), Failure> {
+        let (settings, is_request) = (
+            &self.deployment.policy.settings,
+            matches!(self.role, Role::Request(_)),
+        );
+        let Some(client) = self.subject.cause.client_id else {
+            return Ok((None, None));
+        };
+        let client_slot = shared
+            .client_limits
+            .acquire(
+                client,
+                (!is_request).then(|| self.subject.label()),
+                settings.max_per_client,
+                settings.queue_timeout,
+            )
+            .await;
+        let client_slot = client_slot.ok_or_else(|| {
+            failure::overloaded(
+                &self.subject,
+                "its client is using all of `max_per_client` in [server]",
+            )
+        })?;
+        let Some(request_limit) = self
+            .deployment
+            .find(&self.domain.policy.name)
+            .and_then(|deployed| deployed.request_limit.as_ref())
+            .filter(|_| is_request)
+        else {
+            return Ok((Some(client_slot), None));
+        };
+        let domain_slot = pool::acquire(request_limit, 1, settings.queue_timeout).await;
+        let domain_slot = domain_slot.ok_or_else(|| {
+            failure::overloaded(
+                &self.subject,
+                "it is using three quarters of `max_instances` in [server]",
+            )
+        })?;
+        Ok((Some(client_slot), Some(domain_slot)))
+    }
+
+    fn key(&self) -> Option<Key> {
+        match &self.role {
+            Role::Call | Role::OneWay { .. } => {
+                Key::of_instance(self.domain.number, &self.subject, None)
+            }
+            Role::Request(connection) => connection.begin(&self.domain, &self.subject),
+            Role::Child { .. } | Role::Command => None,
+        }
+    }
+
+    /// Takes the kept instance or makes a new one. The deadline counts from the end of the wait.
+    async fn instance(
+        &self,
+        reservation: Option<&Reservation<'_>>,
+    ) -> Result<(Box<Instance>, Instant), Failure> {
+        let (shared, subject) = (&self.deployment.shared, &self.subject);
+        if subject.is_erased() {
+            return Err(failure::being_erased(subject));
+        }
+        let mut turn = None;
+        if let Some(reservation) = reservation {
+            let timeout = match self.role {
+                // Nobody waits for it, and the backlog is bounded.
+                Role::OneWay { .. } => FOR_EVER,
+                _ => self
+                    .deployment
+                    .policy
+                    .settings
+                    .queue_timeout
+                    .max(self.domain.policy.limits.timeout),
+            };
+            let waited = reservation.turn(timeout).await;
+            let waited = waited.ok_or_else(|| {
+                failure::overloaded(subject, "its one instance for this label stayed busy")
+            })?;
+            self.begin_one_way().await?;
+            let kept = reservation.take(&waited);
+            turn = Some(Box::new(waited) as Turn);
+            if let Some(mut instance) = kept {
+                let activation = self.activation(turn);
+                let deadline = activation.deadline;
+                instance.guest().begin(activation);
+                return Ok((instance, deadline));
+            }
+        }
+        let slots = self.slots(reservation.is_some()).await?;
+        if reservation.is_none() {
+            self.begin_one_way().await?;
+        }
+        let activation = self.activation(turn);
+        let deadline = activation.deadline;
+        let mut instance = Instance::new(
+            self.domain.clone(),
+            Guest::new(shared.services.clone(), activation),
+            Some(slots),
+        );
+        let restored = match &self.role {
+            Role::Child { original, .. } => instance.restore_as_child(original.as_deref()),
+            _ => instance.restore_latest(reservation.map(|reservation| &reservation.key)),
+        };
+        restored.map_err(|error| failure::trapped(instance.guest(), &error))?;
+        Ok((instance, deadline))
+    }
+
+    async fn slots(&self, is_kept: bool) -> Result<PoolSlots, Failure> {
+        let pool = &self.deployment.shared.pool;
+        loop {
+            match (pool.slots_for(&self.domain, is_kept).await, &self.role) {
+                (Some(slots), _) => return Ok(slots),
+                // The request has been acknowledged, so it cannot be turned away.
+                (None, Role::OneWay { .. }) => Box::pin(tokio::time::sleep(RETRY_AFTER)).await,
+                (None, _) => {
+                    let why = "all of `max_instances` in [server] stayed busy";
+                    return Err(failure::overloaded(&self.subject, why));
+                }
+            }
+        }
+    }
+
+    async fn begin_one_way(&self) -> Result<(), Failure> {
+        match &self.role {
+            // Boxed, or every request's future would carry room for it.
+            Role::OneWay { stored, .. } if !Box::pin(stored.begin()).await => {
+                Err(Failure::Broken(None))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn activation(&self, turn: Option<Turn>) -> Activation {
+        let limits = &self.domain.policy.limits;
+        let timeout = match self.role {
+            Role::Command if !limits.is_timeout_written => FOR_EVER,
+            _ => limits.timeout,
+        };
+        let own = Instant::now() + timeout;
+        Activation {
+            subject: self.subject.clone(),
+            deadline: self.deadline.map_or(own, |deadline| deadline.min(own)),
+            turn,
+            dispatcher: Some(self.deployment.clone()),
+            children: match self.role {
+                Role::Child { children, .. } => children.min(limits.children),
+                _ => limits.children,
+            },
+        }
+    }
+}
+
+/// Returns whether the instance is kept live.
+fn keep(instance: Box<Instance>, reserved: Option<(Turn, Reservation<'_>)>) -> bool {
+    let Some(mut kept) = KeptInstance::if_allowed(instance) else {
+        return false;
+    };
+    let key = reserved.as_ref().map(|(_, reservation)| &reservation.key);
+    if kept.take_checkpoint_if_asked(key) {
+        return false;
+    }
+    let Some((turn, reservation)) = reserved else {
+        return false;
+    };
+    let may_park = kept.can_be_parked();
+    reservation.keep(turn, kept, may_park);
+    true
+}

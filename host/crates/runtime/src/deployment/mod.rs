@@ -1,0 +1,265 @@
+//! One policy with its domains ready to run. A reload, or a change of one domain, makes a new one.
+
+pub(crate) mod backlog;
+pub(crate) mod client_limits;
+pub(crate) mod connection;
+pub(crate) mod for_server;
+pub(crate) mod functions;
+mod init;
+pub(crate) mod registration;
+pub(crate) mod shared;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use difc_audit::Audit;
+use difc_audit::terminal::Terminal;
+use difc_error::Error;
+use difc_monitor::{Erasures, Monitor};
+use difc_policy::{Domain, Policy};
+use difc_wasi::{HostResources, imports};
+use hashlink::DefaultHashBuilder;
+use tokio::sync::Semaphore;
+
+use crate::deployment::functions::Functions;
+use crate::deployment::shared::SharedState;
+use crate::instance::domain::ReadyDomain;
+use crate::instance::parked::ParkedInstances;
+use crate::load::component::Compiled;
+use crate::load::credentials::Credentials;
+use crate::load::engine::Engine;
+use crate::load::folders;
+use crate::load::linking::{self, ImportTarget};
+use crate::load::stores;
+
+/// An activation, and all that it calls, stays with the deployment that it began in.
+pub struct Deployment {
+    pub policy: Arc<Policy>,
+    pub(crate) shared: Arc<SharedState>,
+    pub(crate) monitor: Arc<Monitor>,
+    pub audit: Arc<Audit>,
+    pub credentials: Credentials,
+    domains: HashMap<String, DeployedDomain, DefaultHashBuilder>,
+}
+
+pub(crate) struct DeployedDomain {
+    pub(crate) ready: Arc<ReadyDomain>,
+    /// One for each of the domain's foreign imports.
+    pub(crate) import_targets: Vec<ImportTarget>,
+    /// How many requests the domain may run at once. None if no other domain has a route.
+    pub(crate) request_limit: Option<Arc<Semaphore>>,
+}
+
+impl Deployment {
+    /// Blocks. Nothing is written until every component has loaded.
+    pub(crate) fn first(
+        policy: Arc<Policy>,
+        functions: Functions,
+        terminal: Terminal,
+    ) -> Result<Arc<Self>, Error> {
+        let services = Arc::new(HostResources::new(&policy, terminal.clone()));
+        let credentials = check(&policy, &functions, &services, None)?;
+        let engine = Engine::new(&policy, terminal.clone())?;
+        let linker = imports::linker(&engine.wasmtime).map_err(Error::failed)?;
+        let compiled = Compiled::all(&policy, &engine, &linker, |_| true)?;
+        linking::resolve(&policy, &compiled)?;
+
+        services.networks.open_listeners(&policy)?;
+        let erasures = Arc::<Erasures>::default();
+        let audit = Arc::new(Audit::start(policy.clone(), terminal)?);
+        let monitor = Monitor::new(policy.clone(), audit.clone(), erasures.clone());
+        stores::open(&policy, &services, &audit, &erasures)?;
+        folders::create(&policy)?;
+        engine.start_clock()?;
+        let shared = SharedState::new(
+            &policy.settings,
+            engine,
+            linker,
+            services,
+            functions,
+            &erasures,
+        )?;
+        let first = Self {
+            policy,
+            shared: Arc::new(shared),
+            monitor: Arc::new(monitor),
+            audit,
+            credentials,
+            domains: HashMap::default(),
+        };
+        first.assemble(Vec::new(), compiled).map(Self::publish)
+    }
+
+    /// The deployment of a changed policy. Blocks. A running domain is kept if `is_same` says so,
+    /// unless it now depends on other placeholders through the domains that it calls.
+    pub(crate) fn next(
+        &self,
+        policy: Arc<Policy>,
+        is_same: impl Fn(&Domain, &Domain) -> bool,
+    ) -> Result<Arc<Self>, Error> {
+        let shared = self.shared.clone();
+        let credentials = check(
+            &policy,
+            &shared.functions,
+            &shared.services,
+            Some(&self.credentials),
+        )?;
+        let unchanged = |domain: &Domain| {
+            let ready = &self.find(&domain.name)?.ready;
+            (ready.policy.placeholders == domain.placeholders && is_same(domain, &ready.policy))
+                .then(|| ready.clone())
+        };
+        // A command's activation does not end, so it would go on calling the old domains.
+        let keep = |domain: &Domain| {
+            let is_stale = domain.start
+                && policy
+                    .reach(domain)
+                    .into_iter()
+                    .any(|other| unchanged(other).is_none());
+            unchanged(domain).filter(|_| !is_stale)
+        };
+        let kept: Vec<_> = policy
+            .domains
+            .iter()
+            .filter_map(|domain| keep(domain))
+            .collect();
+        let compiled = Compiled::all(&policy, &shared.engine, &shared.linker, |domain| {
+            keep(domain).is_none()
+        })?;
+        let all = kept.iter().map(|ready| &ready.compiled).chain(&compiled);
+        linking::resolve(&policy, all)?;
+
+        shared.services.networks.open_listeners(&policy)?;
+        folders::create(&policy)?;
+        let audit = Arc::new(self.audit.under(policy.clone()));
+        let monitor = Arc::new(Monitor::new(
+            policy.clone(),
+            audit.clone(),
+            self.monitor.erasures.clone(),
+        ));
+        let next = Self {
+            policy,
+            shared,
+            monitor,
+            audit,
+            credentials,
+            domains: HashMap::default(),
+        }
+        .assemble(kept, compiled)?;
+        // Last, since a migration cannot be taken back.
+        stores::open(
+            &next.policy,
+            &next.shared.services,
+            &next.audit,
+            &next.monitor.erasures,
+        )?;
+        Ok(next.publish())
+    }
+
+    pub fn monitor(&self) -> &Arc<Monitor> {
+        &self.monitor
+    }
+
+    pub(crate) fn require(&self, name: &str) -> Result<&DeployedDomain, Error> {
+        self.find(name)
+            .ok_or_else(|| Error::invalid(format!("there is no domain `{name}`")))
+    }
+
+    pub(crate) fn find(&self, name: &str) -> Option<&DeployedDomain> {
+        self.domains.get(name)
+    }
+
+    pub(crate) fn domains(&self) -> impl Iterator<Item = &Arc<ReadyDomain>> {
+        self.domains.values().map(|deployed| &deployed.ready)
+    }
+
+    pub(crate) fn has(&self, ready: &Arc<ReadyDomain>) -> bool {
+        self.find(&ready.policy.name)
+            .is_some_and(|own| Arc::ptr_eq(&own.ready, ready))
+    }
+
+    /// Ends what `new` has not kept.
+    pub(crate) fn retire_for(&self, new: &Self) {
+        self.domains()
+            .filter(|ready| !new.has(ready))
+            .for_each(|ready| ready.retired.cancel());
+        self.shared.pool.kept.end_idle();
+        self.shared
+            .services
+            .networks
+            .close_listeners_not_in(&new.policy);
+    }
+
+    /// Parks or ends what has been idle for too long. Blocks.
+    pub(crate) fn evict_idle(&self) {
+        self.shared.pool.park_unused();
+        self.parked().for_each(ParkedInstances::end_idle);
+        self.shared.storage.end_idle();
+        self.shared.services.mailboxes.forget_unused();
+    }
+
+    fn parked(&self) -> impl Iterator<Item = &ParkedInstances> {
+        let checkpoints = self.domains().flat_map(|domain| &domain.checkpoints);
+        checkpoints.map(|checkpoints| &checkpoints.parked)
+    }
+
+    fn assemble(
+        mut self,
+        mut all: Vec<Arc<ReadyDomain>>,
+        compiled: Vec<Compiled>,
+    ) -> Result<Self, Error> {
+        for problem in compiled.iter().filter_map(Compiled::capture_warning) {
+            let warning = self.policy.warning(&problem);
+            self.audit
+                .terminal()
+                .warn(warning.trim_start_matches("warning: "));
+        }
+        for compiled in compiled {
+            all.push(self.start_domain(compiled)?);
+        }
+        // An `init` may have made a new component, so the targets are found again.
+        let import_targets =
+            linking::resolve(&self.policy, all.iter().map(|ready| &ready.compiled))?;
+        let routed: HashSet<_> = self
+            .policy
+            .routes
+            .iter()
+            .filter_map(|route| Some(&route.domain()?.name))
+            .collect();
+        let most = (self.policy.settings.max_instances as usize * 3).div_ceil(4);
+        let deployed = |(ready, import_targets): (Arc<ReadyDomain>, _)| {
+            let request_limit = (routed.len() > 1).then(|| Arc::new(Semaphore::new(most)));
+            (
+                ready.policy.name.clone(),
+                DeployedDomain {
+                    ready,
+                    import_targets,
+                    request_limit,
+                },
+            )
+        };
+        self.domains = all.into_iter().zip(import_targets).map(deployed).collect();
+        Ok(self)
+    }
+
+    fn publish(self) -> Arc<Self> {
+        let deployment = Arc::new(self);
+        deployment.shared.set_newest(&deployment);
+        deployment
+    }
+}
+
+/// Checks all that `policy` names, apart from its components, and reads its keys.
+fn check(
+    policy: &Policy,
+    functions: &Functions,
+    services: &HostResources,
+    old: Option<&Credentials>,
+) -> Result<Credentials, Error> {
+    policy.hold_assertions()?;
+    functions.check(policy)?;
+    folders::check(policy)?;
+    stores::check(policy)?;
+    services.networks.prepare_peers(policy)?;
+    Credentials::read(policy, old)
+}

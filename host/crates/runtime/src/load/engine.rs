@@ -1,0 +1,152 @@
+//! Wasmtime's engine: the pooling allocator, the compile cache, and the clock that interrupts guests.
+
+use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, Instant};
+
+use difc_audit::terminal::Terminal;
+use difc_error::Error;
+use difc_policy::{Domain, Policy, Settings};
+use difc_system::private_file;
+use wasmtime::{
+    Cache, CacheConfig, Config, Enabled, InstanceAllocationStrategy, PoolingAllocationConfig,
+};
+
+/// How long a guest runs before it lets others have its thread.
+const TIME_SLICE: Duration = Duration::from_millis(2);
+/// A slot is room for one memory and this many tables. Larger components take several.
+pub(crate) const TABLES_PER_SLOT: u32 = 4;
+const MAX_TABLE_ENTRIES: usize = 1 << 17;
+/// Dirty pages up to this size are wiped in place, which is cheaper than faulting them in again.
+const KEEP_RESIDENT_BYTES: usize = 2 << 20;
+
+#[derive(Clone)]
+pub(crate) struct Engine {
+    pub(crate) wasmtime: wasmtime::Engine,
+    /// None under `run`, where stderr is the guest's.
+    terminal: Option<Terminal>,
+    is_timed: bool,
+    cache: Option<Cache>,
+}
+
+impl Engine {
+    pub(crate) fn new(policy: &Policy, terminal: Terminal) -> Result<Self, Error> {
+        let settings = &policy.settings;
+        let cache = open_cache(settings, &terminal);
+        // With no policy there is no time limit, and nobody to share the thread with.
+        let is_alone = policy.is_bare_command();
+        let mut config = Config::new();
+        config
+            .epoch_interruption(!is_alone)
+            .concurrency_support(false)
+            .cache(cache.clone());
+        if policy.runs.is_none() {
+            config.allocation_strategy(pool(settings.max_instances));
+        }
+        let wasmtime = wasmtime::Engine::new(&config).or_else(|cause| {
+            terminal.warn(&format!(
+                "not using the pooling allocator, so instances start more slowly: {}",
+                cause.root_cause()
+            ));
+            // With little address space, a memory cannot reserve the 4 GiB that saves bounds checks.
+            config
+                .allocation_strategy(InstanceAllocationStrategy::OnDemand)
+                .memory_reservation(0)
+                .memory_reservation_for_growth(16 << 20)
+                .memory_guard_size(64 << 10);
+            wasmtime::Engine::new(&config)
+        });
+        let wasmtime =
+            wasmtime.map_err(|cause| Error::failed(format!("cannot start Wasmtime: {cause:#}")))?;
+        Ok(Self {
+            wasmtime,
+            terminal: policy.runs.is_none().then_some(terminal),
+            is_timed: !is_alone,
+            cache,
+        })
+    }
+
+    /// Starts the thread that ends guests' time slices. It runs until the engine is dropped.
+    pub(crate) fn start_clock(&self) -> Result<(), Error> {
+        if !self.is_timed {
+            return Ok(());
+        }
+        let engine = self.wasmtime.weak();
+        difc_system::threads::spawn("epoch", move || {
+            while engine
+                .upgrade()
+                .map(|engine| engine.increment_epoch())
+                .is_some()
+            {
+                std::thread::sleep(TIME_SLICE);
+            }
+        })
+    }
+
+    /// Runs `compile`, and says how long it took unless the cache had the result.
+    pub(crate) fn compile<T>(
+        &self,
+        domain: &Domain,
+        compile: impl FnOnce(&wasmtime::Engine) -> wasmtime::Result<T>,
+    ) -> wasmtime::Result<T> {
+        let cache_hits = || self.cache.as_ref().map_or(0, Cache::cache_hits);
+        let (started, hits) = (Instant::now(), cache_hits());
+        let compiled = compile(&self.wasmtime)?;
+        if let Some(terminal) = self.terminal.as_ref().filter(|_| cache_hits() == hits) {
+            terminal.say(&format!(
+                "Compiled {} in {:.1?}",
+                domain.name,
+                started.elapsed()
+            ));
+        }
+        Ok(compiled)
+    }
+}
+
+fn pool(slots: u32) -> PoolingAllocationConfig {
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_memories(slots)
+        .total_tables(slots * TABLES_PER_SLOT)
+        .total_stacks(slots)
+        .total_gc_heaps(slots)
+        .table_elements(MAX_TABLE_ENTRIES)
+        .max_memory_size(1 << 32)
+        // These reserve nothing, so they are only as tight as sanity asks.
+        .total_component_instances(slots)
+        .total_core_instances(u32::MAX)
+        .max_core_instances_per_component(1000)
+        .max_memories_per_module(16)
+        .max_tables_per_module(64)
+        .max_component_instance_size(16 << 20)
+        .max_core_instance_size(16 << 20)
+        .linear_memory_keep_resident(KEEP_RESIDENT_BYTES)
+        .table_keep_resident(KEEP_RESIDENT_BYTES)
+        .pagemap_scan(Enabled::Auto);
+    pool
+}
+
+fn open_cache(settings: &Settings, terminal: &Terminal) -> Option<Cache> {
+    let folder = settings.compile_cache.as_ref()?;
+    let open = || {
+        private_file::create_folder(folder)?;
+        // The host runs what it finds there as native code.
+        let (metadata, user) = (folder.metadata()?, rustix::process::geteuid().as_raw());
+        wasmtime::ensure!(
+            metadata.mode() & 0o022 == 0 && [user, 0].contains(&metadata.uid()),
+            "other users can write to it"
+        );
+        let mut config = CacheConfig::new();
+        // Recompressing at the highest level would take a core from requests for minutes.
+        config
+            .with_directory(folder)
+            .with_optimized_compression_usage_counter_threshold(u64::MAX);
+        Cache::new(config)
+    };
+    let warn = |cause: &wasmtime::Error| {
+        terminal.warn(&format!(
+            "not using the compile cache {}: {}; DIFC_HOST_CACHE names another folder",
+            folder.display(),
+            cause.root_cause()
+        ));
+    };
+    open().inspect_err(warn).ok()
+}
