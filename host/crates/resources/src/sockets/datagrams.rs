@@ -92,7 +92,7 @@ impl Datagrams {
     }
 
     pub(super) fn poll_ready(&self, context: &mut Context<'_>) -> Poll<()> {
-        match self.read_each(|_, socket| socket.is_ready(context).then_some(())) {
+        match self.read_each(|_, socket| socket.has_datagram(context).then_some(())) {
             Ok(None) => Poll::Pending,
             Ok(Some(())) | Err(_) => Poll::Ready(()),
         }
@@ -208,7 +208,7 @@ impl Receiving<'_> {
         Some((buffer.get(..length)?.to_vec(), from?.try_into().ok()?))
     }
 
-    fn is_ready(self, context: &mut Context<'_>) -> bool {
+    fn has_datagram(self, context: &mut Context<'_>) -> bool {
         self.0.poll_peek_sender(context).is_ready()
     }
 }
