@@ -1,7 +1,6 @@
 //! Running a command, of any version of WASI, to answer one request.
 
 use difc_resources::http::{CgiRequest, ReplyTo};
-use difc_resources::stdio::Stdin;
 use http::Request;
 use wasmtime_wasi_http::WasiBody;
 
@@ -18,7 +17,7 @@ pub async fn begin(
     guest.process = Some(Box::new(Process {
         arguments: vec![guest.subject().domain().name.clone()],
         variables: request.variables,
-        stdin: Stdin::of_request(request.stdin, &guest.tracker),
+        stdin: request.stdin,
         reply: Some(request.stdout),
     }));
     Ok(())

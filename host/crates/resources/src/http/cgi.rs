@@ -17,6 +17,7 @@ use wasmtime_wasi_http::{DEFAULT_FORBIDDEN_HEADERS, Error as HttpError, WasiBody
 use super::body::{UnsentBody, declared_length};
 use super::internal::DIFC_USER;
 use super::responder::{ReplyPipe, ReplyTo, send_reply};
+use crate::stdio::Stdin;
 use crate::streams::{Rejected, Sink, StreamError, WINDOW_BYTES};
 
 const MAX_HEAD_BYTES: usize = 128 << 10;
@@ -32,7 +33,7 @@ const UNPASSED_HEADERS: [&str; 4] = [
 /// What a command is given for one request.
 pub struct CgiRequest {
     pub variables: Vec<(String, String)>,
-    pub stdin: Option<WasiBody>,
+    pub stdin: Stdin,
     pub stdout: CgiReply,
 }
 
@@ -71,7 +72,7 @@ impl CgiRequest {
         }
         Ok(Self {
             variables: variables(&head, length),
-            stdin: body,
+            stdin: Stdin::of_request(body, tracker),
             stdout: CgiReply(Arc::new(Output {
                 tracker: tracker.clone(),
                 method: head.method,
