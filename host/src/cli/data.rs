@@ -1,8 +1,7 @@
 //! `difc-host data`.
 
-use std::fmt::Write;
 use std::fs::File;
-use std::io::{self, BufRead, IsTerminal};
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use difc_audit::terminal::say_now;
@@ -208,12 +207,8 @@ fn erase(stored: &StoredData<'_>, is_confirmed: bool) -> Result<(), Error> {
 
 fn confirm() -> bool {
     say_now("Erase all of this for good? [yes/no]");
-    let answer = io::stdin()
-        .lock()
-        .lines()
-        .next()
-        .and_then(Result::ok)
-        .unwrap_or_default();
+    let answer = io::stdin().lines().next().and_then(Result::ok);
+    let answer = answer.unwrap_or_default();
     ["y", "yes"]
         .iter()
         .any(|yes| answer.trim().eq_ignore_ascii_case(yes))
@@ -243,36 +238,22 @@ fn table(inventory: &Inventory) -> String {
     let (labels, places) = (width(|[label, ..]| label), width(|[_, place, ..]| place));
     let mut text = String::new();
     for [label, place, items, bytes] in &rows {
-        let _ = writeln!(
-            text,
-            "{label:labels$}  {place:places$}  {items:>8}  {bytes:>12}"
-        );
+        text += &format!("{label:labels$}  {place:places$}  {items:>8}  {bytes:>12}\n");
     }
     if inventory.usage.is_empty() {
         "Nothing is stored\n".clone_into(&mut text);
     }
-    if inventory.audit_records > 0 {
-        let _ = writeln!(
-            text,
-            "The audit log holds guests' text in {} record(s)",
-            inventory.audit_records
-        );
+    if let count @ 1.. = inventory.audit_records {
+        text += &format!("The audit log holds guests' text in {count} record(s)\n");
     }
-    if inventory.instances > 0 {
-        let _ = writeln!(
-            text,
-            "Running hosts keep {} live or parked instance(s)",
-            inventory.instances
-        );
+    if let count @ 1.. = inventory.instances {
+        text += &format!("Running hosts keep {count} live or parked instance(s)\n");
     }
     for tag in &inventory.similar {
-        let _ = writeln!(text, "Not included: `{tag}`, which may be the same person");
+        text += &format!("Not included: `{tag}`, which may be the same person\n");
     }
     for label in &inventory.wider {
-        let _ = writeln!(
-            text,
-            "Not included: what is stored under {label}, which may hold copies"
-        );
+        text += &format!("Not included: what is stored under {label}, which may hold copies\n");
     }
     text
 }

@@ -100,26 +100,19 @@ pub(super) fn run(command: &Command) -> Result<(), Error> {
         let (user, change) = match command {
             List { .. } => return list(&accounts).await,
             Add { user, group } => {
-                return accounts
-                    .add(&user.name, password, group.clone())
-                    .await
-                    .map(|_| String::new());
+                accounts.add(&user.name, password, group.clone()).await?;
+                return Ok(String::new());
             }
             Token { user, token } => {
-                return accounts
-                    .make_token(&user.name, token)
-                    .await
-                    .map(|secret| secret + "\n");
+                return Ok(accounts.make_token(&user.name, token).await? + "\n");
             }
             Passwd(user) => (user, AccountChange::Password(password)),
             Groups { user, groups } => (user, AccountChange::Groups(groups.clone())),
             Revoke { user, token } => (user, AccountChange::RevokeToken(token.clone())),
             Remove(user) => (user, AccountChange::Remove),
         };
-        accounts
-            .change(&user.name, change)
-            .await
-            .map(|()| String::new())
+        accounts.change(&user.name, change).await?;
+        Ok(String::new())
     });
     super::print(&done.map_err(|error| match error {
         LoginError::Refused(why) => Error::invalid(why),
@@ -143,11 +136,8 @@ async fn list(accounts: &Accounts) -> Result<String, LoginError> {
     let lines = all.iter().map(|user| {
         let groups = part("groups", user.groups.iter().map(String::as_str).collect());
         let tokens = part("tokens", user.tokens.keys().map(String::as_str).collect());
-        format!(
-            "{}{groups}{tokens}{}\n",
-            user.name,
-            if user.is_removed() { "\tremoved" } else { "" }
-        )
+        let removed = if user.is_removed() { "\tremoved" } else { "" };
+        format!("{}{groups}{tokens}{removed}\n", user.name)
     });
     Ok(lines.collect())
 }
@@ -155,12 +145,8 @@ async fn list(accounts: &Accounts) -> Result<String, LoginError> {
 fn read_password() -> Result<String, Error> {
     let unreadable = |cause| Error::failed(format!("cannot read the password: {cause}"));
     if !io::stdin().is_terminal() {
-        let line = io::stdin()
-            .lines()
-            .next()
-            .transpose()
-            .map_err(unreadable)?
-            .unwrap_or_default();
+        let line = io::stdin().lines().next().transpose();
+        let line = line.map_err(unreadable)?.unwrap_or_default();
         return Ok(line.trim_start_matches('\u{feff}').to_owned());
     }
     let password = rpassword::prompt_password("Password: ").map_err(unreadable)?;

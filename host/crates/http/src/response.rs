@@ -116,12 +116,8 @@ pub(crate) fn is_proxy_command(name: &str) -> bool {
 
 /// A shared cache in front of the host would hand one user's reply to the next.
 pub(crate) fn keep_out_of_caches(headers: &mut HeaderMap) {
-    for name in headers
-        .keys()
-        .filter(|name| is_proxy_command(name.as_str()))
-        .cloned()
-        .collect::<Vec<_>>()
-    {
+    let commands = (headers.keys()).filter(|name| is_proxy_command(name.as_str()));
+    for name in commands.cloned().collect::<Vec<_>>() {
         headers.remove(name);
     }
     headers.insert(CACHE_CONTROL, HeaderValue::from_static("private, no-store"));

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use difc_monitor::{Permit, Reply};
-use http::header::LOCATION;
+use http::header::{LOCATION, X_CONTENT_TYPE_OPTIONS};
 use http::request::Parts;
 use http::{HeaderValue, Request, StatusCode};
 use percent_encoding::percent_decode_str;
@@ -31,16 +31,11 @@ pub(crate) async fn serve(
         Ok(found) if found.status() != StatusCode::NOT_FOUND => found,
         _ => return Err(StatusCode::NOT_FOUND),
     };
-    if let (Some(location), Ok(as_folder)) = (
-        found.headers_mut().get_mut(LOCATION),
-        HeaderValue::try_from(as_folder),
-    ) {
+    let headers = found.headers_mut();
+    if let (Some(location), Ok(as_folder)) = (headers.get_mut(LOCATION), as_folder.try_into()) {
         *location = as_folder;
     }
-    found.headers_mut().insert(
-        http::header::X_CONTENT_TYPE_OPTIONS,
-        HeaderValue::from_static("nosniff"),
-    );
+    headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     Ok(response::allowed(permit, found))
 }
 

@@ -42,10 +42,10 @@ pub struct Account {
 /// A login is stored under its secret's digest, so the store holds nothing that logs anyone in.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Login {
-    pub(crate) version: u32,
-    pub(crate) name: String,
+    version: u32,
+    name: String,
     /// The account's epoch when the login began. None for an API token.
-    pub(crate) epoch: Option<u64>,
+    epoch: Option<u64>,
 }
 
 impl Accounts {
@@ -71,19 +71,10 @@ impl Accounts {
             return Err(LoginError::Throttled);
         }
         let wanted = name.to_owned();
-        let account = self
-            .store
-            .read_accounts(move |records| Account::find(records, &wanted))
-            .await?;
-        let is_right = self
-            .hasher
-            .verify(
-                password,
-                account
-                    .as_ref()
-                    .and_then(|account| account.password.clone()),
-            )
-            .await?;
+        let find = move |records: &AccountRecords<'_>| Account::find(records, &wanted);
+        let account = self.store.read_accounts(find).await?;
+        let hash = account.as_ref().and_then(|found| found.password.clone());
+        let is_right = self.hasher.verify(password, hash).await?;
         let account = account
             .filter(|_| is_right)
             .ok_or_else(|| LoginError::refused("the name or the password is wrong"))?;
@@ -103,12 +94,8 @@ impl Accounts {
         if !self.by_address.allows(from) {
             return Err(LoginError::Throttled);
         }
-        let listed = policy
-            .roles
-            .iter()
-            .flat_map(|role| &role.users)
-            .map(String::as_str);
-        if listed
+        let listed = policy.roles.iter().flat_map(|role| &role.users);
+        if (listed.map(String::as_str))
             .chain(policy.glossary.members())
             .any(|listed| names::fold(listed) == names::fold(name))
         {
@@ -132,10 +119,8 @@ impl Accounts {
     pub async fn identify(&self, secret: &str) -> Result<Option<Identity>, LoginError> {
         let key = digest(secret);
         let find = move |records: &AccountRecords<'_>| {
-            let Some(login) = records
-                .login::<Login>(&key)?
-                .filter(|login| login.version == FORMAT)
-            else {
+            let login = records.login::<Login>(&key)?;
+            let Some(login) = login.filter(|login| login.version == FORMAT) else {
                 return Ok(None);
             };
             let is_valid = |account: &Account| match login.epoch {
@@ -145,29 +130,16 @@ impl Accounts {
             Ok(Account::find(records, &login.name)?
                 .filter(|account| !account.is_removed() && is_valid(account)))
         };
-        Ok(self
-            .store
-            .read_accounts(find)
-            .await?
-            .map(|account| Identity {
-                user: account.name.into(),
-                others: account
-                    .groups
-                    .into_iter()
-                    .map(|group| (Placeholder::Groups, group.into()))
-                    .collect(),
-            }))
+        let group = |name: String| (Placeholder::Groups, name.into());
+        let account = self.store.read_accounts(find).await?;
+        Ok(account.map(|account| Identity {
+            user: account.name.into(),
+            others: account.groups.into_iter().map(group).collect(),
+        }))
     }
 
     async fn begin_login(&self, account: Account, expiry: Duration) -> Result<String, LoginError> {
-        let (secret, login) = (
-            new_secret(),
-            Login {
-                version: FORMAT,
-                name: account.name,
-                epoch: Some(account.epoch),
-            },
-        );
+        let (secret, login) = (new_secret(), account.login(Some(account.epoch)));
         let (key, until) = (digest(&secret), now() + expiry.as_secs().max(1) as i64);
         self.store
             .write_accounts(move |records| records.set_login(&key, &login, until))
@@ -199,6 +171,14 @@ impl Account {
                 "an account is from a newer difc-host".to_owned(),
             )),
             account => Ok(account),
+        }
+    }
+
+    pub(crate) fn login(&self, epoch: Option<u64>) -> Login {
+        Login {
+            version: FORMAT,
+            name: self.name.clone(),
+            epoch,
         }
     }
 

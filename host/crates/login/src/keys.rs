@@ -53,10 +53,7 @@ impl Keys {
     /// Blocks. A file must be there now, and a URL is asked when it is first needed.
     pub(crate) fn new(source: Jwks) -> Result<Self, String> {
         let loaded = match &source {
-            Jwks::File(path) => Some((
-                parse(&std::fs::read(path).map_err(|cause| cause.to_string())?)?,
-                Instant::now(),
-            )),
+            Jwks::File(path) => Some((parse_file(std::fs::read(path))?, Instant::now())),
             Jwks::Url(_) => None,
         };
         Ok(Self {
@@ -72,10 +69,8 @@ impl Keys {
         if let Some(keys) = self.younger_than(FRESH_FOR).filter(serves) {
             return Ok(keys);
         }
-        let mut last_try = match (
-            self.last_try.try_lock(),
-            self.younger_than(USABLE_FOR).filter(serves),
-        ) {
+        let usable = self.younger_than(USABLE_FOR).filter(serves);
+        let mut last_try = match (self.last_try.try_lock(), usable) {
             (Ok(turn), _) => turn,
             (Err(_), Some(keys)) => return Ok(keys),
             (Err(_), None) => self.last_try.lock().await,
@@ -92,29 +87,18 @@ impl Keys {
                 .err();
             *last_try = Some((Instant::now(), fault.unwrap_or_default()));
         }
-        self.younger_than(USABLE_FOR).ok_or_else(|| {
-            last_try
-                .as_ref()
-                .map(|(_, fault)| fault.clone())
-                .unwrap_or_default()
-        })
+        let fault = last_try.as_ref().map_or("", |(_, fault)| fault);
+        (self.younger_than(USABLE_FOR)).ok_or_else(|| fault.to_owned())
     }
 
     fn younger_than(&self, age: Duration) -> Option<Arc<[Key]>> {
-        self.loaded
-            .lock()
-            .as_ref()
-            .filter(|(_, at)| at.elapsed() < age)
-            .map(|(keys, _)| keys.clone())
+        let (keys, at) = self.loaded.lock().clone()?;
+        (at.elapsed() < age).then_some(keys)
     }
 
     async fn load(&self) -> Result<Arc<[Key]>, String> {
         match &self.source {
-            Jwks::File(path) => parse(
-                &tokio::fs::read(path)
-                    .await
-                    .map_err(|cause| cause.to_string())?,
-            ),
+            Jwks::File(path) => parse_file(tokio::fs::read(path).await),
             Jwks::Url(url) => parse(&fetch(url).await.map_err(|cause| causes(&*cause))?),
         }
     }
@@ -171,6 +155,10 @@ fn parse(bytes: &[u8]) -> Result<Arc<[Key]>, String> {
     let set: KeySet = serde_json::from_str(&decode_text(bytes)?)
         .map_err(|cause| format!("it is not a JWKS: {cause}"))?;
     Ok(set.keys.into())
+}
+
+fn parse_file(read: std::io::Result<Vec<u8>>) -> Result<Arc<[Key]>, String> {
+    parse(&read.map_err(|cause| cause.to_string())?)
 }
 
 async fn fetch(url: &http::Uri) -> Result<Bytes, Box<dyn std::error::Error + Send + Sync>> {

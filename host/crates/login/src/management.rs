@@ -4,7 +4,7 @@ use difc_label::names;
 use difc_store::{AccountRecords, StoreError};
 
 use crate::LoginError;
-use crate::accounts::{Account, Accounts, FORMAT, Login, digest, new_secret};
+use crate::accounts::{Account, Accounts, FORMAT, digest, new_secret};
 
 pub const MAX_NAME_CHARS: usize = 64;
 pub(crate) const TAKEN: &str = "that name is taken";
@@ -24,11 +24,7 @@ impl Accounts {
         groups: Vec<String>,
     ) -> Result<Account, LoginError> {
         let name = names::composed(name);
-        groups
-            .iter()
-            .map(String::as_str)
-            .chain([name.as_str()])
-            .try_for_each(check_name)?;
+        (groups.iter().chain([&name])).try_for_each(|name| check_name(name))?;
         let password = Some(self.hasher.hash(password).await?);
         let account = Account {
             version: FORMAT,
@@ -46,10 +42,8 @@ impl Accounts {
     }
 
     pub async fn list(&self) -> Result<Vec<Account>, LoginError> {
-        Ok(self
-            .store
-            .read_accounts(|records| records.accounts())
-            .await?)
+        let all = self.store.read_accounts(|records| records.accounts());
+        Ok(all.await?)
     }
 
     pub async fn change(&self, name: &str, mut change: AccountChange) -> Result<(), LoginError> {
@@ -87,22 +81,12 @@ impl Accounts {
         check_name(token)?;
         let (secret, token) = (new_secret(), token.to_owned());
         let key = digest(&secret);
-        let add = move |account: &mut Account, records: &AccountRecords<'_>| match account
-            .tokens
-            .insert(token, key.clone())
-        {
-            Some(_) => Err(StoreError::Refused(
-                "the user has a token of that name; revoke it first".to_owned(),
-            )),
-            None => records.set_login(
-                &key,
-                &Login {
-                    version: FORMAT,
-                    name: account.name.clone(),
-                    epoch: None,
-                },
-                i64::MAX,
-            ),
+        let add = move |account: &mut Account, records: &AccountRecords<'_>| {
+            if account.tokens.insert(token, key.clone()).is_some() {
+                let why = "the user has a token of that name; revoke it first";
+                return Err(StoreError::Refused(why.to_owned()));
+            }
+            records.set_login(&key, &account.login(None), i64::MAX)
         };
         self.edit(name, add).await.map(|()| secret)
     }

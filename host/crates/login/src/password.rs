@@ -40,15 +40,12 @@ impl Hasher {
         password: String,
         hash: Option<String>,
     ) -> Result<bool, LoginError> {
-        self.run_limited(
-            move || match hash.and_then(|hash| PasswordHash::new(&hash).ok()) {
-                Some(hash) => Argon2::default()
-                    .verify_password(password.as_bytes(), &hash)
-                    .is_ok(),
-                None => std::hint::black_box(hash_with_new_salt(&password)).is_some_and(|_| false),
-            },
-        )
-        .await
+        let argon2 = Argon2::default();
+        let verify = move || match hash.and_then(|hash| PasswordHash::new(&hash).ok()) {
+            Some(hash) => argon2.verify_password(password.as_bytes(), &hash).is_ok(),
+            None => std::hint::black_box(hash_with_new_salt(&password)).is_some_and(|_| false),
+        };
+        self.run_limited(verify).await
     }
 
     async fn run_limited<T: Send + 'static>(

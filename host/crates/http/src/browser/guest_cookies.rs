@@ -68,7 +68,7 @@ impl Confinement<'_> {
             .map_err(|error| self.failed(&error))?;
         // Renewing the id would let a higher label decide when a lower one's cookies end.
         if self.cookie_id.is_none() {
-            HostCookie::GuestCookies.set(self.client, &cookie_id, LONGEST_LIFE, headers);
+            HostCookie::GuestCookies.set(self.client, &cookie_id, Some(LONGEST_LIFE), headers);
         }
         response::keep_out_of_caches(headers);
         Ok(())

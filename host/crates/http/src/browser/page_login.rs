@@ -15,7 +15,7 @@ use ring::hmac;
 use super::address::Base;
 use crate::identity::cookies::HostCookie;
 use crate::own_pages::{self, LEAVING_PAGE};
-use crate::request::{Client, Recipient};
+use crate::request::{Client, Recipient, routing};
 use crate::response::{self, Response};
 
 const PARAMETER: &str = "difc-page=";
@@ -130,7 +130,7 @@ impl PageLogin {
 
     pub(crate) fn remember(&self, client: &Client, headers: &mut HeaderMap) {
         if let Some(cookie) = &self.cookie {
-            HostCookie::LastUser.set_until_browser_closes(client, cookie, headers);
+            HostCookie::LastUser.set(client, cookie, None, headers);
             response::keep_out_of_caches(headers);
         }
     }
@@ -245,8 +245,5 @@ fn take_mark(uri: &mut Uri) -> Option<String> {
         true => uri.path().to_owned(),
         false => format!("{}?{}", uri.path(), others.join("&")),
     };
-    let mut parts = uri.clone().into_parts();
-    parts.path_and_query = Some(target.parse().ok()?);
-    *uri = Uri::from_parts(parts).ok()?;
-    Some(mark)
+    routing::set_target(uri, &target).map(|()| mark)
 }

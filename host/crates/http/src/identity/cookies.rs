@@ -29,32 +29,16 @@ impl HostCookie {
         value(headers, &self.name(client))
     }
 
-    /// A lifetime of zero removes the cookie.
+    /// With no `lifetime` the cookie lasts until the browser closes, and one of zero removes it.
     pub(crate) fn set(
         self,
         client: &Client,
         value: &str,
-        lifetime: Duration,
+        lifetime: Option<Duration>,
         headers: &mut HeaderMap,
     ) {
-        self.set_with(
-            client,
-            value,
-            &format!("; Max-Age={}", lifetime.as_secs()),
-            headers,
-        );
-    }
-
-    pub(crate) fn set_until_browser_closes(
-        self,
-        client: &Client,
-        value: &str,
-        headers: &mut HeaderMap,
-    ) {
-        self.set_with(client, value, "", headers);
-    }
-
-    fn set_with(self, client: &Client, value: &str, lifetime: &str, headers: &mut HeaderMap) {
+        let lifetime =
+            lifetime.map_or_else(String::new, |life| format!("; Max-Age={}", life.as_secs()));
         let secure = if client.is_secure { "; Secure" } else { "" };
         let line = format!(
             "{}={value}; Path=/{lifetime}; HttpOnly; SameSite=Lax{secure}",
@@ -71,10 +55,8 @@ impl HostCookie {
             Self::GuestCookies => "jar",
             Self::LastUser => "seen",
         };
-        format!(
-            "{}difc-{name}",
-            if client.is_secure { "__Host-" } else { "" }
-        )
+        let prefix = if client.is_secure { "__Host-" } else { "" };
+        format!("{prefix}difc-{name}")
     }
 }
 

@@ -82,21 +82,15 @@ pub(crate) fn ask_for_login(
     let mut response = response::own(StatusCode::UNAUTHORIZED);
     match kind(policy) {
         Some(AuthKind::Accounts { .. }) if wants_page => {
-            let here = head
-                .uri
-                .path_and_query()
-                .map_or("/", |target| target.as_str());
-            let here = mark(here.to_owned());
-            return see_other(&format!(
-                "/_difc/login?next={}",
-                form_urlencoded::byte_serialize(here.as_bytes()).collect::<String>()
-            ));
+            let here = head.uri.path_and_query();
+            let here = mark(here.map_or("/", |target| target.as_str()).to_owned());
+            let next: String = form_urlencoded::byte_serialize(here.as_bytes()).collect();
+            return see_other(&format!("/_difc/login?next={next}"));
         }
-        Some(AuthKind::Accounts { .. } | AuthKind::Jwt(_)) => drop(
-            response
-                .headers_mut()
-                .insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")),
-        ),
+        Some(AuthKind::Accounts { .. } | AuthKind::Jwt(_)) => {
+            let scheme = HeaderValue::from_static("Bearer");
+            response.headers_mut().insert(WWW_AUTHENTICATE, scheme);
+        }
         _ => {}
     }
     response
@@ -107,11 +101,8 @@ impl AccountRequest<'_> {
         // A guest's page could spell a secret in a new account's name.
         let is_ours = form_token::is_valid(self.client, &self.head.headers, self.field("token"));
         if self.client.is_browser && !is_ours {
-            return Ok(self.form(
-                purpose,
-                StatusCode::FORBIDDEN,
-                Some("this form has expired, or cookies are off; please try again"),
-            ));
+            let why = "this form has expired, or cookies are off; please try again";
+            return Ok(self.form(purpose, StatusCode::FORBIDDEN, Some(why)));
         }
         let (name, password, from) = (
             self.field("name").trim(),
@@ -133,7 +124,12 @@ impl AccountRequest<'_> {
         match outcome {
             Ok(secret) => {
                 let mut response = see_other(self.next());
-                HostCookie::Login.set(self.client, &secret, self.expiry, response.headers_mut());
+                HostCookie::Login.set(
+                    self.client,
+                    &secret,
+                    Some(self.expiry),
+                    response.headers_mut(),
+                );
                 Ok(response)
             }
             Err(LoginError::Refused(why)) => {
@@ -143,11 +139,8 @@ impl AccountRequest<'_> {
                 self.deployment
                     .audit
                     .report_bad_login("its name or its address has tried too often");
-                let mut response = self.form(
-                    purpose,
-                    StatusCode::TOO_MANY_REQUESTS,
-                    Some("there have been too many tries; please wait a minute"),
-                );
+                let why = "there have been too many tries; please wait a minute";
+                let mut response = self.form(purpose, StatusCode::TOO_MANY_REQUESTS, Some(why));
                 response
                     .headers_mut()
                     .insert(RETRY_AFTER, HeaderValue::from_static("30"));
@@ -168,7 +161,14 @@ impl AccountRequest<'_> {
         let mut response = see_other("/_difc/login");
         [HostCookie::Login, HostCookie::GuestCookies]
             .into_iter()
-            .for_each(|cookie| cookie.set(self.client, "", Duration::ZERO, response.headers_mut()));
+            .for_each(|cookie| {
+                cookie.set(
+                    self.client,
+                    "",
+                    Some(Duration::ZERO),
+                    response.headers_mut(),
+                )
+            });
         Ok(response)
     }
 

@@ -20,7 +20,7 @@ pub(super) fn page_with_token(
     let new = || hex::encode(rand::random::<[u8; 16]>());
     let token = held(client, request).map_or_else(new, str::to_owned);
     let mut response = draw(&token);
-    HostCookie::Form.set(client, &token, LIFE, response.headers_mut());
+    HostCookie::Form.set(client, &token, Some(LIFE), response.headers_mut());
     response
 }
 

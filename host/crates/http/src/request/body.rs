@@ -94,12 +94,8 @@ impl<B: Incoming> Body for Limited<B> {
     ) -> Poll<Option<Result<Frame<Bytes>, HttpError>>> {
         let Poll::Ready(frame) = self.body.as_mut().poll_frame(context) else {
             let timeout = self.timeout;
-            ready!(
-                self.timer
-                    .get_or_insert_with(|| Box::pin(tokio::time::sleep(timeout)))
-                    .as_mut()
-                    .poll(context)
-            );
+            let start = || Box::pin(tokio::time::sleep(timeout));
+            ready!(self.timer.get_or_insert_with(start).as_mut().poll(context));
             let _ = self.fault.set(StatusCode::REQUEST_TIMEOUT);
             return Poll::Ready(Some(Err(HttpError::ConnectionReadTimeout)));
         };
@@ -113,17 +109,11 @@ impl<B: Incoming> Body for Limited<B> {
         let Some(chunk) = frame.and_then(|frame| frame.into_data().ok()) else {
             return Poll::Ready(None);
         };
-        Poll::Ready(Some(
-            match self.bytes_left.checked_sub(chunk.len() as u64) {
-                Some(left) => {
-                    self.bytes_left = left;
-                    Ok(Frame::data(chunk))
-                }
-                None => {
-                    let _ = self.fault.set(StatusCode::PAYLOAD_TOO_LARGE);
-                    Err(HttpError::HttpRequestBodySize(None))
-                }
-            },
-        ))
+        let Some(left) = self.bytes_left.checked_sub(chunk.len() as u64) else {
+            let _ = self.fault.set(StatusCode::PAYLOAD_TOO_LARGE);
+            return Poll::Ready(Some(Err(HttpError::HttpRequestBodySize(None))));
+        };
+        self.bytes_left = left;
+        Poll::Ready(Some(Ok(Frame::data(chunk))))
     }
 }

@@ -36,10 +36,15 @@ pub(crate) fn strip_prefix(route: &Route, uri: &mut Uri) -> Result<(), StatusCod
         Some(query) => format!("{path}?{query}"),
         None => path.to_owned(),
     };
+    set_target(uri, &target).ok_or(StatusCode::BAD_REQUEST)
+}
+
+/// Replaces the path and the query. None if `target` is not valid.
+pub(crate) fn set_target(uri: &mut Uri, target: &str) -> Option<()> {
     let mut parts = uri.clone().into_parts();
-    parts.path_and_query = Some(target.parse().map_err(|_| StatusCode::BAD_REQUEST)?);
-    *uri = Uri::from_parts(parts).map_err(|_| StatusCode::BAD_REQUEST)?;
-    Ok(())
+    parts.path_and_query = Some(target.parse().ok()?);
+    *uri = Uri::from_parts(parts).ok()?;
+    Some(())
 }
 
 /// A browser decodes `%2F` before it compares a path with those that a page may use, and the

@@ -36,16 +36,10 @@ impl RequestSummary<'_> {
     }
 
     pub(crate) fn route(&self) -> String {
-        self.route.map_or_else(
-            || "-".to_owned(),
-            |route| {
-                format!(
-                    "{}{}",
-                    route.hostname.as_deref().unwrap_or_default(),
-                    route.path
-                )
-            },
-        )
+        match self.route {
+            Some(route) => route.hostname.as_deref().unwrap_or_default().to_owned() + &route.path,
+            None => "-".to_owned(),
+        }
     }
 
     /// A labelled status shows only whether the guest failed.
@@ -59,11 +53,8 @@ impl RequestSummary<'_> {
 
     /// `time` is how long the response's head took.
     pub(crate) fn line(&self, format: LogFormat, status: StatusCode, time: Duration) -> String {
-        let (now, route, status) = (
-            format!("{:.3}", jiff::Timestamp::now()),
-            self.route(),
-            self.status(status),
-        );
+        let now = format!("{:.3}", jiff::Timestamp::now());
+        let (route, status) = (self.route(), self.status(status));
         let milliseconds = time.as_micros() as f64 / 1000.0;
         match format {
             LogFormat::Json => serde_json::json!({
