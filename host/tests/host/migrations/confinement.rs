@@ -212,6 +212,8 @@ fn an_error_has_the_label_of_the_rows_that_caused_it() {
         "policy.toml",
         server.read("policy.toml") + "\n[terminal]\naccepts = ['user:alice']",
     );
+    // The migration that failed last is not run again, so it has no cause to show.
+    add(&server, &[("2_own.sql", QUOTES_A_ROW)]);
     assert_has(&refusal(&server, SERVE), SECRET);
     server
         .run("data erase policy.toml --tag user:alice --yes")

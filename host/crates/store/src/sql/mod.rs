@@ -261,7 +261,7 @@ impl SqlError {
 impl super::writer::WriteError for SqlError {
     fn as_store_failure(&self) -> Option<StoreError> {
         match self {
-            Self::Store(as_store_failure) => Some(as_store_failure.clone()),
+            Self::Store(failure) => Some(failure.clone()),
             _ => None,
         }
     }
