@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-fn family(lines: &str) -> Server {
+fn server_with_children(lines: &str) -> Server {
     let parent = format!("{CLEARED}\nspawns = ['helper', 'secretive']\n{lines}");
     let helper = "mounts = ['open']\nenv.NAME = 'helper'\ndeclassify = ['payroll']";
     town(
@@ -19,7 +19,7 @@ fn family(lines: &str) -> Server {
 
 #[test]
 fn a_child_reads_a_secret_and_the_parent_rises_only_if_it_opens_the_result() {
-    family("").steps(
+    server_with_children("").steps(
         HANNAH,
         "/app",
         &[
@@ -37,7 +37,7 @@ fn a_child_reads_a_secret_and_the_parent_rises_only_if_it_opens_the_result() {
 
 #[test]
 fn a_childs_label_is_one_that_the_parent_could_take_and_is_its_ceiling() {
-    let server = family("");
+    let server = server_with_children("");
     assert_eq!(
         server.last(BOB, "/app", "difc spawn c payroll [say x]"),
         "!rule 6: payroll"
@@ -62,7 +62,7 @@ fn a_childs_label_is_one_that_the_parent_could_take_and_is_its_ceiling() {
 #[test]
 fn a_child_has_the_privileges_that_it_is_given_and_not_its_domains() {
     let declassify = "[difc declassify payroll; env NAME] domain:helper";
-    family("").steps(
+    server_with_children("").steps(
         HANNAH,
         "/app",
         &[
@@ -74,7 +74,7 @@ fn a_child_has_the_privileges_that_it_is_given_and_not_its_domains() {
             ("difc open c", "!rule 7: payroll|helper"),
         ],
     );
-    family("declassify = ['payroll']").steps(
+    server_with_children("declassify = ['payroll']").steps(
         HANNAH,
         "/app",
         &[
@@ -89,7 +89,7 @@ fn a_child_has_the_privileges_that_it_is_given_and_not_its_domains() {
 
 #[test]
 fn only_a_granted_domain_starts_and_only_at_or_above_its_own_label() {
-    family("").steps(
+    server_with_children("").steps(
         HANNAH,
         "/app",
         &[
@@ -111,7 +111,7 @@ fn only_a_granted_domain_starts_and_only_at_or_above_its_own_label() {
 
 #[test]
 fn a_copy_starts_from_the_checkpoint_without_its_privileges() {
-    let server = family("");
+    let server = server_with_children("");
     let copy = "difc spawn c payroll [recall; difc holds all=<tag>]; difc open c";
     assert_eq!(
         server.last(
@@ -138,7 +138,7 @@ fn a_copy_starts_from_the_checkpoint_without_its_privileges() {
 
 #[test]
 fn a_failure_is_sealed_too() {
-    let server = family("");
+    let server = server_with_children("");
     for (script, failure) in [
         ("trap", "!the child trapped, or gave no reply"),
         ("fail", "!it went wrong"),
@@ -159,7 +159,7 @@ fn a_failure_is_sealed_too() {
 #[test]
 fn a_share_of_the_quota_returns_when_the_result_is_opened() {
     let too_many = "!that takes 1 of `limits.children`, and 0 are left…";
-    family("limits.children = 3").steps(ALICE, "/app", &[
+    server_with_children("limits.children = 3").steps(ALICE, "/app", &[
         ("difc spawn a - [difc spawn x - [say x]; difc spawn y - [say y]; difc open x] children:1", "ok"),
         ("difc spawn b - [say b]", "ok"),
         ("difc spawn c - [say c]", too_many),
@@ -195,7 +195,8 @@ fn a_share_of_the_quota_returns_when_the_time_limit_passes() {
 
 #[test]
 fn a_hostile_child_shows_its_parent_nothing_by_ending_hanging_or_filling_things() {
-    let server = family("limits.children = 6\nbuckets = ['default']\nlimits.storage = 4096");
+    let server =
+        server_with_children("limits.children = 6\nbuckets = ['default']\nlimits.storage = 4096");
     let ends = [
         "say done",
         "trap",
@@ -220,7 +221,7 @@ fn a_hostile_child_shows_its_parent_nothing_by_ending_hanging_or_filling_things(
 
 #[test]
 fn a_lower_child_runs_on_whatever_its_parent_does() {
-    let server = family("");
+    let server = server_with_children("");
     server.try_script(
         HANNAH,
         "/app",

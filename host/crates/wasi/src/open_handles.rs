@@ -66,22 +66,23 @@ pub static HANDLE_TYPES: [HandleType<Guest>; 30] = [
     HandleType::of::<Charged<Receiver>>(),
 ];
 
-/// A handle that has no state of its own, so that any number of instances can be given its like.
+/// A handle with no state of its own, so that a copy can be made for any number of instances.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum SavedHandle {
     Stdin,
     Console(Stream),
-    /// By its place among the domain's grants.
+    /// This and the next two give the grant's index among the domain's.
     Mount(usize),
     Bucket(usize),
     Database(usize, SavedSession),
-    /// A pollable of the standard stream that has this place in the same list.
+    /// A pollable of the standard stream at this index of the same list.
     Readiness(usize),
 }
 
-/// Handles that cannot be made again, such as open files. They wait in memory for their owner.
+/// Handles that cannot be made again, such as open files. They wait in memory while their
+/// instance is parked.
 pub struct OpenHandles {
-    /// Its handles follow this one's label.
+    /// The handles are registered with this tracker, so the restored instance must go on using it.
     tracker: LabelTracker,
     held_bytes: Option<Arc<AtomicUsize>>,
     table: ResourceTable,
@@ -124,10 +125,10 @@ impl Guest {
     }
 
     /// Makes the handles anew, under this activation's own grants.
-    pub fn remake(&mut self, held: &[SavedHandle]) -> Result<Vec<u32>> {
-        let mut made = Vec::with_capacity(held.len());
-        for held in held {
-            made.push(match *held {
+    pub fn remake(&mut self, saved: &[SavedHandle]) -> Result<Vec<u32>> {
+        let mut made = Vec::with_capacity(saved.len());
+        for handle in saved {
+            made.push(match *handle {
                 SavedHandle::Stdin => self.get_stdin()?.rep(),
                 SavedHandle::Console(stream) => hand_out_output(self, stream)?.rep(),
                 SavedHandle::Mount(place) => {
@@ -151,7 +152,7 @@ impl Guest {
                     let session = session.context("a database is gone")?;
                     self.table.push(session)?.rep()
                 }
-                // Its stream may come later in the list.
+                // The pollable's stream may come later in the list, so it is made afterwards.
                 SavedHandle::Readiness(_) => 0,
             });
         }
@@ -159,7 +160,7 @@ impl Guest {
             let SavedHandle::Readiness(place) = *own else {
                 return Ok(*index);
             };
-            let pollable = match held
+            let pollable = match saved
                 .get(place)
                 .zip(made.get(place))
                 .context("a stream is gone")?
@@ -175,13 +176,13 @@ impl Guest {
             };
             Ok(pollable?.rep())
         };
-        held.iter().zip(&made).map(complete).collect()
+        saved.iter().zip(&made).map(complete).collect()
     }
 
     pub fn take_open_handles(&mut self) -> Box<OpenHandles> {
-        let for_the_spent = LabelTracker::new(self.subject(), None);
+        let replacement = LabelTracker::new(self.subject(), None);
         Box::new(OpenHandles {
-            tracker: std::mem::replace(&mut self.tracker, for_the_spent),
+            tracker: std::mem::replace(&mut self.tracker, replacement),
             held_bytes: self.memory.held.take(),
             table: std::mem::take(&mut self.table),
             streams: std::mem::take(&mut self.streams),
@@ -209,34 +210,20 @@ impl Guest {
     }
 
     fn bucket_at(&self, index: u32) -> Option<usize> {
-        let held = self
-            .table
-            .get(&Resource::<Bucket>::new_borrow(index))
-            .ok()?;
-        (self.subject().domain().buckets.iter())
-            .position(|bucket| Arc::ptr_eq(bucket, held.grant()))
+        let bucket: &Bucket = self.table.get(&Resource::new_borrow(index)).ok()?;
+        (self.subject().domain().buckets.iter()).position(|own| Arc::ptr_eq(own, bucket.grant()))
     }
 
     fn database_at(&self, index: u32) -> Option<SavedHandle> {
-        let held = self
-            .table
-            .get(&Resource::<GuardedSession>::new_borrow(index))
-            .ok()?;
-        let place = self
-            .subject()
-            .domain()
-            .databases
-            .iter()
-            .position(|database| Arc::ptr_eq(database, held.grant()))?;
-        Some(SavedHandle::Database(place, held.save()))
+        let session: &GuardedSession = self.table.get(&Resource::new_borrow(index)).ok()?;
+        let place = (self.subject().domain().databases.iter())
+            .position(|own| Arc::ptr_eq(own, session.grant()))?;
+        Some(SavedHandle::Database(place, session.save()))
     }
 
     /// The place among `handles` of the standard stream that the pollable at `index` waits for.
     fn polled_by(&self, index: u32, handles: &[u32]) -> Option<usize> {
-        let pollable = self
-            .table
-            .get(&Resource::<DynPollable>::new_borrow(index))
-            .ok()?;
+        let pollable: &DynPollable = self.table.get(&Resource::new_borrow(index)).ok()?;
         handles.iter().position(|stream| {
             let children = self
                 .table

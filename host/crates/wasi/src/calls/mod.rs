@@ -116,26 +116,20 @@ fn define_as<const WIDTH: usize, const RESULTS: usize>(
     instance.func_wrap_async(
         name,
         move |store: StoreContextMut<'_, Guest>, arguments: Arguments<WIDTH>| {
-            let call = store.data().call_foreign(number, arguments.0);
+            let call = call_foreign(store.data(), number, arguments.0);
             Box::new(async move { Ok(Outcome::<RESULTS>(call?.await?)) })
         },
     )
 }
 
-impl Guest {
-    fn call_foreign(
-        &self,
-        number: usize,
-        arguments: Vec<Datum>,
-    ) -> Result<Pending<Result<Option<Datum>>>> {
-        match self.dispatcher.clone() {
-            Some(dispatcher) => dispatcher.call(&self.tracker, number, arguments, self.deadline),
-            None => bail!(
-                "{}",
-                self.subject()
-                    .deny(Event::DuringInit(Attempt::Call))
-                    .message()
-            ),
-        }
-    }
+fn call_foreign(
+    guest: &Guest,
+    number: usize,
+    arguments: Vec<Datum>,
+) -> Result<Pending<Result<Option<Datum>>>> {
+    let Some(dispatcher) = guest.dispatcher.clone() else {
+        let denied = guest.subject().deny(Event::DuringInit(Attempt::Call));
+        bail!("{}", denied.message());
+    };
+    dispatcher.call(&guest.tracker, number, arguments, guest.deadline)
 }
