@@ -1,6 +1,6 @@
 //! Domains, their instances, reuse, limits and calls.
 //!
-//! Each module uses only those before it.
+//! Each module uses only those above it in this table.
 //!
 //! | Module | Its job |
 //! |---|---|
@@ -21,14 +21,10 @@ mod instance;
 mod load;
 mod one_way;
 
-pub use activation::commands::CommandExit;
-pub use deployment::Deployment;
-pub use deployment::connection::Connection;
-pub use deployment::for_server::{Cookie, StoreError, now};
-pub use deployment::functions::Caller;
+pub use activation::CommandExit;
+pub use deployment::{Caller, Connection, Deployment};
 #[cfg(feature = "internals")]
 pub use host::TestInstance;
 pub use host::{AuditEvent, AuditEvents, AuditKind, Call, Host, HostBuilder};
-pub use instance::failure::Failure;
-pub use load::review::{Review, review};
-pub use load::stores::migrations_of;
+pub use instance::Failure;
+pub use load::{Review, migrations_of, review};

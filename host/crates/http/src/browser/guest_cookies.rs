@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use difc_audit::Loss;
 use difc_monitor::{Permit, Read, Reply};
-use difc_runtime::{Cookie, StoreError, now};
+use difc_store::{Cookie, StoreError, now};
 use http::header::{COOKIE, SET_COOKIE};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use sha2::{Digest, Sha256};
@@ -29,11 +29,11 @@ impl Confinement<'_> {
         permit: Permit<Read>,
         headers: &mut HeaderMap,
     ) -> Result<(), StatusCode> {
-        let mut cookies = self
-            .deployment
-            .cookies(permit, stored_name(cookie_id))
-            .await
-            .map_err(|error| self.failed(&error))?;
+        let Some(store) = self.deployment.store() else {
+            return Ok(());
+        };
+        let cookies = store.cookies(permit, stored_name(cookie_id)).await;
+        let mut cookies = cookies.map_err(|error| self.failed(&error))?;
         cookies.retain(|cookie| path_matches(&cookie.path, self.uri.path()));
         cookies.sort_by_key(|cookie| std::cmp::Reverse(cookie.path.len()));
         let kept = cookies
@@ -62,10 +62,10 @@ impl Confinement<'_> {
             .cookie_id
             .clone()
             .unwrap_or_else(|| hex::encode(rand::random::<[u8; 32]>()));
-        self.deployment
-            .set_cookies(reply, stored_name(&cookie_id), cookies, quota)
-            .await
-            .map_err(|error| self.failed(&error))?;
+        if let Some(store) = self.deployment.store() {
+            let set = store.set_cookies(reply, stored_name(&cookie_id), cookies, quota);
+            set.await.map_err(|error| self.failed(&error))?;
+        }
         // Renewing the id would let a higher label decide when a lower one's cookies end.
         if self.cookie_id.is_none() {
             HostCookie::GuestCookies.set(self.client, &cookie_id, Some(LONGEST_LIFE), headers);

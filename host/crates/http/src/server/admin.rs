@@ -75,10 +75,15 @@ impl Admin {
             "/readyz" if self.stopping.is_cancelled() => {
                 say(StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
             }
-            "/readyz" if !deployment.can_reach_store().await => say(
-                StatusCode::SERVICE_UNAVAILABLE,
-                "the store is unavailable\n",
-            ),
+            "/readyz"
+                if let Some(store) = deployment.store()
+                    && !store.is_reachable().await =>
+            {
+                say(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "the store is unavailable\n",
+                )
+            }
             "/readyz" => say(StatusCode::OK, "ready\n"),
             "/metrics" => {
                 response::typed(StatusCode::OK, OPEN_METRICS, self.metrics.text(&deployment))

@@ -55,7 +55,7 @@ impl Metrics {
     }
 
     pub(crate) fn text(&self, deployment: &Deployment) -> String {
-        let (mut registry, load) = (Registry::with_prefix("difc"), deployment.load());
+        let mut registry = Registry::with_prefix("difc");
         registry.register("requests", "Requests answered", self.requests.clone());
         registry.register(
             "request_seconds",
@@ -72,11 +72,11 @@ impl Metrics {
             - self.room_for_connections.available_permits();
         for (name, help, value) in [
             ("connections", "Open connections", taken.saturating_sub(1)),
-            ("instances", "Live instances", load.instances),
+            ("instances", "Live instances", deployment.live_instances()),
             (
                 "parked_bytes",
                 "Memory that parked instances take",
-                load.parked_bytes,
+                deployment.parked_bytes(),
             ),
         ] {
             let gauge = Gauge::<i64>::default();

@@ -21,8 +21,8 @@ use crate::activation::early_stop::{Detachable, EarlyStop};
 use crate::activation::invocation::{ChildRun, TypedCall};
 use crate::activation::{Job, Role};
 use crate::deployment::Deployment;
-use crate::instance::failure::{self, Failure};
-use crate::load::linking::ImportTarget;
+use crate::instance::{Failure, failure};
+use crate::load::ImportTarget;
 
 impl Callees for Deployment {
     fn domain(&self, name: &str) -> Option<&Arc<Domain>> {
@@ -37,18 +37,14 @@ impl Callees for Deployment {
     ) -> PendingReply {
         Box::pin(async move {
             let domain = callee.domain().clone();
-            let ready = self
-                .find(&domain.name)
-                .map(|deployed| deployed.ready.clone());
+            let ready = self.find(&domain.name).map(|found| found.ready.clone());
             let Some(ready) = ready.filter(|ready| ready.compiled.answers_requests()) else {
-                failure::broken(
-                    &callee,
-                    "was sent a request, but neither exports `wasi:http/incoming-handler` nor runs as a plain command",
-                );
+                let why =
+                    "neither exports `wasi:http/incoming-handler` nor runs as a plain command";
+                failure::broken(&callee, &format!("was sent a request, but {why}"));
                 return Err(HttpError::DestinationNotFound);
             };
-            let mut job = Job::new(self.clone(), ready, callee);
-            job.deadline = Some(deadline);
+            let job = Job::new(self.clone(), ready, callee).until(deadline);
             match self.respond(job, Box::new(request)).await {
                 Ok((_, response)) => Ok(response.map(BodyExt::boxed_unsync)),
                 Err(Failure::TimedOut(_)) => Err(HttpError::HttpResponseTimeout),
@@ -91,37 +87,26 @@ impl Dispatcher for Deployment {
                 let ready = self.find(name).context("the callee is gone")?.ready.clone();
                 let domain = ready.policy.clone();
                 let (callee, link) = caller.call(&domain, Endpoint::default()).map_err(refused)?;
-                let mut job = Job::new(self.clone(), ready, callee);
-                job.deadline = Some(deadline);
+                let job = Job::new(self.clone(), ready, callee).until(deadline);
                 let invocation = TypedCall {
                     export: *export,
                     arguments,
                 };
                 let stop = job.early_stop();
-                let call = async move {
+                let call = Box::pin(async move {
                     let outcome = job.run(invocation).await;
                     outcome.map_err(|failure| {
                         format_err!("its callee {} {}", domain.site, failure.outline())
                     })
-                };
+                });
                 let runs_alone = move || link.runs_alone();
-                Ok(Box::pin(Detachable::new(
-                    Box::pin(call),
-                    stop,
-                    runs_alone,
-                    tasks,
-                )))
+                Ok(Box::pin(Detachable::new(call, stop, runs_alone, tasks)))
             }
             (ImportTarget::Function(function), foreign) => {
                 let permit = caller.call_function(function).map_err(refused)?;
                 let function = permit.target().clone();
-                let call = self.shared.functions.call(
-                    permit,
-                    &subject,
-                    &foreign.signature,
-                    arguments,
-                    deadline,
-                )?;
+                let (functions, signature) = (&self.shared.functions, &foreign.signature);
+                let call = functions.call(permit, &subject, signature, arguments, deadline)?;
                 let caller = caller.clone();
                 let runs_alone = move || !caller.now().may_reach_function(&function);
                 // The guest now runs to its end, so only the time limit drops the call.
@@ -147,26 +132,21 @@ impl Dispatcher for Deployment {
         let Some(deployed) = self.find(&subject.domain().name) else {
             return;
         };
-        let mut job = Job::new(self.clone(), deployed.ready.clone(), subject);
+        let mut job = Job::new(self.clone(), deployed.ready.clone(), subject).until(deadline);
         job.role = Role::Child {
             children: descendants.get(),
             original,
         };
-        job.deadline = Some(deadline);
         self.shared.services.tasks.spawn(async move {
-            result.send(
-                match job
-                    .run(ChildRun {
-                        name,
-                        argument,
-                        descendants: &descendants,
-                    })
-                    .await
-                {
-                    Ok(returned) => returned.map(Into::into),
-                    Err(failure) => Err(format!("the child {}", failure.outline())),
-                },
-            );
+            let invocation = ChildRun {
+                name,
+                argument,
+                descendants: &descendants,
+            };
+            result.send(match job.run(invocation).await {
+                Ok(returned) => returned.map(Into::into),
+                Err(failure) => Err(format!("the child {}", failure.outline())),
+            });
         });
     }
 }

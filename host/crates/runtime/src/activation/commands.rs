@@ -12,10 +12,8 @@ use difc_resources::Changes;
 use crate::activation::early_stop::stop_unless;
 use crate::activation::invocation::CommandRun;
 use crate::activation::{Job, Role};
-use crate::deployment::Deployment;
-use crate::deployment::shared::SharedState;
-use crate::instance::domain::ReadyDomain;
-use crate::instance::failure::Failure;
+use crate::deployment::{Deployment, SharedState};
+use crate::instance::{Failure, ReadyDomain};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 /// A run that lasts this long also resets the pause.

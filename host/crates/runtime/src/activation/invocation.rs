@@ -10,8 +10,7 @@ use wasmtime::component::ComponentExportIndex;
 use wasmtime::error::Context;
 use wasmtime_wasi_http::WasiBody;
 
-use crate::instance::Instance;
-use crate::instance::failure::{self, Failure};
+use crate::instance::{Failure, Instance, failure};
 
 pub(crate) trait Invocation: Send {
     type Output: Send;

@@ -1,11 +1,11 @@
 //! Runs one activation: waits for its limits, gets an instance, runs it, and keeps it or not.
 
 mod calls;
-pub(crate) mod commands;
-pub(crate) mod early_stop;
-pub(crate) mod invocation;
+mod commands;
+mod early_stop;
+mod invocation;
 mod reply;
-pub(crate) mod stored_request;
+mod stored_request;
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -16,20 +16,17 @@ use difc_resources::Changes;
 use difc_wasi::{Activation, Guest};
 use tokio::sync::OwnedSemaphorePermit;
 
-use crate::activation::early_stop::EarlyStop;
-use crate::activation::invocation::{CgiRequest, HttpRequest, Invocation};
-use crate::activation::stored_request::StoredRequest;
-use crate::deployment::Deployment;
-use crate::deployment::backlog::BacklogEntry;
-use crate::deployment::client_limits::ClientSlot;
-use crate::deployment::connection::Connection;
-use crate::deployment::shared::SharedState;
-use crate::instance::Instance;
-use crate::instance::domain::ReadyDomain;
-use crate::instance::failure::{self, Failure};
-use crate::instance::kept::{KeptInstance, Reservation};
-use crate::instance::key::Key;
-use crate::instance::pool::{self, PoolSlots};
+use crate::deployment::{BacklogEntry, ClientSlot, Connection, Deployment, SharedState};
+use crate::instance::{
+    Failure, Instance, KeptInstance, Key, PoolSlots, ReadyDomain, Reservation, failure, pool,
+};
+
+pub use commands::CommandExit;
+use early_stop::EarlyStop;
+pub(crate) use early_stop::{Detachable, stop_unless};
+use invocation::{CgiRequest, Invocation};
+pub(crate) use invocation::{HttpRequest, TypedCall};
+pub(crate) use stored_request::StoredRequest;
 
 /// In place of no time limit.
 const FOR_EVER: Duration = Duration::from_hours(100 * 365 * 24);
@@ -43,13 +40,14 @@ pub(crate) struct Job {
     subject: Arc<Subject>,
     pub(crate) role: Role,
     /// The caller's or parent's deadline, which holds whatever the domain's own time limit is.
-    pub(crate) deadline: Option<Instant>,
+    deadline: Option<Instant>,
     pub(crate) changes: Changes,
 }
 
-/// What sets an activation apart from a plain call.
+/// What started an activation.
 pub(crate) enum Role {
-    Call,
+    /// A typed call, or a request from another domain.
+    Plain,
     Request(Arc<Connection>),
     OneWay {
         stored: Arc<StoredRequest>,
@@ -74,10 +72,15 @@ impl Job {
             deployment,
             domain,
             subject,
-            role: Role::Call,
+            role: Role::Plain,
             deadline: None,
             changes: Changes::default(),
         }
+    }
+
+    pub(crate) fn until(mut self, deadline: Instant) -> Self {
+        self.deadline = Some(deadline);
+        self
     }
 
     pub(crate) fn early_stop(&self) -> EarlyStop {
@@ -150,49 +153,35 @@ impl Job {
         &self,
         shared: &'a SharedState,
     ) -> Result<(Option<ClientSlot<'a>>, Option<OwnedSemaphorePermit>), Failure> {
-        let (settings, is_request) = (
-            &self.deployment.policy.settings,
-            matches!(self.role, Role::Request(_)),
-        );
         let Some(client) = self.subject.cause.client_id else {
             return Ok((None, None));
         };
-        let client_slot = shared
-            .client_limits
-            .acquire(
-                client,
-                (!is_request).then(|| self.subject.label()),
-                settings.max_per_client,
-                settings.queue_timeout,
-            )
-            .await;
-        let client_slot = client_slot.ok_or_else(|| {
-            failure::overloaded(
-                &self.subject,
-                "its client is using all of `max_per_client` in [server]",
-            )
-        })?;
-        let Some(request_limit) = self
-            .deployment
-            .find(&self.domain.policy.name)
-            .and_then(|deployed| deployed.request_limit.as_ref())
-            .filter(|_| is_request)
-        else {
+        let settings = &self.deployment.policy.settings;
+        let (limit, timeout) = (settings.max_per_client, settings.queue_timeout);
+        let is_request = matches!(self.role, Role::Request(_));
+        let label = (!is_request).then(|| self.subject.label());
+        let client_slot = shared.client_limits.acquire(client, label, limit, timeout);
+        let why = "its client is using all of `max_per_client` in [server]";
+        let client_slot = client_slot.await.ok_or_else(|| self.overloaded(why))?;
+
+        let deployed = self.deployment.find(&self.domain.policy.name);
+        let limit = deployed.and_then(|deployed| deployed.request_limit.as_ref());
+        let Some(limit) = limit.filter(|_| is_request) else {
             return Ok((Some(client_slot), None));
         };
-        let domain_slot = pool::acquire(request_limit, 1, settings.queue_timeout).await;
-        let domain_slot = domain_slot.ok_or_else(|| {
-            failure::overloaded(
-                &self.subject,
-                "it is using three quarters of `max_instances` in [server]",
-            )
-        })?;
+        let why = "it is using three quarters of `max_instances` in [server]";
+        let domain_slot = pool::acquire(limit, 1, timeout).await;
+        let domain_slot = domain_slot.ok_or_else(|| self.overloaded(why))?;
         Ok((Some(client_slot), Some(domain_slot)))
+    }
+
+    fn overloaded(&self, why: &str) -> Failure {
+        failure::overloaded(&self.subject, why)
     }
 
     fn key(&self) -> Option<Key> {
         match &self.role {
-            Role::Call | Role::OneWay { .. } => {
+            Role::Plain | Role::OneWay { .. } => {
                 Key::of_instance(self.domain.number, &self.subject, None)
             }
             Role::Request(connection) => connection.begin(&self.domain, &self.subject),
@@ -211,20 +200,14 @@ impl Job {
         }
         let mut turn = None;
         if let Some(reservation) = reservation {
+            let queue_timeout = self.deployment.policy.settings.queue_timeout;
             let timeout = match self.role {
-                // Nobody waits for it, and the backlog is bounded.
+                // Nobody waits for a one-way request, and the backlog is bounded.
                 Role::OneWay { .. } => FOR_EVER,
-                _ => self
-                    .deployment
-                    .policy
-                    .settings
-                    .queue_timeout
-                    .max(self.domain.policy.limits.timeout),
+                _ => queue_timeout.max(self.domain.policy.limits.timeout),
             };
-            let waited = reservation.turn(timeout).await;
-            let waited = waited.ok_or_else(|| {
-                failure::overloaded(subject, "its one instance for this label stayed busy")
-            })?;
+            let why = "its one instance for this label stayed busy";
+            let waited = (reservation.turn(timeout).await).ok_or_else(|| self.overloaded(why))?;
             self.begin_one_way().await?;
             let kept = reservation.take(&waited);
             turn = Some(Box::new(waited) as Turn);
@@ -241,11 +224,8 @@ impl Job {
         }
         let activation = self.activation(turn);
         let deadline = activation.deadline;
-        let mut instance = Instance::new(
-            self.domain.clone(),
-            Guest::new(shared.services.clone(), activation),
-            Some(slots),
-        );
+        let guest = Guest::new(shared.services.clone(), activation);
+        let mut instance = Instance::new(self.domain.clone(), guest, Some(slots));
         let restored = match &self.role {
             Role::Child { original, .. } => instance.restore_as_child(original.as_deref()),
             _ => instance.restore_latest(reservation.map(|reservation| &reservation.key)),
@@ -262,8 +242,7 @@ impl Job {
                 // The request has been acknowledged, so it cannot be turned away.
                 (None, Role::OneWay { .. }) => Box::pin(tokio::time::sleep(RETRY_AFTER)).await,
                 (None, _) => {
-                    let why = "all of `max_instances` in [server] stayed busy";
-                    return Err(failure::overloaded(&self.subject, why));
+                    return Err(self.overloaded("all of `max_instances` in [server] stayed busy"));
                 }
             }
         }

@@ -16,9 +16,8 @@ use wasmtime_wasi_http::{Error as HttpError, WasiBody};
 
 use crate::activation::invocation::HttpRequest;
 use crate::activation::{Job, Role};
-use crate::deployment::Deployment;
-use crate::deployment::connection::Connection;
-use crate::instance::failure::Failure;
+use crate::deployment::{Connection, Deployment};
+use crate::instance::Failure;
 
 pub struct Reply {
     pub permit: Permit<difc_monitor::Reply>,

@@ -3,19 +3,17 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use difc_resources::objects::QueueSize;
 use parking_lot::Mutex;
 
-use crate::instance::key::Key;
+use crate::instance::Key;
 
 /// What may wait to run, for one domain and starting label. One request always fits.
-const MAX_WAITING: QueueSize = QueueSize {
-    messages: 1024,
-    bytes: 64 << 20,
-};
+const MAX_REQUESTS: usize = 1024;
+const MAX_BYTES: usize = 64 << 20;
 
+/// For each key, the number of waiting requests and their bytes.
 #[derive(Clone, Default)]
-pub(crate) struct Backlog(Arc<Mutex<HashMap<Key, QueueSize>>>);
+pub(crate) struct Backlog(Arc<Mutex<HashMap<Key, (usize, usize)>>>);
 
 /// One request's place in the backlog.
 pub(crate) struct BacklogEntry {
@@ -28,16 +26,11 @@ impl Backlog {
     /// None if the backlog for `key` is full.
     pub(crate) fn join(&self, key: Key, bytes: usize) -> Option<BacklogEntry> {
         let mut all = self.0.lock();
-        let used = all.entry(key.clone()).or_default();
-        if used.messages > 0
-            && (used.messages >= MAX_WAITING.messages || used.bytes + bytes > MAX_WAITING.bytes)
-        {
+        let (count, total) = all.entry(key.clone()).or_default();
+        if *count > 0 && (*count >= MAX_REQUESTS || *total + bytes > MAX_BYTES) {
             return None;
         }
-        *used = QueueSize {
-            messages: used.messages + 1,
-            bytes: used.bytes + bytes,
-        };
+        (*count, *total) = (*count + 1, *total + bytes);
         Some(BacklogEntry {
             backlog: self.clone(),
             key,
@@ -50,12 +43,7 @@ impl Drop for BacklogEntry {
     fn drop(&mut self) {
         let mut all = self.backlog.0.lock();
         match all.get_mut(&self.key) {
-            Some(used) if used.messages > 1 => {
-                *used = QueueSize {
-                    messages: used.messages - 1,
-                    bytes: used.bytes - self.bytes,
-                }
-            }
+            Some((count @ 2.., total)) => (*count, *total) = (*count - 1, *total - self.bytes),
             _ => drop(all.remove(&self.key)),
         }
     }

@@ -10,7 +10,7 @@ use hashlink::DefaultHashBuilder;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::instance::pool::acquire;
+use crate::instance::acquire;
 
 /// For each request that may run, this many more may wait.
 const WAITING_PER_RUNNING: usize = 4;

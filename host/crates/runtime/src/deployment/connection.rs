@@ -9,8 +9,7 @@ use parking_lot::Mutex;
 
 use crate::deployment::Deployment;
 use crate::deployment::shared::SharedState;
-use crate::instance::domain::ReadyDomain;
-use crate::instance::key::Key;
+use crate::instance::{Key, ReadyDomain};
 
 /// Dropping it ends the instances that were kept for it.
 pub struct Connection {

@@ -10,11 +10,10 @@ use difc_wasi::{Activation, Guest, HANDLE_TYPES};
 use tokio_util::sync::CancellationToken;
 
 use crate::deployment::Deployment;
-use crate::instance::domain::{Checkpoints, ReadyDomain, SavedInstance};
-use crate::instance::failure;
-use crate::instance::parked::ParkedInstances;
-use crate::instance::{Instance, new_store};
-use crate::load::component::{Capture, Compiled, Linked, instrumented};
+use crate::instance::{
+    Checkpoints, Instance, ParkedInstances, ReadyDomain, SavedInstance, failure, new_store,
+};
+use crate::load::{Capture, Compiled, Linked, instrumented};
 
 /// Copying more than this into each instance costs more than faulting in the pages that it uses.
 const MAX_COPIED_INIT_BYTES: usize = 64 << 10;

@@ -1,13 +1,12 @@
 //! One policy with its domains ready to run. A reload, or a change of one domain, makes a new one.
 
-pub(crate) mod backlog;
-pub(crate) mod client_limits;
-pub(crate) mod connection;
-pub(crate) mod for_server;
-pub(crate) mod functions;
+mod backlog;
+mod client_limits;
+mod connection;
+mod functions;
 mod init;
-pub(crate) mod registration;
-pub(crate) mod shared;
+mod registration;
+mod shared;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -15,22 +14,23 @@ use std::sync::Arc;
 use difc_audit::Audit;
 use difc_audit::terminal::Terminal;
 use difc_error::Error;
+use difc_login::Accounts;
 use difc_monitor::{Erasures, Monitor};
 use difc_policy::{Domain, Policy};
+use difc_store::Store;
 use difc_wasi::{HostResources, imports};
 use hashlink::DefaultHashBuilder;
 use tokio::sync::Semaphore;
 
-use crate::deployment::functions::Functions;
-use crate::deployment::shared::SharedState;
-use crate::instance::domain::ReadyDomain;
-use crate::instance::parked::ParkedInstances;
-use crate::load::component::Compiled;
-use crate::load::credentials::Credentials;
-use crate::load::engine::Engine;
-use crate::load::folders;
-use crate::load::linking::{self, ImportTarget};
-use crate::load::stores;
+use crate::instance::{ParkedInstances, ReadyDomain};
+use crate::load::{Compiled, Credentials, Engine, ImportTarget, folders, linking, stores};
+
+pub(crate) use backlog::BacklogEntry;
+pub(crate) use client_limits::ClientSlot;
+pub use connection::Connection;
+pub use functions::Caller;
+pub(crate) use functions::Functions;
+pub(crate) use shared::SharedState;
 
 /// An activation, and all that it calls, stays with the deployment that it began in.
 pub struct Deployment {
@@ -67,26 +67,12 @@ impl Deployment {
         services.networks.open_listeners(&policy)?;
         let erasures = Arc::<Erasures>::default();
         let audit = Arc::new(Audit::start(policy.clone(), terminal)?);
-        let monitor = Monitor::new(policy.clone(), audit.clone(), erasures.clone());
         stores::open(&policy, &services, &audit, &erasures)?;
         folders::create(&policy)?;
         engine.start_clock()?;
-        let shared = SharedState::new(
-            &policy.settings,
-            engine,
-            linker,
-            services,
-            functions,
-            &erasures,
-        )?;
-        let first = Self {
-            policy,
-            shared: Arc::new(shared),
-            monitor: Arc::new(monitor),
-            audit,
-            credentials,
-            domains: HashMap::default(),
-        };
+        let settings = &policy.settings;
+        let shared = SharedState::new(settings, engine, linker, services, functions, &erasures)?;
+        let first = Self::new(policy, Arc::new(shared), audit, erasures, credentials);
         first.assemble(Vec::new(), compiled).map(Self::publish)
     }
 
@@ -97,13 +83,8 @@ impl Deployment {
         policy: Arc<Policy>,
         is_same: impl Fn(&Domain, &Domain) -> bool,
     ) -> Result<Arc<Self>, Error> {
-        let shared = self.shared.clone();
-        let credentials = check(
-            &policy,
-            &shared.functions,
-            &shared.services,
-            Some(&self.credentials),
-        )?;
+        let (shared, old) = (&self.shared, Some(&self.credentials));
+        let credentials = check(&policy, &shared.functions, &shared.services, old)?;
         let unchanged = |domain: &Domain| {
             let ready = &self.find(&domain.name)?.ready;
             (ready.policy.placeholders == domain.placeholders && is_same(domain, &ready.policy))
@@ -132,32 +113,32 @@ impl Deployment {
         shared.services.networks.open_listeners(&policy)?;
         folders::create(&policy)?;
         let audit = Arc::new(self.audit.under(policy.clone()));
-        let monitor = Arc::new(Monitor::new(
-            policy.clone(),
-            audit.clone(),
-            self.monitor.erasures.clone(),
-        ));
-        let next = Self {
-            policy,
-            shared,
-            monitor,
-            audit,
-            credentials,
-            domains: HashMap::default(),
-        }
-        .assemble(kept, compiled)?;
+        let erasures = &self.monitor.erasures;
+        let next = Self::new(policy, shared.clone(), audit, erasures.clone(), credentials);
+        let next = next.assemble(kept, compiled)?;
         // Last, since a migration cannot be taken back.
-        stores::open(
-            &next.policy,
-            &next.shared.services,
-            &next.audit,
-            &next.monitor.erasures,
-        )?;
+        stores::open(&next.policy, &shared.services, &next.audit, erasures)?;
         Ok(next.publish())
     }
 
     pub fn monitor(&self) -> &Arc<Monitor> {
         &self.monitor
+    }
+
+    pub fn store(&self) -> Option<&Arc<Store>> {
+        self.shared.services.store.get()
+    }
+
+    pub fn accounts(&self) -> Option<&Accounts> {
+        self.shared.accounts.as_ref()
+    }
+
+    pub fn live_instances(&self) -> usize {
+        self.policy.settings.max_instances as usize - self.shared.pool.free()
+    }
+
+    pub fn parked_bytes(&self) -> usize {
+        self.shared.storage.used()
     }
 
     pub(crate) fn require(&self, name: &str) -> Result<&DeployedDomain, Error> {
@@ -198,6 +179,24 @@ impl Deployment {
         self.shared.services.mailboxes.forget_unused();
     }
 
+    /// A deployment that has no domains yet.
+    fn new(
+        policy: Arc<Policy>,
+        shared: Arc<SharedState>,
+        audit: Arc<Audit>,
+        erasures: Arc<Erasures>,
+        credentials: Credentials,
+    ) -> Self {
+        Self {
+            monitor: Arc::new(Monitor::new(policy.clone(), audit.clone(), erasures)),
+            domains: HashMap::default(),
+            policy,
+            shared,
+            audit,
+            credentials,
+        }
+    }
+
     fn parked(&self) -> impl Iterator<Item = &ParkedInstances> {
         let checkpoints = self.domains().flat_map(|domain| &domain.checkpoints);
         checkpoints.map(|checkpoints| &checkpoints.parked)
@@ -220,25 +219,18 @@ impl Deployment {
         // An `init` may have made a new component, so the targets are found again.
         let import_targets =
             linking::resolve(&self.policy, all.iter().map(|ready| &ready.compiled))?;
-        let routed: HashSet<_> = self
-            .policy
-            .routes
-            .iter()
-            .filter_map(|route| Some(&route.domain()?.name))
-            .collect();
+        let routed = self.policy.routes.iter().filter_map(|route| route.domain());
+        let routed: HashSet<_> = routed.map(|domain| &domain.name).collect();
         let most = (self.policy.settings.max_instances as usize * 3).div_ceil(4);
-        let deployed = |(ready, import_targets): (Arc<ReadyDomain>, _)| {
-            let request_limit = (routed.len() > 1).then(|| Arc::new(Semaphore::new(most)));
-            (
-                ready.policy.name.clone(),
-                DeployedDomain {
-                    ready,
-                    import_targets,
-                    request_limit,
-                },
-            )
-        };
-        self.domains = all.into_iter().zip(import_targets).map(deployed).collect();
+        for (ready, import_targets) in all.into_iter().zip(import_targets) {
+            let name = ready.policy.name.clone();
+            let deployed = DeployedDomain {
+                ready,
+                import_targets,
+                request_limit: (routed.len() > 1).then(|| Arc::new(Semaphore::new(most))),
+            };
+            self.domains.insert(name, deployed);
+        }
         Ok(self)
     }
 

@@ -11,7 +11,7 @@ use difc_store::{AdminRequest, AdminRequestKind, Store, StoreError};
 
 use crate::deployment::Deployment;
 use crate::deployment::shared::SharedState;
-use crate::instance::key::Key;
+use crate::instance::Key;
 
 const POLL_EVERY: Duration = Duration::from_millis(200);
 /// How often expired logins and cookies are removed.

@@ -19,9 +19,8 @@ use crate::deployment::backlog::Backlog;
 use crate::deployment::client_limits::ClientLimits;
 use crate::deployment::functions::Functions;
 use crate::deployment::registration::HostRegistration;
-use crate::instance::parked::ParkingStorage;
-use crate::instance::pool::InstancePool;
-use crate::load::engine::Engine;
+use crate::instance::{InstancePool, ParkingStorage};
+use crate::load::Engine;
 
 pub(crate) struct SharedState {
     pub(crate) engine: Engine,

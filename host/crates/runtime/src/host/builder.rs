@@ -11,8 +11,7 @@ use difc_value::{Value, deserialize};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::deployment::Deployment;
-use crate::deployment::functions::{Caller, Functions};
+use crate::deployment::{Caller, Deployment, Functions};
 use crate::host::Host;
 
 /// Made by [`Host::builder`].

@@ -13,11 +13,9 @@ use difc_wasi::calls::{find_export, signature};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::activation::Job;
-use crate::activation::early_stop::Detachable;
-use crate::activation::invocation::TypedCall;
+use crate::activation::{Detachable, Job, TypedCall};
 use crate::deployment::Deployment;
-use crate::instance::failure::Failure;
+use crate::instance::Failure;
 
 /// Made by [`Host::call`](super::Host::call), and run by [`typed`](Self::typed) or
 /// [`dynamic`](Self::dynamic). Dropping the future of either stops the guest and frees its instance,

@@ -20,8 +20,7 @@ pub use call::Call;
 #[cfg(feature = "internals")]
 pub use test_instance::TestInstance;
 
-use crate::deployment::Deployment;
-use crate::deployment::shared::SharedState;
+use crate::deployment::{Deployment, SharedState};
 use crate::one_way::recovery::Recovery;
 
 const EVICT_EVERY: Duration = Duration::from_secs(1);
@@ -134,7 +133,7 @@ impl Host {
                 .registration
                 .iter()
                 .for_each(|registration| registration.leave());
-            if let Some(store) = last.shared.services.store.get() {
+            if let Some(store) = last.store() {
                 store.release_host_lock();
             }
         };

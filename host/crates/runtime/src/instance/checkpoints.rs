@@ -1,5 +1,6 @@
 //! Captures an instance, to park it or because it asked for a checkpoint, and restores one.
 
+use std::fmt::Display;
 use std::time::Instant;
 
 use difc_checkpoint::CaptureError;
@@ -14,60 +15,45 @@ use crate::instance::domain::{Checkpoints, SavedInstance};
 use crate::instance::key::Key;
 use crate::instance::parked::Parked;
 
+const LOST: &str = "lost its state in a capture";
+
 pub(crate) struct Captured {
     pub(crate) saved: SavedInstance,
-    /// If the instance holds a handle that cannot be made again: that handle's type, and all its handles.
-    pub(crate) uncopyable: Option<(String, Box<OpenHandles>)>,
+    /// All of the instance's handles, if one of them cannot be made again from a description.
+    open_handles: Option<Box<OpenHandles>>,
+    /// The type of that handle.
+    uncopyable: Option<String>,
 }
 
 impl Instance {
     /// Spends the instance, unless the capture is declined.
     pub(crate) fn capture(&mut self) -> Result<Captured, CaptureError> {
         let inner = self.instantiate().map_err(CaptureError::Declined)?;
-        let checkpoints = self
-            .domain
-            .checkpoints
-            .as_ref()
-            .context("it is not instrumented");
-        let instrumented = &checkpoints.map_err(CaptureError::Declined)?.instrumented;
-        let most_handles = self
-            .store
-            .data_mut()
-            .most_handles()
-            .max(self.restored_handles);
+        let checkpoints = self.domain.checkpoints().map_err(CaptureError::Declined)?;
+        let instrumented = &checkpoints.instrumented;
+        let most_handles = (self.store.data_mut().most_handles()).max(self.restored_handles);
         let mut snapshot = instrumented.capture(&mut self.store, inner, most_handles)?;
 
         let guest = self.store.data_mut();
-        let (drew_entropy, gained) = (guest.drew_entropy, guest.subject().gained.as_ref().cloned());
         let handles: Vec<_> = snapshot.handles_mut().map(|index| *index).collect();
-        let (held, uncopyable) = match guest.describe(&handles) {
-            Ok(held) => (Some(held), None),
-            Err(position) => (
-                None,
-                Some((
-                    instrumented.handle_type(&snapshot, position),
-                    guest.take_open_handles(),
-                )),
-            ),
-        };
+        let held = guest.describe(&handles);
+        let uncopyable = (held.as_ref().err()).map(|at| instrumented.handle_type(&snapshot, *at));
         Ok(Captured {
+            open_handles: held.is_err().then(|| guest.take_open_handles()),
             saved: SavedInstance {
                 snapshot,
-                held,
-                drew_entropy,
+                held: held.ok(),
+                drew_entropy: guest.drew_entropy,
                 resolved: guest.resolved.clone(),
-                gained,
+                gained: guest.subject().gained.clone(),
             },
             uncopyable,
         })
     }
 
-    /// Puts `saved` into this instance, which must be new.
-    pub(crate) fn restore(
-        &mut self,
-        mut saved: SavedInstance,
-        open_handles: Option<Box<OpenHandles>>,
-    ) -> Result<()> {
+    /// Puts `captured` into this instance, which must be new.
+    pub(crate) fn restore(&mut self, captured: Captured) -> Result<()> {
+        let (mut saved, open_handles) = (captured.saved, captured.open_handles);
         let inner = self.instantiate()?;
         let guest = self.store.data_mut();
         guest.drew_entropy = saved.drew_entropy;
@@ -80,15 +66,8 @@ impl Instance {
         if let Some(gained) = &saved.gained {
             guest.tracker().regain(gained);
         }
-        let checkpoints = self
-            .domain
-            .checkpoints
-            .as_ref()
-            .context("it is not instrumented")?;
-        self.restored_handles =
-            checkpoints
-                .instrumented
-                .restore(&mut self.store, inner, &saved.snapshot)?;
+        let instrumented = &self.domain.checkpoints()?.instrumented;
+        self.restored_handles = instrumented.restore(&mut self.store, inner, &saved.snapshot)?;
         self.is_started = true;
         Ok(())
     }
@@ -100,38 +79,28 @@ impl Instance {
             let parked =
                 key.and_then(|key| checkpoints.open(key, checkpoints.parked.take(key), subject));
             parked.or_else(|| {
-                let key = checkpoints
-                    .guest_may_ask
-                    .then(|| Key::of_checkpoint(number, subject))??;
+                let key =
+                    (checkpoints.guest_may_ask).then(|| Key::of_checkpoint(number, subject))??;
                 checkpoints.open(&key, checkpoints.parked.copy(&key, true), subject)
             })
         })
     }
 
-    /// A child starts from the checkpoint of `original`, but with none of its privileges. The child may be
-    /// above `original`, so its use must not make the checkpoint last longer.
+    /// A child starts from the checkpoint of `original`, but with none of its privileges. The child
+    /// may be above `original`, so its use must not make the checkpoint last longer.
     pub(crate) fn restore_as_child(&mut self, original: Option<&Subject>) -> Result<()> {
         self.restore_found(|checkpoints, number, subject| {
             let key = Key::of_checkpoint(number, original.filter(|_| checkpoints.guest_may_ask)?)?;
-            let (saved, _) =
-                checkpoints.open(&key, checkpoints.parked.copy(&key, false), subject)?;
-            Some((
-                SavedInstance {
-                    gained: None,
-                    ..saved
-                },
-                None,
-            ))
+            let copy = checkpoints.parked.copy(&key, false);
+            let mut captured = checkpoints.open(&key, copy, subject)?;
+            captured.saved.gained = None;
+            Some(captured)
         })
     }
 
     fn restore_found(
         &mut self,
-        find: impl FnOnce(
-            &Checkpoints,
-            u64,
-            &Subject,
-        ) -> Option<(SavedInstance, Option<Box<OpenHandles>>)>,
+        find: impl FnOnce(&Checkpoints, u64, &Subject) -> Option<Captured>,
     ) -> Result<()> {
         let domain = self.domain.clone();
         let Some(checkpoints) = &domain.checkpoints else {
@@ -140,10 +109,8 @@ impl Instance {
         // First, so that a full pool does not cost a parked instance its state.
         self.instantiate()?;
         let found = find(checkpoints, domain.number, &self.guest().subject());
-        match found.or_else(|| Some((checkpoints.after_init.clone()?, None))) {
-            Some((saved, open_handles)) => self.restore(saved, open_handles),
-            None => Ok(()),
-        }
+        let found = found.or_else(|| checkpoints.after_init.clone().map(Captured::from));
+        found.map_or(Ok(()), |captured| self.restore(captured))
     }
 
     /// Returns false if the instance could not be captured and is still whole.
@@ -162,15 +129,7 @@ impl Instance {
             {
                 // An older one may be on disk, where it would outlast this one.
                 let _ = checkpoints.parked.take(&shared);
-                checkpoints.park(
-                    &shared,
-                    Captured {
-                        saved: saved.clone(),
-                        uncopyable: None,
-                    },
-                    Instant::now(),
-                    subject,
-                );
+                checkpoints.park(&shared, saved.clone().into(), Instant::now(), subject);
             }
             key.inspect(|key| checkpoints.park(key, captured, Instant::now(), subject));
         })
@@ -181,9 +140,7 @@ impl Instance {
         match (self.capture(), &self.domain.checkpoints) {
             (Ok(captured), Some(checkpoints)) => store(checkpoints, captured, &subject),
             (Ok(_), None) => {}
-            (Err(CaptureError::Lost(cause)), _) => {
-                subject.failed("lost its state in a capture", &cause.to_string());
-            }
+            (Err(CaptureError::Lost(cause)), _) => drop(subject.failed(LOST, &cause.to_string())),
             (Err(CaptureError::Declined(cause)), _) => {
                 subject.warn("cannot be captured, so it stays live", &cause.to_string());
                 return false;
@@ -196,13 +153,9 @@ impl Instance {
 impl Captured {
     /// The state, if many instances can start from it. `what` names it in the warnings.
     pub(crate) fn shareable(&self, subject: &Subject, what: &str) -> Option<&SavedInstance> {
-        if let Some((handle, _)) = &self.uncopyable {
-            subject.warn(
-                &format!(
-                    "cannot share {what}, since it still holds a handle that cannot be copied"
-                ),
-                handle,
-            );
+        if let Some(handle) = &self.uncopyable {
+            let why = "it still holds a handle that cannot be copied";
+            subject.warn(&format!("cannot share {what}, since {why}"), handle);
             return None;
         }
         if self.saved.drew_entropy && !subject.domain().repeat_random {
@@ -213,27 +166,28 @@ impl Captured {
     }
 }
 
+impl From<SavedInstance> for Captured {
+    fn from(saved: SavedInstance) -> Self {
+        Self {
+            saved,
+            open_handles: None,
+            uncopyable: None,
+        }
+    }
+}
+
 impl Checkpoints {
     fn park(&self, key: &Key, captured: Captured, idle_since: Instant, subject: &Subject) {
-        let open_handles = captured.uncopyable.map(|(_, open_handles)| open_handles);
-        let outcome = match self.codec.encode(key.bytes(), &captured.saved) {
-            Ok(encoded) => self.parked.put(
-                key.clone(),
-                Parked {
-                    encoded,
-                    open_handles,
-                },
-                idle_since,
-            ),
-            Err(cause) => {
-                return drop(subject.failed("lost its state in a capture", &cause.to_string()));
-            }
+        let parked = match self.codec.encode(key.bytes(), &captured.saved) {
+            Ok(encoded) => Parked {
+                encoded,
+                open_handles: captured.open_handles,
+            },
+            Err(cause) => return drop(subject.failed(LOST, &cause.to_string())),
         };
-        if let Err(cause) = outcome {
-            subject.warn(
-                &format!("keeps parked instances in memory past `parked_memory`: {cause}"),
-                "",
-            );
+        if let Err(cause) = self.parked.put(key.clone(), parked, idle_since) {
+            let summary = format!("keeps parked instances in memory past `parked_memory`: {cause}");
+            subject.warn(&summary, "");
         }
     }
 
@@ -243,20 +197,16 @@ impl Checkpoints {
         key: &Key,
         found: Result<Option<Parked>, StoreError>,
         subject: &Subject,
-    ) -> Option<(SavedInstance, Option<Box<OpenHandles>>)> {
-        let opened = found
-            .transpose()?
-            .map_err(|cause| cause.to_string())
-            .and_then(|parked| {
-                let saved = self.codec.decode(key.bytes(), &parked.encoded);
-                Ok((
-                    saved.map_err(|cause| cause.to_string())?,
-                    parked.open_handles,
-                ))
-            });
-        let refuse = |cause: &String| {
+    ) -> Option<Captured> {
+        let refuse = |cause: &dyn Display| {
             subject.failed(&format!("had a checkpoint that was refused: {cause}"), "");
         };
-        opened.inspect_err(refuse).ok()
+        let parked = found.map_err(|cause| refuse(&cause)).ok()??;
+        let saved = self.codec.decode(key.bytes(), &parked.encoded);
+        Some(Captured {
+            saved: saved.map_err(|cause| refuse(&cause)).ok()?,
+            open_handles: parked.open_handles,
+            uncopyable: None,
+        })
     }
 }

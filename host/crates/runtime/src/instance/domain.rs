@@ -9,9 +9,10 @@ use difc_resources::sockets::Resolved;
 use difc_wasi::{Guest, SavedHandle};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
+use wasmtime::error::Context;
 
 use crate::instance::parked::ParkedInstances;
-use crate::load::component::Compiled;
+use crate::load::Compiled;
 
 pub(crate) struct ReadyDomain {
     pub(crate) policy: Arc<Domain>,
@@ -43,4 +44,10 @@ pub(crate) struct SavedInstance {
     pub(crate) drew_entropy: bool,
     pub(crate) resolved: Resolved,
     pub(crate) gained: Option<Arc<Privileges>>,
+}
+
+impl ReadyDomain {
+    pub(crate) fn checkpoints(&self) -> wasmtime::Result<&Checkpoints> {
+        (self.checkpoints.as_ref()).context("the component cannot be captured")
+    }
 }

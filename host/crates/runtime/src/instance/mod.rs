@@ -1,11 +1,11 @@
 //! A running copy of a domain, in a Wasmtime store of its own.
 
 mod checkpoints;
-pub(crate) mod domain;
+mod domain;
 pub(crate) mod failure;
-pub(crate) mod kept;
-pub(crate) mod key;
-pub(crate) mod parked;
+mod kept;
+mod key;
+mod parked;
 pub(crate) mod pool;
 
 use std::sync::Arc;
@@ -25,10 +25,14 @@ use wasmtime_wasi::I32Exit;
 use wasmtime_wasi_http::WasiBody;
 use wasmtime_wasi_http::p2::types::{HostIncomingRequest, HostResponseOutparam};
 
-use crate::instance::domain::ReadyDomain;
-use crate::instance::pool::PoolSlots;
-use crate::load::component::{Linked, find_function};
-use crate::load::module;
+use crate::load::{Linked, find_function, module};
+
+pub(crate) use domain::{Checkpoints, ReadyDomain, SavedInstance};
+pub use failure::Failure;
+pub(crate) use kept::{KeptInstance, Reservation};
+pub(crate) use key::Key;
+pub(crate) use parked::{ParkedInstances, ParkingStorage};
+pub(crate) use pool::{InstancePool, PoolSlots, acquire};
 
 type Handler = TypedFunc<
     (

@@ -1,18 +1,25 @@
 //! Reading, compiling and checking what a policy names. Nothing here runs a guest.
 
-pub(crate) mod component;
-pub(crate) mod credentials;
-pub(crate) mod engine;
+mod component;
+mod credentials;
+mod engine;
 pub(crate) mod folders;
 mod imports;
 pub(crate) mod linking;
 pub(crate) mod module;
-pub(crate) mod review;
+mod review;
 pub(crate) mod stores;
 mod wasm_file;
 
 use difc_audit::terminal::printable;
 use difc_policy::{Domain, Problem};
+
+pub(crate) use component::{Capture, Compiled, Linked, find_function, instrumented};
+pub(crate) use credentials::Credentials;
+pub(crate) use engine::Engine;
+pub(crate) use linking::ImportTarget;
+pub use review::{Review, review};
+pub use stores::migrations_of;
 
 /// Words a problem with a domain's component.
 fn component_problem(domain: &Domain, fault: &str) -> Problem {

@@ -13,14 +13,9 @@ use http::Request;
 use http_body_util::{BodyExt, Full};
 use tokio::sync::oneshot;
 
-use crate::activation::early_stop::stop_unless;
-use crate::activation::invocation::HttpRequest;
-use crate::activation::stored_request::StoredRequest;
-use crate::activation::{Job, Role};
-use crate::deployment::Deployment;
-use crate::deployment::backlog::BacklogEntry;
-use crate::instance::failure::{self, Failure};
-use crate::instance::key::Key;
+use crate::activation::{HttpRequest, Job, Role, StoredRequest, stop_unless};
+use crate::deployment::{BacklogEntry, Deployment};
+use crate::instance::{Failure, Key, failure};
 
 impl Deployment {
     /// Returns once the request is in the store.
@@ -31,9 +26,7 @@ impl Deployment {
         admitted: &Admitted,
         request: Request<Bytes>,
     ) -> Result<(), Failure> {
-        let found = self
-            .find(&domain.name)
-            .zip(self.shared.services.store.get());
+        let found = self.find(&domain.name).zip(self.store());
         let (deployed, store) = found.ok_or(Failure::Broken(None))?;
         let (ready, store) = (deployed.ready.clone(), store.clone());
         let subject = self

@@ -11,10 +11,8 @@ use difc_resources::objects::MessagePlaceholder;
 use difc_store::{ClaimedEntry, Store, StoreError};
 use tokio::sync::Semaphore;
 
-use crate::activation::Job;
-use crate::activation::stored_request::StoredRequest;
-use crate::deployment::Deployment;
-use crate::deployment::shared::SharedState;
+use crate::activation::{Job, StoredRequest};
+use crate::deployment::{Deployment, SharedState};
 use crate::one_way::{self, format};
 
 const POLL_EVERY: Duration = Duration::from_millis(500);
