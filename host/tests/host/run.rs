@@ -224,6 +224,39 @@ fn a_text_module_runs() {
 }
 
 #[test]
+fn a_modules_descriptors_count_against_the_handle_limit_until_they_are_closed() {
+    let lines = "limits.handles = 16\nmounts = ['d']\n[mount.d]\nhost = 'd'\nguest = '/d'";
+    let site = lone_site("opener.wasm", lines);
+    site.write("d/a", "");
+    // The module opens `a` that many times, and ends with the last error number.
+    let open = |times: u32, then: &str| {
+        let module = format!(
+            r#"(module
+              (import "wasi_snapshot_preview1" "path_open"
+                (func $open (param i32 i32 i32 i32 i32 i64 i64 i32 i32) (result i32)))
+              (import "wasi_snapshot_preview1" "fd_close" (func $close (param i32) (result i32)))
+              (import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))
+              (memory (export "memory") 1)
+              (data (i32.const 0) "a")
+              (func (export "_start") (local $count i32) (local $errno i32)
+                (loop
+                  (local.set $errno (call $open (i32.const 3) (i32.const 0) (i32.const 0) (i32.const 1)
+                    (i32.const 0) (i64.const 0) (i64.const 0) (i32.const 0) (i32.const 8)))
+                  {then}
+                  (local.set $count (i32.add (local.get $count) (i32.const 1)))
+                  (br_if 0 (i32.lt_u (local.get $count) (i32.const {times}))))
+                (call $exit (local.get $errno))))"#
+        );
+        site.write("opener.wasm", wat::parse_str(module).unwrap());
+        site.run("run policy.toml app").status
+    };
+    // The standard streams and the mount take four. 33 is `EMFILE`.
+    assert_eq!(open(12, ""), 0);
+    assert_eq!(open(13, ""), 33);
+    assert_eq!(open(100, "(drop (call $close (i32.load (i32.const 8))))"), 0);
+}
+
+#[test]
 fn what_cannot_run_gets_its_cause_and_a_way_forward() {
     let site = shell("");
     site.write(
