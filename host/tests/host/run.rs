@@ -253,7 +253,10 @@ fn a_modules_descriptors_count_against_the_handle_limit_until_they_are_closed() 
     // The standard streams and the mount take four. 33 is `EMFILE`.
     assert_eq!(open(12, ""), 0);
     assert_eq!(open(13, ""), 33);
-    assert_eq!(open(100, "(drop (call $close (i32.load (i32.const 8))))"), 0);
+    assert_eq!(
+        open(100, "(drop (call $close (i32.load (i32.const 8))))"),
+        0
+    );
 }
 
 #[test]

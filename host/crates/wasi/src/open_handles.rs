@@ -8,7 +8,6 @@ use difc_checkpoint::HandleType;
 use difc_monitor::LabelTracker;
 use difc_resources::memory::MemoryBudget;
 use difc_resources::objects::{Bucket, Cell, CompareAndSwap, Receiver, Sealed, Sender};
-use difc_resources::stdio::Console;
 use difc_store::sql::{GuardedSession, OpenSessions, SavedSession};
 use serde::{Deserialize, Serialize};
 use wasmtime::Result;
@@ -30,7 +29,7 @@ use crate::difc::handles::Charged;
 use crate::p2::cli::hand_out_output;
 use crate::p2::filesystem::{hand_out_root, mount_at};
 use crate::p2::http::{FutureResponse, HttpState, OutgoingBody};
-use crate::p2::io::{StandardStream, StandardStreams};
+use crate::process::{StandardStream, Stdio};
 
 /// Every type of handle that a guest can get.
 pub static HANDLE_TYPES: [HandleType<Guest>; 30] = [
@@ -86,8 +85,7 @@ pub struct OpenHandles {
     tracker: LabelTracker,
     held_bytes: Option<Arc<AtomicUsize>>,
     table: ResourceTable,
-    streams: StandardStreams,
-    console: Option<Console>,
+    stdio: Stdio,
     http: HttpState,
     sessions: OpenSessions,
     listings: MemoryBudget,
@@ -111,7 +109,7 @@ impl Guest {
     /// Describes each of `handles`, or else gives the place of one that has state of its own.
     pub fn describe(&self, handles: &[u32]) -> Result<Vec<SavedHandle>, usize> {
         let describe = |(place, index): (usize, &u32)| {
-            match self.streams.get(index) {
+            match self.stdio.handles.get(index) {
                 Some(StandardStream::Stdin) => Some(SavedHandle::Stdin),
                 Some(StandardStream::Output(stream)) => Some(SavedHandle::Console(*stream)),
                 None => (mount_at(self, *index).map(SavedHandle::Mount))
@@ -185,8 +183,7 @@ impl Guest {
             tracker: std::mem::replace(&mut self.tracker, replacement),
             held_bytes: self.memory.held.take(),
             table: std::mem::take(&mut self.table),
-            streams: std::mem::take(&mut self.streams),
-            console: self.console.take(),
+            stdio: std::mem::take(&mut self.stdio),
             http: std::mem::take(&mut self.http),
             sessions: std::mem::take(&mut self.sessions),
             listings: std::mem::take(&mut self.listings),
@@ -201,8 +198,7 @@ impl Guest {
             tracker: self.tracker,
             held_bytes: self.memory.held,
             table: self.table,
-            streams: self.streams,
-            console: self.console,
+            stdio: self.stdio,
             http: self.http,
             sessions: self.sessions,
             listings: self.listings,
@@ -229,7 +225,7 @@ impl Guest {
                 .table
                 .iter_children(&Resource::<()>::new_borrow(*stream));
             matches!(
-                self.streams.get(stream),
+                self.stdio.handles.get(stream),
                 Some(StandardStream::Stdin | StandardStream::Output(_))
             ) && children.is_ok_and(|mut all| all.any(|child| std::ptr::addr_eq(child, pollable)))
         })

@@ -1,6 +1,7 @@
 //! A guest as a program: its arguments, its variables, and where its standard streams lead. Unless it
 //! runs as one, it has no stdin, and its output goes to the terminal in lines.
 
+use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::task::{Context, Poll};
 
@@ -19,6 +20,19 @@ pub(crate) struct Process {
     pub(crate) stdin: Stdin,
     /// None if it has the host's own standard streams.
     pub(crate) reply: Option<CgiReply>,
+}
+
+/// The part of the standard streams that stays with a guest's handles while it is parked.
+#[derive(Default)]
+pub(crate) struct Stdio {
+    console: Option<Console>,
+    /// Which places in the table are standard streams, so that a checkpoint can describe them.
+    pub(crate) handles: BTreeMap<u32, StandardStream>,
+}
+
+pub(crate) enum StandardStream {
+    Stdin,
+    Output(Stream),
 }
 
 /// A guest's stdout or stderr.
@@ -65,7 +79,7 @@ impl Guest {
             (Some(Some(reply)), Stream::Stdout) => Output::Reply(reply.clone()),
             _ => {
                 let open = || Console::open(self.host.terminal.clone(), &self.tracker);
-                Output::Console(self.console.get_or_insert_with(open).writer(stream))
+                Output::Console(self.stdio.console.get_or_insert_with(open).writer(stream))
             }
         }
     }
@@ -78,6 +92,12 @@ impl Guest {
                 Some(Stream::Stdout) => std::io::stdout().is_terminal(),
                 Some(Stream::Stderr) => std::io::stderr().is_terminal(),
             }
+    }
+}
+
+impl Stdio {
+    pub(crate) fn flush(&self) {
+        self.console.iter().for_each(Console::flush);
     }
 }
 

@@ -42,7 +42,7 @@ impl Descriptor {
     ) -> io::Result<()> {
         if self.has_labelled_files()
             && (self.unlock_path::<Status>(path.clone())?)
-                .is_file(follow)
+                .names_a_file(follow)
                 .await?
         {
             let file = self.find_to_read(&path, follow).await?;

@@ -12,8 +12,9 @@ use wasmtime_wasi::p2::bindings::cli::{
 use wasmtime_wasi::p2::pipe::ClosedInputStream;
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream};
 
-use super::io::{StandardStream, input, output};
+use super::io::{input, output};
 use crate::Guest;
+use crate::process::StandardStream;
 
 pub(crate) fn hand_out_output(
     guest: &mut Guest,
@@ -21,7 +22,7 @@ pub(crate) fn hand_out_output(
 ) -> Result<Resource<DynOutputStream>> {
     let sink = output(guest.output(stream));
     let handle = guest.table.push(sink)?;
-    (guest.streams).insert(handle.rep(), StandardStream::Output(stream));
+    (guest.stdio.handles).insert(handle.rep(), StandardStream::Output(stream));
     Ok(handle)
 }
 
@@ -53,7 +54,9 @@ impl stdin::Host for Guest {
     fn get_stdin(&mut self) -> Result<Resource<DynInputStream>> {
         let closed = || Box::new(ClosedInputStream) as DynInputStream;
         let handle = self.table.push(self.stdin().map_or_else(closed, input))?;
-        self.streams.insert(handle.rep(), StandardStream::Stdin);
+        self.stdio
+            .handles
+            .insert(handle.rep(), StandardStream::Stdin);
         Ok(handle)
     }
 }

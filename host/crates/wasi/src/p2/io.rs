@@ -1,10 +1,8 @@
 //! `wasi:io`. It checks nothing: each stream is checked when it is made, and follows the label.
 
-use std::collections::BTreeMap;
 use std::future::poll_fn;
 
 use bytes::Bytes;
-use difc_audit::terminal::Stream;
 use difc_resources::streams::{self as neutral, CHUNK_BYTES, Sink, Source};
 use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker, Resource, ResourceTable, ResourceType};
@@ -16,14 +14,6 @@ use crate::Guest;
 
 /// How much a source fetches for a guest that waits before it has said how much it wants.
 const READ_AHEAD_BYTES: usize = 4096;
-
-/// The standard streams, by their place in the table, so that a checkpoint can describe them.
-pub(crate) type StandardStreams = BTreeMap<u32, StandardStream>;
-
-pub(crate) enum StandardStream {
-    Stdin,
-    Output(Stream),
-}
 
 struct Input<S>(S);
 
@@ -63,7 +53,7 @@ pub(crate) fn output(sink: impl Sink) -> DynOutputStream {
 }
 
 fn untrack(guest: &mut Guest, stream: u32) -> &mut ResourceTable {
-    guest.streams.remove(&stream);
+    guest.stdio.handles.remove(&stream);
     &mut guest.table
 }
 

@@ -33,7 +33,7 @@ impl UnlockedPath<'_, Read> {
 }
 
 impl UnlockedPath<'_, Status> {
-    pub(in crate::files) async fn is_file(self, follow: bool) -> io::Result<bool> {
+    pub(in crate::files) async fn names_a_file(self, follow: bool) -> io::Result<bool> {
         if !self.folder.descriptor.is_folder() {
             return Ok(false);
         }
