@@ -18,7 +18,7 @@ pub(super) fn run(policy: &Policy) -> Result<(), Error> {
         };
         say_now(&format!("Building {}: {command}", domain.name));
         let failed = |why: &dyn std::fmt::Display| {
-            Error::failed(format!("the `build` of {} failed: {why}", domain.site))
+            Error::failed(format!("the `build` of {} failed: {why}", domain.location))
         };
         let status = Command::new("sh")
             .args(["-c", command])

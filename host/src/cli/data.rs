@@ -71,11 +71,7 @@ pub(super) fn run(command: &Command) -> Result<(), Error> {
     | Command::Import { selection, .. }
     | Command::Erase { selection, .. }) = command;
     let policy = super::load(&selection.policy)?;
-    for tag in selection
-        .tag
-        .iter()
-        .filter(|tag| !policy.glossary.allows(tag))
-    {
+    for tag in selection.tag.iter().filter(|tag| !policy.tags.allows(tag)) {
         say_now(&format!("warning: [tags] does not declare `{tag}`"));
     }
     let tags = match (selection.tag.is_empty(), command) {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use difc_audit::terminal::say_now;
-use difc_policy::Stamp;
+use difc_policy::FileVersion;
 use tokio::signal::unix::Signal;
 use tokio::task::spawn_blocking;
 
@@ -15,14 +15,14 @@ const MAX_SOURCES: usize = 20_000;
 /// Folders that toolchains write.
 const NOT_SOURCES: [&str; 4] = ["target", "build", "node_modules", "__pycache__"];
 
-type Stamps = Vec<(Stamp, PathBuf)>;
+type FileVersions = Vec<(FileVersion, PathBuf)>;
 
 pub(super) struct Reloader {
     host: Host,
     path: PathBuf,
     builds: bool,
     /// None without `--watch`.
-    watched: Option<Stamps>,
+    watched: Option<FileVersions>,
 }
 
 /// Loads a policy, and builds its components if `builds`. Blocks.
@@ -46,7 +46,7 @@ pub(super) fn prepare(path: &Path, builds: bool) -> Result<Policy, Error> {
 
 impl Reloader {
     pub(super) fn new(host: Host, path: PathBuf, builds: bool, watches: bool) -> Self {
-        let watched = watches.then(|| stamps(&host.deployment().policy, builds));
+        let watched = watches.then(|| versions(&host.deployment().policy, builds));
         Self {
             host,
             path,
@@ -73,12 +73,12 @@ impl Reloader {
     async fn reload(&mut self) -> Result<(), Error> {
         let (path, builds) = (self.path.clone(), self.builds);
         let policy = difc_system::threads::load(move || prepare(&path, builds)).await?;
-        // Stamp the files after the build, whose output is no change, and before the host reads them.
+        // Note the files' versions after the build, whose output is no change, and before the host reads them.
         let running = self.host.deployment().policy.clone();
         self.watched = self
             .watched
             .take()
-            .map(|_| stamps(policy.as_ref().unwrap_or(&running), builds));
+            .map(|_| versions(policy.as_ref().unwrap_or(&running), builds));
         self.host.reload(policy?).await
     }
 
@@ -91,7 +91,9 @@ impl Reloader {
         loop {
             tokio::time::sleep(LOOK_EVERY).await;
             let paths: Vec<_> = known.iter().map(|(_, path)| path.clone()).collect();
-            let now = spawn_blocking(|| stamped(paths)).await.unwrap_or_default();
+            let now = spawn_blocking(|| with_versions(paths))
+                .await
+                .unwrap_or_default();
             if now != *known && now == last {
                 return;
             }
@@ -101,7 +103,7 @@ impl Reloader {
 }
 
 /// A new source file shows as a change to its folder.
-fn stamps(policy: &Policy, builds: bool) -> Stamps {
+fn versions(policy: &Policy, builds: bool) -> FileVersions {
     let settings = &policy.settings;
     let is_data = |path: &Path| {
         policy
@@ -132,12 +134,12 @@ fn stamps(policy: &Policy, builds: bool) -> Stamps {
             }
         }
     }
-    stamped(paths)
+    with_versions(paths)
 }
 
-fn stamped(paths: Vec<PathBuf>) -> Stamps {
+fn with_versions(paths: Vec<PathBuf>) -> FileVersions {
     paths
         .into_iter()
-        .map(|path| (Stamp::of(&path), path))
+        .map(|path| (FileVersion::of(&path), path))
         .collect()
 }

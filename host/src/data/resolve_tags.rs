@@ -81,9 +81,7 @@ impl ResolvedTags {
             let likely_mistake = match lookalike {
                 _ if has_data => None,
                 Some(other) => Some(format!("`{other}` has some; give that if you mean it")),
-                None if !policy.glossary.allows(tag) => {
-                    Some("[tags] does not declare it".to_owned())
-                }
+                None if !policy.tags.allows(tag) => Some("[tags] does not declare it".to_owned()),
                 None if names_account && account.is_none() => {
                     Some("there is no such user; `difc-host user list` shows them".to_owned())
                 }

@@ -47,7 +47,7 @@ impl Audit {
         let open = || AuditLog::open(&policy.settings.audit, terminal.clone()).map(Arc::new);
         Ok(Self {
             terminal_accepts: policy.terminal_accepts(),
-            log: (!policy.is_bare_command()).then(open).transpose()?,
+            log: (!policy.is_standalone()).then(open).transpose()?,
             listeners: broadcast::Sender::new(MAX_UNHEARD),
             terminal,
             policy,
@@ -91,7 +91,7 @@ impl Audit {
     pub fn report_failed_migration(&self, database: &Database, label: &Label, cause: &str) {
         let record = Record::new(
             Kind::Failure,
-            &database.site.to_string(),
+            &database.location.to_string(),
             "could not be migrated",
         );
         let record =
@@ -108,13 +108,13 @@ impl Audit {
         self.append(record.widening(|tag| {
             tag.family().is_some()
                 && !given.tags().any(|own| own == tag)
-                && !self.policy.glossary.spells(tag)
+                && !self.policy.tags.spells(tag)
         }));
     }
 
     /// `what` is the page's text, and so has its `secrecy`.
     pub fn report_loss(&self, route: &Route, secrecy: TagSet, loss: Loss, what: &str) {
-        if secrecy.iter().all(|tag| self.policy.glossary.allows(tag)) {
+        if secrecy.iter().all(|tag| self.policy.tags.allows(tag)) {
             let record = explain::lost(&self.policy, route, &Label::secret(secrecy), loss);
             self.append(record.with_text(what));
         }

@@ -96,7 +96,7 @@ impl Accounts {
         }
         let listed = policy.roles.iter().flat_map(|role| &role.users);
         if (listed.map(String::as_str))
-            .chain(policy.glossary.members())
+            .chain(policy.tags.members())
             .any(|listed| names::fold(listed) == names::fold(name))
         {
             return Err(LoginError::refused(super::management::TAKEN));

@@ -79,7 +79,7 @@ impl Subject {
     }
 
     pub(crate) fn require_bound(&self, object: &Object<impl Grant>) -> Decision {
-        let event = || Event::Withheld(object.grant.site().clone());
+        let event = || Event::Withheld(object.grant.location().clone());
         self.require(!object.is_withheld, event)
     }
 
@@ -105,15 +105,15 @@ impl Subject {
         if object.endpoint.flows(label, &self.label) {
             return Ok(None);
         }
-        let (seen, site) = (object.endpoint.apply(label), object.grant.site());
+        let (seen, location) = (object.endpoint.apply(label), object.grant.location());
         let risen = match E::READS {
             true => self.label.join(&self.as_input(&seen)),
             // The status of a write does not lower integrity.
             false => self.label.adding(seen.secrecy()),
         };
-        self.require_within_ceiling(&risen, || Attempt::Read(site.clone()), text)?;
+        self.require_within_ceiling(&risen, || Attempt::Read(location.clone()), text)?;
         if E::READS {
-            self.record_endorsement(&seen, Some(site))?;
+            self.record_endorsement(&seen, Some(location))?;
         }
         Ok(Some(risen).filter(|risen| *risen != self.label))
     }
@@ -123,7 +123,7 @@ impl Subject {
         if self.endorse_inputs.is_empty() {
             return Ok(self.label.clone());
         }
-        self.record_endorsement(&Label::default(), Some(store.grant.site()))?;
+        self.record_endorsement(&Label::default(), Some(store.grant.location()))?;
         let needed = self.label.integrity().without(&self.endorse_inputs);
         Ok(Label::new(self.label.secrecy().clone(), needed))
     }

@@ -65,7 +65,7 @@ impl Monitor {
     /// Puts on disk that a user chose to follow a link out of a page that held `secrecy`.
     pub fn release_link(&self, secrecy: &TagSet) -> Verdict {
         let tags = secrecy.families();
-        let known = tags.iter().filter(|tag| self.policy.glossary.allows(tag));
+        let known = tags.iter().filter(|tag| self.policy.tags.allows(tag));
         let release = Release::Link(known.cloned().collect());
         (self.recorder.commit(release)).map_err(|_| Refusal::Forbidden)
     }

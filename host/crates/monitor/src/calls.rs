@@ -34,7 +34,7 @@ impl LabelTracker {
         let mut callee = caller.start_callee(callee, sent, receiver)?;
         callee.caller = Some(link.clone());
         // The endorsement is recorded now, since rising with the callee cannot fail.
-        caller.record_endorsement(&callee.ceiling, Some(&callee.domain.site))?;
+        caller.record_endorsement(&callee.ceiling, Some(&callee.domain.location))?;
         Ok((callee.introduce()?, link))
     }
 
@@ -109,7 +109,7 @@ impl Subject {
         self.require_within_ceiling(&self.label.join(&label), || Attempt::LabelChild, "")?;
         // What `init` left is in every instance.
         let own = domain.secrecy.as_label(&cause.bindings);
-        let own = own.ok_or_else(|| self.deny(Event::Withheld(domain.site.clone())))?;
+        let own = own.ok_or_else(|| self.deny(Event::Withheld(domain.location.clone())))?;
         let vouched = match &domain.integrity {
             Some(tags) => tags.as_allowance(&cause.bindings),
             None if domain.init.is_some() => TagSet::default(),

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use difc_label::{Label, Privileges, TagSet};
 use difc_policy::{
-    Auth, Bindings, Domain, Function, Grant, Mount, Network, Origin, Placeholder, ProxyLogin,
-    Route, Site, SocketUrl,
+    Auth, Bindings, Domain, Function, Grant, Location, Mount, Network, Origin, Placeholder,
+    ProxyLogin, Route, SocketUrl,
 };
 use http::{Method, Uri};
 
@@ -46,7 +46,7 @@ pub enum Event {
     NoListener(SocketUrl),
     NoName,
     /// A placeholder of this grant has no value.
-    Withheld(Site),
+    Withheld(Location),
     ReadOnly(Object<dyn Grant>),
     /// The first label does not flow to the second, which is the object's.
     WriteDown(Object<dyn Grant>, Label, Label),
@@ -78,7 +78,7 @@ pub enum Event {
     CutTransaction,
     HiddenOutput,
     /// A full mailbox, or with no table the queue of one-way requests, lost a message.
-    Dropped(Option<Site>),
+    Dropped(Option<Location>),
     LateCheckpoint,
     RepeatedRandom(String),
     Erased,
@@ -90,7 +90,7 @@ pub enum Event {
 /// What a guest was trying to do. Each string is the caller's name for a handle or a place.
 #[derive(Clone)]
 pub enum Attempt {
-    Read(Site),
+    Read(Location),
     ChangeLabel,
     Call,
     StartChild,
@@ -134,7 +134,7 @@ pub enum Release<'a> {
     ToReceiver(&'a LabelState, TagSet),
     Asked(&'a LabelState, &'a Attempt, &'a Privileges),
     /// The input comes from a grant, or with none from the guest's sender.
-    EndorsedInput(&'a LabelState, Option<&'a Site>, TagSet),
+    EndorsedInput(&'a LabelState, Option<&'a Location>, TagSet),
     /// A user agreed to follow a link out of a page that held these tags.
     Link(TagSet),
 }

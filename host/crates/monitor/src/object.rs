@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use difc_label::{Label, TagSet};
-use difc_policy::{Grant, Mailbox, Network, Site, Tags};
+use difc_policy::{Grant, Location, Mailbox, Network, Tags};
 
 use crate::state::LabelState;
 
@@ -24,7 +24,7 @@ pub struct Object<G: ?Sized> {
 pub struct Endpoint(pub(crate) Option<Arc<Label>>);
 
 /// Takes the place of a grant, for an object that a guest made or was sent.
-pub struct Made(Site, Option<Tags>);
+pub struct Made(Location, Option<Tags>);
 
 impl LabelState {
     /// Rule 1. Whether what the guest knows may flow to `object`.
@@ -119,7 +119,7 @@ impl Object<Made> {
     /// `title` names it in denials.
     pub fn made(title: &str, label: &Label) -> Self {
         Self {
-            grant: Arc::new(Made(Site::titled(title), None)),
+            grant: Arc::new(Made(Location::titled(title), None)),
             label: Some(label.clone()),
             endpoint: Endpoint::default(),
             is_withheld: false,
@@ -131,13 +131,15 @@ impl Object<Made> {
 /// Its denials still point to the policy's table.
 impl From<&Object<Mailbox>> for Object<Made> {
     fn from(named: &Object<Mailbox>) -> Self {
-        let Mailbox { site, secrecy, .. } = &*named.grant;
-        named.under(Arc::new(Made(site.clone(), Some(secrecy.clone()))))
+        let Mailbox {
+            location, secrecy, ..
+        } = &*named.grant;
+        named.under(Arc::new(Made(location.clone(), Some(secrecy.clone()))))
     }
 }
 
 impl Grant for Made {
-    fn site(&self) -> &Site {
+    fn location(&self) -> &Location {
         &self.0
     }
     fn secrecy(&self) -> Option<&Tags> {

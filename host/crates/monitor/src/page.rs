@@ -1,7 +1,7 @@
 //! A browser runs a guest's page outside the host, and makes the requests that the page chose.
 
 use difc_label::{Label, Member, Tag, TagSet};
-use difc_policy::{Bindings, Browser, Destination, Place, Placeholder, Route};
+use difc_policy::{Bindings, Browser, Destination, DestinationKind, Placeholder, Route};
 use http::StatusCode;
 
 use crate::event::TurnedAway;
@@ -93,7 +93,9 @@ impl Page<'_> {
         // log out, which every label would notice.
         let is_plain = !to.address.contains(['?', '#']) && !matches!(status.as_u16(), 307 | 308);
         let is_allowed = match to.route() {
-            None => self.may_lead_anywhere() || (matches!(to.place, Place::Host) && is_plain),
+            None => {
+                self.may_lead_anywhere() || (matches!(to.kind, DestinationKind::Host) && is_plain)
+            }
             Some(_) if self.route.browser != Browser::Strict => true,
             Some((route, values)) if self.provenance.is_embedded => self.may_embed(route, values),
             Some((route, values)) => self.may_send_to(route, values),

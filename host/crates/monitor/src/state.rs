@@ -105,7 +105,7 @@ impl LabelState {
     /// Whether a record may spell out `tag`. A guest can hide a secret in a member's name, so a
     /// record has only the family of a member that the host did not name itself.
     pub fn is_named_by_host(&self, tag: &Tag) -> bool {
-        let is_known = || self.policy.glossary.spells(tag) || self.cause.given.names(tag);
+        let is_known = || self.policy.tags.spells(tag) || self.cause.given.names(tag);
         !matches!(tag.which_member(), Member::One(value) if !self.bindings().holds(value) && !is_known())
     }
 

@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use difc_label::{Label, TagSet};
-use difc_policy::{Policy, Site};
+use difc_policy::{Location, Policy};
 
 use crate::erasures::Erasures;
 use crate::event::{Attempt, Decision, Denied, Event, Recorder, Release, Report};
@@ -155,7 +155,7 @@ impl Subject {
     }
 
     /// Puts it on record if the guest keeps any integrity that `input` lacks.
-    pub(crate) fn record_endorsement(&self, input: &Label, source: Option<&Site>) -> Decision {
+    pub(crate) fn record_endorsement(&self, input: &Label, source: Option<&Location>) -> Decision {
         if self.endorse_inputs.is_empty() {
             return Ok(());
         }

@@ -10,10 +10,10 @@ const ACCOUNT_PAGES: [&str; 3] = ["/_difc/login", "/_difc/logout", "/_difc/signu
 pub struct Destination<'a> {
     /// The address as a browser spells it: from its path on, or whole if it is another site's.
     pub address: String,
-    pub place: Place<'a>,
+    pub kind: DestinationKind<'a>,
 }
 
-pub enum Place<'a> {
+pub enum DestinationKind<'a> {
     Route {
         route: &'a Route,
         /// The client's values, and those in the path.
@@ -30,8 +30,8 @@ pub enum Place<'a> {
 
 impl Destination<'_> {
     pub fn route(&self) -> Option<(&Route, &Bindings)> {
-        match &self.place {
-            Place::Route {
+        match &self.kind {
+            DestinationKind::Route {
                 route, bindings, ..
             } => Some((route, bindings)),
             _ => None,
@@ -39,10 +39,10 @@ impl Destination<'_> {
     }
 
     pub fn is_exact(&self) -> bool {
-        matches!(self.place, Place::Route { is_exact: true, .. })
+        matches!(self.kind, DestinationKind::Route { is_exact: true, .. })
     }
 
     pub fn is_account_page(&self) -> bool {
-        matches!(self.place, Place::Host) && ACCOUNT_PAGES.contains(&self.address.as_str())
+        matches!(self.kind, DestinationKind::Host) && ACCOUNT_PAGES.contains(&self.address.as_str())
     }
 }

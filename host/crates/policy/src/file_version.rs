@@ -5,9 +5,9 @@ use std::path::Path;
 
 /// A file's inode, length and time of change, or None if there is no such file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Stamp(Option<(u64, u64, i64, i64)>);
+pub struct FileVersion(Option<(u64, u64, i64, i64)>);
 
-impl Stamp {
+impl FileVersion {
     pub fn of(path: &Path) -> Self {
         Self(
             path.metadata()

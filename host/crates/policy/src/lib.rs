@@ -38,12 +38,12 @@ mod syntax;
 mod tables;
 
 pub use description::{Browser, LogFormat, MAX_CAPACITY, Reuse, json_schema};
-pub use destination::{Destination, Place};
-pub use file_version::Stamp;
+pub use destination::{Destination, DestinationKind};
+pub use file_version::FileVersion;
 pub use flows::{FlowPath, Flows};
 pub use load::{PolicyBuilder, Table};
 pub use policy::{Policy, WrittenPolicy};
-pub use problem::{Problem, Site};
+pub use problem::{Location, Problem};
 pub use source::decode_text;
 pub use syntax::host_path::{Segment, directory_name, directory_value};
 pub use syntax::link::is_followable;
@@ -51,7 +51,7 @@ pub use syntax::pattern::{Prefix, RequestPath};
 pub use syntax::socket::{SocketUrl, Transport};
 pub use syntax::template::{Bindings, Placeholder, Tags, toml_list};
 pub use tables::{
-    Allowed, Auth, AuthKind, Bucket, Database, Domain, FileLabels, Function, Grant, Init, Jwks,
-    Jwt, Mailbox, Mount, Neighbour, Network, OWN_SEGMENT, Origin, PostgresAddress, ProxyLogin,
-    Role, Route, Settings, StoreAt, Target, Tls, is_private,
+    Allowed, Auth, AuthKind, Bucket, Database, Domain, DomainRef, FileLabels, Function, Grant,
+    Init, Jwks, Jwt, Mailbox, Mount, Network, OWN_SEGMENT, Origin, PostgresAddress, ProxyLogin,
+    Role, Route, Settings, StoreUrl, Target, Tls, is_private,
 };

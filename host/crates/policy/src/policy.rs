@@ -9,7 +9,7 @@ use difc_error::Error;
 use difc_label::TagSet;
 
 use crate::description::Description;
-use crate::problem::{Problem, Site};
+use crate::problem::{Location, Problem};
 use crate::source::Source;
 use crate::syntax::pattern::RequestPath;
 use crate::syntax::template::{Bindings, Placeholder, TagTemplate, Tags};
@@ -51,7 +51,7 @@ pub struct Policy {
     #[doc(hidden)]
     pub vars: Vec<Var>,
     #[doc(hidden)]
-    pub glossary: DeclaredTags,
+    pub tags: DeclaredTags,
     /// Under `run`, the one command that the host is for.
     #[doc(hidden)]
     pub runs: Option<Arc<Domain>>,
@@ -73,16 +73,16 @@ impl Policy {
             .find(|route| route.serves_host(hostname) && route.pattern.matches(path))
     }
 
-    /// The line that a table is on now. A kept instance's `site` may be an earlier policy's.
-    pub fn line_of(&self, site: &Site) -> Option<usize> {
-        let mut sites = (self.domains.iter().map(|domain| &domain.site))
-            .chain(self.mounts.iter().map(|mount| &mount.site))
-            .chain(self.networks.iter().map(|network| &network.site))
-            .chain(self.buckets.iter().map(|bucket| &bucket.site))
-            .chain(self.mailboxes.iter().map(|mailbox| &mailbox.site))
-            .chain(self.functions.iter().map(|function| &function.site));
-        let now = sites.find(|own| own.table == site.table);
-        now.unwrap_or(site).line
+    /// The line that a table is on now. A kept instance's `location` may be an earlier policy's.
+    pub fn line_of(&self, location: &Location) -> Option<usize> {
+        let mut locations = (self.domains.iter().map(|domain| &domain.location))
+            .chain(self.mounts.iter().map(|mount| &mount.location))
+            .chain(self.networks.iter().map(|network| &network.location))
+            .chain(self.buckets.iter().map(|bucket| &bucket.location))
+            .chain(self.mailboxes.iter().map(|mailbox| &mailbox.location))
+            .chain(self.functions.iter().map(|function| &function.location));
+        let now = locations.find(|own| own.table == location.table);
+        now.unwrap_or(location).line
     }
 
     /// The file's name as the operator gave it.
@@ -146,8 +146,8 @@ impl Policy {
     }
 
     /// Whether the policy stands for the options of `run APP.wasm`. It then keeps no audit log.
-    pub fn is_bare_command(&self) -> bool {
-        self.source().is_bare_command
+    pub fn is_standalone(&self) -> bool {
+        self.source().is_standalone
     }
 
     /// `start`, and each domain that it can call or start, directly or not.

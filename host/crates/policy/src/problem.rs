@@ -16,7 +16,7 @@ pub(crate) type Span = Range<usize>;
 
 /// One table of the policy, for messages that point to it. It is displayed as its header.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Site {
+pub struct Location {
     /// The header as it is written: `[domain.notes]`.
     pub table: String,
     /// None if no file has the table.
@@ -41,7 +41,7 @@ struct Details {
     key: Option<String>,
 }
 
-impl Site {
+impl Location {
     /// For something that no file has a table for.
     pub fn titled(title: impl Into<String>) -> Self {
         Self {
@@ -60,7 +60,7 @@ impl Site {
     }
 }
 
-impl fmt::Display for Site {
+impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.table)
     }
@@ -139,7 +139,7 @@ impl Details {
                 related.map(|(span, note)| AnnotationKind::Context.span(span.clone()).label(note)),
             );
         let place = match (&self.table, &self.key) {
-            _ if source.file.is_some() || source.is_bare_command => None,
+            _ if source.file.is_some() || source.is_standalone => None,
             (Some(table), Some(key)) => Some(format!("in `{key}` of {table}")),
             (Some(table), None) if !self.message.contains(table) => Some(format!("in {table}")),
             _ => None,

@@ -17,7 +17,7 @@ pub(crate) struct Source {
     /// Absolute. None for a policy that code has built or changed.
     pub(crate) file: Option<PathBuf>,
     /// Whether the policy stands for the options of `run APP.wasm`. It then has no tags.
-    pub(crate) is_bare_command: bool,
+    pub(crate) is_standalone: bool,
     line_starts: Vec<usize>,
 }
 
@@ -55,7 +55,7 @@ impl Source {
     pub(crate) fn new(name: String, text: String, folder: PathBuf, file: Option<PathBuf>) -> Self {
         Self {
             line_starts: text.match_indices('\n').map(|(at, _)| at + 1).collect(),
-            is_bare_command: false,
+            is_standalone: false,
             name,
             text,
             folder,

@@ -64,7 +64,7 @@ pub use spill::SpillFile;
 pub use transfer::{Snapshot, StoredEntry};
 
 use difc_error::Error;
-use difc_policy::{Policy, StoreAt};
+use difc_policy::{Policy, StoreUrl};
 
 use postgres::Postgres;
 use sqlite::SqliteFile;
@@ -109,10 +109,10 @@ impl Store {
             Error::failed(format!("cannot open the store {name}: {cause}"))
         };
         Ok(Self::on(match &policy.settings.store {
-            StoreAt::Sqlite(path) => Backend::Sqlite(
+            StoreUrl::Sqlite(path) => Backend::Sqlite(
                 tables::open_sqlite(path).map_err(|cause| failed(&path.display(), cause))?,
             ),
-            StoreAt::Postgres(url) => {
+            StoreUrl::Postgres(url) => {
                 let address = url.address().map_err(|problem| policy.refusal(&problem))?;
                 Backend::Postgres(
                     Postgres::open(&address)

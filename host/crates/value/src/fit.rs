@@ -5,7 +5,7 @@
 use serde::Serialize;
 use serde_value::Value as SerdeValue;
 
-use crate::{Datum, Form, MAX_MESSAGE_BYTES, Signature, is_same_name};
+use crate::{MAX_MESSAGE_BYTES, RawValue, Signature, WitType, is_same_name};
 
 /// Converts values, and counts down the bytes that one message may still take.
 struct Fitter(usize);
@@ -14,7 +14,7 @@ struct Fitter(usize);
 pub fn fit_arguments(
     arguments: &impl Serialize,
     signature: &Signature,
-) -> Result<Vec<Datum>, String> {
+) -> Result<Vec<RawValue>, String> {
     let items = match to_serde_value(arguments)? {
         SerdeValue::Unit => Vec::new(),
         SerdeValue::Seq(items) => items,
@@ -27,8 +27,8 @@ pub fn fit_arguments(
         ));
     }
     let mut fitter = Fitter(MAX_MESSAGE_BYTES);
-    let fit_one = |(item, (name, form)): (SerdeValue, &(String, Form))| {
-        fitter.fit(item, form).map_err(within(name))
+    let fit_one = |(item, (name, ty)): (SerdeValue, &(String, WitType))| {
+        fitter.fit(item, ty).map_err(within(name))
     };
     items
         .into_iter()
@@ -37,9 +37,9 @@ pub fn fit_arguments(
         .collect()
 }
 
-/// `form` is None where there must be no value.
-pub fn fit(value: SerdeValue, form: Option<&Form>) -> Result<Option<Datum>, String> {
-    Fitter(MAX_MESSAGE_BYTES).fit_optional(value, form)
+/// `ty` is None where there must be no value.
+pub fn fit(value: SerdeValue, ty: Option<&WitType>) -> Result<Option<RawValue>, String> {
+    Fitter(MAX_MESSAGE_BYTES).fit_optional(value, ty)
 }
 
 fn to_serde_value(value: &impl Serialize) -> Result<SerdeValue, String> {
@@ -47,62 +47,64 @@ fn to_serde_value(value: &impl Serialize) -> Result<SerdeValue, String> {
 }
 
 impl Fitter {
-    fn fit(&mut self, value: SerdeValue, form: &Form) -> Result<Datum, String> {
-        self.spend(size_of::<Datum>())?;
-        let mismatch = || format!("expected {form}");
-        Ok(match (value, form) {
-            (SerdeValue::Newtype(inner), _) => self.fit(*inner, form)?,
-            (SerdeValue::Unit | SerdeValue::Option(None), Form::Option(_)) => Datum::Case(0, None),
-            (SerdeValue::Option(Some(inner)), Form::Option(form)) => {
-                self.case(1, *inner, Some(form))?
+    fn fit(&mut self, value: SerdeValue, ty: &WitType) -> Result<RawValue, String> {
+        self.spend(size_of::<RawValue>())?;
+        let mismatch = || format!("expected {ty}");
+        Ok(match (value, ty) {
+            (SerdeValue::Newtype(inner), _) => self.fit(*inner, ty)?,
+            (SerdeValue::Unit | SerdeValue::Option(None), WitType::Option(_)) => {
+                RawValue::Case(0, None)
             }
-            (value, Form::Option(form)) => self.case(1, value, Some(form))?,
-            (SerdeValue::String(text), Form::String) => {
-                self.spend(text.len()).map(|()| Datum::Text(text))?
+            (SerdeValue::Option(Some(inner)), WitType::Option(ty)) => {
+                self.case(1, *inner, Some(ty))?
             }
-            (SerdeValue::Bytes(bytes), Form::List(item)) if **item == Form::U8 => {
-                self.spend(bytes.len()).map(|()| Datum::Bytes(bytes))?
+            (value, WitType::Option(ty)) => self.case(1, value, Some(ty))?,
+            (SerdeValue::String(text), WitType::String) => {
+                self.spend(text.len()).map(|()| RawValue::Text(text))?
             }
-            (SerdeValue::Seq(items), Form::List(item)) if **item == Form::U8 => {
+            (SerdeValue::Bytes(bytes), WitType::List(item)) if **item == WitType::U8 => {
+                self.spend(bytes.len()).map(|()| RawValue::Bytes(bytes))?
+            }
+            (SerdeValue::Seq(items), WitType::List(item)) if **item == WitType::U8 => {
                 self.spend(items.len())?;
                 let bytes = items.iter().map(|byte| u8::try_from(integer(byte)?).ok());
-                Datum::Bytes(bytes.collect::<Option<_>>().ok_or_else(mismatch)?)
+                RawValue::Bytes(bytes.collect::<Option<_>>().ok_or_else(mismatch)?)
             }
-            (SerdeValue::Seq(items), Form::List(item)) => {
+            (SerdeValue::Seq(items), WitType::List(item)) => {
                 self.items(items, std::iter::repeat(&**item))?
             }
-            (SerdeValue::Seq(items), Form::Tuple(forms)) if items.len() == forms.len() => {
-                self.items(items, forms)?
+            (SerdeValue::Seq(items), WitType::Tuple(types)) if items.len() == types.len() => {
+                self.items(items, types)?
             }
-            (SerdeValue::Map(entries), Form::Record(fields)) => {
+            (SerdeValue::Map(entries), WitType::Record(fields)) => {
                 self.record(entries.into_iter().collect(), fields)?
             }
-            (SerdeValue::Seq(set), Form::Flags(names)) => {
+            (SerdeValue::Seq(set), WitType::Flags(names)) => {
                 let bit = |name: &SerdeValue| Some(1_u64 << position(name, names.iter())?);
                 let bits = set.iter().try_fold(0, |bits, name| Some(bits | bit(name)?));
-                Datum::Bits(bits.ok_or_else(mismatch)?)
+                RawValue::Bits(bits.ok_or_else(mismatch)?)
             }
-            (value, Form::Enum(_) | Form::Variant(_) | Form::Result(..)) => {
+            (value, WitType::Enum(_) | WitType::Variant(_) | WitType::Result(..)) => {
                 let (name, payload) = match value {
                     SerdeValue::Map(mut entry) if entry.len() == 1 => {
                         entry.pop_first().ok_or_else(mismatch)?
                     }
                     name => (name, SerdeValue::Unit),
                 };
-                let (index, form) = find_case(&name, form).ok_or_else(mismatch)?;
-                self.case(index, payload, form)?
+                let (index, ty) = find_case(&name, ty).ok_or_else(mismatch)?;
+                self.case(index, payload, ty)?
             }
-            (value, _) => Datum::Bits(bits(&value, form).ok_or_else(mismatch)?),
+            (value, _) => RawValue::Bits(bits(&value, ty).ok_or_else(mismatch)?),
         })
     }
 
     fn fit_optional(
         &mut self,
         value: SerdeValue,
-        form: Option<&Form>,
-    ) -> Result<Option<Datum>, String> {
-        match (value, form) {
-            (value, Some(form)) => self.fit(value, form).map(Some),
+        ty: Option<&WitType>,
+    ) -> Result<Option<RawValue>, String> {
+        match (value, ty) {
+            (value, Some(ty)) => self.fit(value, ty).map(Some),
             (SerdeValue::Unit, None) => Ok(None),
             (_, None) => Err("expected no value".to_owned()),
         }
@@ -112,47 +114,47 @@ impl Fitter {
         &mut self,
         index: usize,
         payload: SerdeValue,
-        form: Option<&Form>,
-    ) -> Result<Datum, String> {
-        Ok(Datum::Case(
+        ty: Option<&WitType>,
+    ) -> Result<RawValue, String> {
+        Ok(RawValue::Case(
             index as u32,
-            self.fit_optional(payload, form)?.map(Box::new),
+            self.fit_optional(payload, ty)?.map(Box::new),
         ))
     }
 
     fn items<'a>(
         &mut self,
         items: Vec<SerdeValue>,
-        forms: impl IntoIterator<Item = &'a Form>,
-    ) -> Result<Datum, String> {
+        types: impl IntoIterator<Item = &'a WitType>,
+    ) -> Result<RawValue, String> {
         let fitted = items
             .into_iter()
-            .zip(forms)
-            .map(|(item, form)| self.fit(item, form));
-        fitted.collect::<Result<_, _>>().map(Datum::Items)
+            .zip(types)
+            .map(|(item, ty)| self.fit(item, ty));
+        fitted.collect::<Result<_, _>>().map(RawValue::Items)
     }
 
     fn record(
         &mut self,
         mut entries: Vec<(SerdeValue, SerdeValue)>,
-        fields: &[(String, Form)],
-    ) -> Result<Datum, String> {
+        fields: &[(String, WitType)],
+    ) -> Result<RawValue, String> {
         let mut data = Vec::with_capacity(fields.len());
-        for (name, form) in fields {
+        for (name, ty) in fields {
             let at = entries
                 .iter()
                 .position(|(key, _)| position(key, [name].into_iter()).is_some());
             let value = match at {
                 Some(at) => entries.swap_remove(at).1,
-                None if matches!(form, Form::Option(_)) => SerdeValue::Unit,
+                None if matches!(ty, WitType::Option(_)) => SerdeValue::Unit,
                 None => return Err(format!("the field `{name}` is missing")),
             };
-            data.push(self.fit(value, form).map_err(within(name))?);
+            data.push(self.fit(value, ty).map_err(within(name))?);
         }
         match entries.first() {
             Some((SerdeValue::String(name), _)) => Err(format!("there is no field `{name}`")),
             Some(_) => Err("a record's fields have names".to_owned()),
-            None => Ok(Datum::Items(data)),
+            None => Ok(RawValue::Items(data)),
         }
     }
 
@@ -163,14 +165,14 @@ impl Fitter {
     }
 }
 
-fn find_case<'a>(name: &SerdeValue, form: &'a Form) -> Option<(usize, Option<&'a Form>)> {
-    match form {
-        Form::Enum(names) => Some((position(name, names.iter())?, None)),
-        Form::Variant(cases) => {
+fn find_case<'a>(name: &SerdeValue, ty: &'a WitType) -> Option<(usize, Option<&'a WitType>)> {
+    match ty {
+        WitType::Enum(names) => Some((position(name, names.iter())?, None)),
+        WitType::Variant(cases) => {
             let index = position(name, cases.iter().map(|(name, _)| name))?;
             Some((index, cases.get(index)?.1.as_ref()))
         }
-        Form::Result(ok, err) => match position(name, ["ok", "err"].into_iter())? {
+        WitType::Result(ok, err) => match position(name, ["ok", "err"].into_iter())? {
             0 => Some((0, ok.as_deref())),
             _ => Some((1, err.as_deref())),
         },
@@ -192,26 +194,26 @@ fn position(
     })
 }
 
-fn bits(value: &SerdeValue, form: &Form) -> Option<u64> {
+fn bits(value: &SerdeValue, ty: &WitType) -> Option<u64> {
     let float = || match *value {
         SerdeValue::F32(number) => Some(number.into()),
         SerdeValue::F64(number) => Some(number),
         _ => integer(value).map(|number| number as f64),
     };
-    Some(match (value, form) {
-        (SerdeValue::Bool(flag), Form::Bool) => (*flag).into(),
-        (SerdeValue::Char(letter), Form::Char) => (*letter).into(),
-        (SerdeValue::String(letter), Form::Char) => letter.parse::<char>().ok()?.into(),
-        (_, Form::F32) => (float()? as f32).to_bits().into(),
-        (_, Form::F64) => float()?.to_bits(),
-        (_, Form::U8) => u8::try_from(integer(value)?).ok()?.into(),
-        (_, Form::U16) => u16::try_from(integer(value)?).ok()?.into(),
-        (_, Form::U32) => u32::try_from(integer(value)?).ok()?.into(),
-        (_, Form::U64) => u64::try_from(integer(value)?).ok()?,
-        (_, Form::S8) => i8::try_from(integer(value)?).ok()?.cast_unsigned().into(),
-        (_, Form::S16) => i16::try_from(integer(value)?).ok()?.cast_unsigned().into(),
-        (_, Form::S32) => i32::try_from(integer(value)?).ok()?.cast_unsigned().into(),
-        (_, Form::S64) => i64::try_from(integer(value)?).ok()?.cast_unsigned(),
+    Some(match (value, ty) {
+        (SerdeValue::Bool(flag), WitType::Bool) => (*flag).into(),
+        (SerdeValue::Char(letter), WitType::Char) => (*letter).into(),
+        (SerdeValue::String(letter), WitType::Char) => letter.parse::<char>().ok()?.into(),
+        (_, WitType::F32) => (float()? as f32).to_bits().into(),
+        (_, WitType::F64) => float()?.to_bits(),
+        (_, WitType::U8) => u8::try_from(integer(value)?).ok()?.into(),
+        (_, WitType::U16) => u16::try_from(integer(value)?).ok()?.into(),
+        (_, WitType::U32) => u32::try_from(integer(value)?).ok()?.into(),
+        (_, WitType::U64) => u64::try_from(integer(value)?).ok()?,
+        (_, WitType::S8) => i8::try_from(integer(value)?).ok()?.cast_unsigned().into(),
+        (_, WitType::S16) => i16::try_from(integer(value)?).ok()?.cast_unsigned().into(),
+        (_, WitType::S32) => i32::try_from(integer(value)?).ok()?.cast_unsigned().into(),
+        (_, WitType::S64) => i64::try_from(integer(value)?).ok()?.cast_unsigned(),
         _ => return None,
     })
 }

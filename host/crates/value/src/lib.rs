@@ -1,19 +1,19 @@
 //! The arguments and results of typed calls. Pure: no I/O and no Wasmtime.
 //!
-//! Between two guests a value is a nameless [`Datum`]. The embedding program's values are fitted
-//! to a [`Form`] on the way in, and get their names from it on the way out.
+//! Between two guests a value is a nameless [`RawValue`]. The embedding program's values are fitted
+//! to a [`WitType`] on the way in, and get their names from it on the way out.
 
 #![allow(missing_docs, reason = "only difc-host has a public interface")]
 
 mod deserialize;
 mod fit;
-mod form;
+mod wit_type;
 
 use serde::ser::{Serialize, Serializer};
 
 pub use deserialize::deserialize;
 pub use fit::{fit, fit_arguments};
-pub use form::{Form, Signature};
+pub use wit_type::{Signature, WitType};
 
 /// The most memory that one call's arguments, or its result, may take on the host.
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
@@ -54,34 +54,36 @@ pub enum Value {
 
 /// A value whose type is known elsewhere.
 #[derive(Debug)]
-pub enum Datum {
+pub enum RawValue {
     /// The bits of a number, a `bool`, a `char` or flags, with zeros above them.
     Bits(u64),
     Text(String),
     Bytes(Vec<u8>),
     /// The items of a list, a record or a tuple.
-    Items(Vec<Datum>),
+    Items(Vec<RawValue>),
     /// The index and payload of a case of a variant, an enum, an option or a result.
-    Case(u32, Option<Box<Datum>>),
+    Case(u32, Option<Box<RawValue>>),
 }
 
 impl Value {
-    /// None if `datum` is not of that form.
-    pub fn of(datum: Datum, form: &Form) -> Option<Self> {
-        let payload = |datum: Option<Box<Datum>>, form: Option<&Form>| match datum.zip(form) {
-            Some((datum, form)) => Self::of(*datum, form).map(|value| Some(Box::new(value))),
+    /// None if `raw` is not of that type.
+    pub fn of(raw: RawValue, ty: &WitType) -> Option<Self> {
+        let payload = |raw: Option<Box<RawValue>>, ty: Option<&WitType>| match raw.zip(ty) {
+            Some((raw, ty)) => Self::of(*raw, ty).map(|value| Some(Box::new(value))),
             None => Some(None),
         };
-        Some(match (datum, form) {
-            (Datum::Bits(bits), _) => Self::of_bits(bits, form)?,
-            (Datum::Text(text), _) => Self::String(text),
-            (Datum::Bytes(bytes), _) => Self::Bytes(bytes),
-            (Datum::Items(items), Form::List(form)) => {
-                Self::List(Self::of_each(items, std::iter::repeat(&**form))?)
+        Some(match (raw, ty) {
+            (RawValue::Bits(bits), _) => Self::of_bits(bits, ty)?,
+            (RawValue::Text(text), _) => Self::String(text),
+            (RawValue::Bytes(bytes), _) => Self::Bytes(bytes),
+            (RawValue::Items(items), WitType::List(ty)) => {
+                Self::List(Self::of_each(items, std::iter::repeat(&**ty))?)
             }
-            (Datum::Items(items), Form::Tuple(forms)) => Self::Tuple(Self::of_each(items, forms)?),
-            (Datum::Items(items), Form::Record(fields)) => {
-                let values = Self::of_each(items, fields.iter().map(|(_, form)| form))?;
+            (RawValue::Items(items), WitType::Tuple(types)) => {
+                Self::Tuple(Self::of_each(items, types)?)
+            }
+            (RawValue::Items(items), WitType::Record(fields)) => {
+                let values = Self::of_each(items, fields.iter().map(|(_, ty)| ty))?;
                 Self::Record(
                     fields
                         .iter()
@@ -90,51 +92,49 @@ impl Value {
                         .collect(),
                 )
             }
-            (Datum::Case(index, _), Form::Enum(names)) => {
+            (RawValue::Case(index, _), WitType::Enum(names)) => {
                 Self::Enum(names.get(index as usize)?.clone())
             }
-            (Datum::Case(index, datum), Form::Variant(cases)) => {
-                let (name, form) = cases.get(index as usize)?;
-                Self::Variant(name.clone(), payload(datum, form.as_ref())?)
+            (RawValue::Case(index, raw), WitType::Variant(cases)) => {
+                let (name, ty) = cases.get(index as usize)?;
+                Self::Variant(name.clone(), payload(raw, ty.as_ref())?)
             }
-            (Datum::Case(_, datum), Form::Option(form)) => {
-                Self::Option(payload(datum, Some(form))?)
+            (RawValue::Case(_, raw), WitType::Option(ty)) => Self::Option(payload(raw, Some(ty))?),
+            (RawValue::Case(0, raw), WitType::Result(ok, _)) => {
+                Self::Result(Ok(payload(raw, ok.as_deref())?))
             }
-            (Datum::Case(0, datum), Form::Result(ok, _)) => {
-                Self::Result(Ok(payload(datum, ok.as_deref())?))
-            }
-            (Datum::Case(_, datum), Form::Result(_, err)) => {
-                Self::Result(Err(payload(datum, err.as_deref())?))
+            (RawValue::Case(_, raw), WitType::Result(_, err)) => {
+                Self::Result(Err(payload(raw, err.as_deref())?))
             }
             _ => return None,
         })
     }
 
     pub fn of_each<'a>(
-        data: Vec<Datum>,
-        forms: impl IntoIterator<Item = &'a Form>,
+        data: Vec<RawValue>,
+        types: impl IntoIterator<Item = &'a WitType>,
     ) -> Option<Vec<Self>> {
         data.into_iter()
-            .zip(forms)
-            .map(|(datum, form)| Self::of(datum, form))
+            .zip(types)
+            .map(|(raw, ty)| Self::of(raw, ty))
             .collect()
     }
 
-    fn of_bits(bits: u64, form: &Form) -> Option<Self> {
-        Some(match form {
-            Form::Bool => Self::Bool(bits != 0),
-            Form::S8 => Self::S8(bits as i8),
-            Form::U8 => Self::U8(bits as u8),
-            Form::S16 => Self::S16(bits as i16),
-            Form::U16 => Self::U16(bits as u16),
-            Form::S32 => Self::S32(bits as i32),
-            Form::U32 => Self::U32(bits as u32),
-            Form::S64 => Self::S64(bits as i64),
-            Form::U64 => Self::U64(bits),
-            Form::F32 => Self::F32(f32::from_bits(bits as u32)),
-            Form::F64 => Self::F64(f64::from_bits(bits)),
-            Form::Char => Self::Char(char::from_u32(bits as u32)?),
-            Form::Flags(names) => {
+    fn of_bits(bits: u64, ty: &WitType) -> Option<Self> {
+        Some(match ty {
+            WitType::Bool => Self::Bool(bits != 0),
+            WitType::S8 => Self::S8(bits as i8),
+            WitType::U8 => Self::U8(bits as u8),
+            WitType::S16 => Self::S16(bits as i16),
+            WitType::U16 => Self::U16(bits as u16),
+            WitType::S32 => Self::S32(bits as i32),
+            WitType::U32 => Self::U32(bits as u32),
+            WitType::S64 => Self::S64(bits as i64),
+            WitType::U64 => Self::U64(bits),
+            WitType::F32 => Self::F32(f32::from_bits(bits as u32)),
+            WitType::F64 => Self::F64(f64::from_bits(bits)),
+            WitType::Char => Self::Char(char::from_u32(bits as u32)?),
+            WitType::Flags(names) => {
                 let set = names
                     .iter()
                     .zip(0..u64::BITS)

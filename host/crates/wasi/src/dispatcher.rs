@@ -7,7 +7,7 @@ use std::time::Instant;
 use difc_monitor::LabelTracker;
 use difc_resources::http::Callees;
 use difc_resources::objects::Child;
-use difc_value::Datum;
+use difc_value::RawValue;
 
 pub type Pending<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
@@ -20,9 +20,9 @@ pub trait Dispatcher: Callees {
         self: Arc<Self>,
         caller: &LabelTracker,
         import: usize,
-        arguments: Vec<Datum>,
+        arguments: Vec<RawValue>,
         deadline: Instant,
-    ) -> wasmtime::Result<Pending<wasmtime::Result<Option<Datum>>>>;
+    ) -> wasmtime::Result<Pending<wasmtime::Result<Option<RawValue>>>>;
 
     fn spawn(self: Arc<Self>, child: Child);
 }

@@ -3,13 +3,13 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use difc_policy::{Policy, Site, WrittenPolicy};
+use difc_policy::{Location, Policy, WrittenPolicy};
 
 /// Sets one key of one table.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Edit {
     pub(super) original: Original,
-    pub(super) table: Site,
+    pub(super) table: Location,
     /// The words that send a reader to the table.
     directions: String,
     /// `key = value`. The trial applies the same text that the reader is shown.
@@ -21,7 +21,7 @@ pub(crate) struct Edit {
 pub(super) struct Original(Arc<WrittenPolicy>);
 
 impl Edit {
-    pub(crate) fn of_table(policy: &Policy, table: &Site, line: &str) -> Self {
+    pub(crate) fn of_table(policy: &Policy, table: &Location, line: &str) -> Self {
         Self {
             original: Original(policy.written.clone()),
             table: table.clone(),
@@ -34,7 +34,7 @@ impl Edit {
     pub(crate) fn of_new_table(policy: &Policy, header: &str, line: &str) -> Self {
         Self {
             directions: format!("add {header} with"),
-            ..Self::of_table(policy, &Site::titled(header), line)
+            ..Self::of_table(policy, &Location::titled(header), line)
         }
     }
 
@@ -73,7 +73,7 @@ impl Hash for Original {
 }
 
 /// A table's header, with its file and line if it has them.
-pub(crate) fn locate(policy: &Policy, table: &Site) -> String {
+pub(crate) fn locate(policy: &Policy, table: &Location) -> String {
     match policy.line_of(table) {
         Some(number) => format!("{table} ({}:{number})", policy.name()),
         None => table.to_string(),

@@ -110,7 +110,7 @@ mod tests {
             .fold(start, |policy, route| policy.route(route));
         let policy = policy.build().unwrap();
         for route in &policy.routes {
-            let edit = Edit::of_table(&policy, &route.site, "login = true");
+            let edit = Edit::of_table(&policy, &route.location, "login = true");
             let outcome = Baseline::of(&edit.original).unwrap().try_edits(&[edit]);
             let closed = format!("Closes {} to clients with no login", route.title());
             assert_eq!(outcome, Ok(vec![closed]));

@@ -213,5 +213,5 @@ fn by_page(route: &Route, summary: &str, page: &Label) -> Record {
 }
 
 fn loosening(policy: &Policy, route: &Route, mode: &str) -> PolicyChange {
-    edit(policy, &route.site, &format!("browser = \"{mode}\"")).noting("That trusts its pages")
+    edit(policy, &route.location, &format!("browser = \"{mode}\"")).noting("That trusts its pages")
 }

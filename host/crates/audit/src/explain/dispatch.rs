@@ -23,7 +23,7 @@ pub(crate) fn of_report(Report { state, event, text }: &Report) -> Record {
         Event::NoSocket(url) => no_socket(guest, url, "urls"),
         Event::NoListener(url) => no_socket(guest, url, "listen"),
         Event::NoName => no_name(guest, text),
-        Event::Withheld(site) => withheld(guest, site),
+        Event::Withheld(location) => withheld(guest, location),
         Event::ReadOnly(object) => read_only(guest, object),
         Event::WriteDown(object, from, to) => write_down(guest, object, from, to),
         Event::SendDown(mailbox, message) => send_down(guest, mailbox, message),
@@ -35,7 +35,7 @@ pub(crate) fn of_report(Report { state, event, text }: &Report) -> Record {
         Event::TooManyPrivileges => too_many_privileges(guest),
         Event::TooDeep(what) => too_deep(guest, &attempt(what)),
         Event::DuringInit(what) => during_init(guest, &attempt(what)),
-        Event::UnfitCallee(callee, Unfit::NoValue(_)) => withheld(guest, &callee.site),
+        Event::UnfitCallee(callee, Unfit::NoValue(_)) => withheld(guest, &callee.location),
         Event::UnfitCallee(callee, Unfit::AboveSingleton(tags)) => {
             call_above_singleton(guest, callee, tags.clone())
         }
@@ -77,7 +77,7 @@ pub(crate) fn of_release(used: Release<'_>) -> Record {
         Release::ToReceiver(guest, tags) => (guest, release(guest, tags)),
         Release::Asked(guest, what, held) => (guest, exercised(guest, &attempt(what), held)),
         Release::EndorsedInput(guest, source, tags) => {
-            let source = source.map_or("what it is called with", |site| &site.table);
+            let source = source.map_or("what it is called with", |location| &location.table);
             (guest, endorsed_input(guest, source, tags))
         }
     };
@@ -120,7 +120,7 @@ fn may_not(what: &Attempt) -> String {
 
 fn attempt(what: &Attempt) -> String {
     match what {
-        Attempt::Read(site) => return format!("read {site}"),
+        Attempt::Read(location) => return format!("read {location}"),
         Attempt::PassPrivileges(whither) => return format!("pass privileges {whither}"),
         Attempt::LabelHandle(handle) => return format!("label {handle}"),
         Attempt::Lower(data) => return format!("lower the label of {data}"),

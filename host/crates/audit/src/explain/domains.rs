@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use difc_label::{Label, TagSet};
 use difc_monitor::{LabelState, MAX_DEPTH, Object, Unfit};
-use difc_policy::{Domain, Function, Grant, Mailbox, Neighbour, Policy, toml_list};
+use difc_policy::{Domain, DomainRef, Function, Grant, Mailbox, Policy, toml_list};
 
 use super::labels::{above_ceiling, flow_down};
 use super::remedies::{accepting_peer, acting_lower, naming_it};
@@ -14,7 +14,7 @@ use crate::record::{Kind, Record};
 pub(crate) fn no_domain(
     subject: &LabelState,
     key: &str,
-    granted: &[Neighbour],
+    granted: &[DomainRef],
     name: &str,
 ) -> Record {
     let (policy, granted) = (
@@ -31,7 +31,7 @@ pub(crate) fn no_domain(
         return ungranted(subject, "may not call a domain", key, granted, name);
     }
     // Whether `check` takes the edit depends on the child's component, which a trial does not load.
-    let parent = locate(policy, &subject.domain.site);
+    let parent = locate(policy, &subject.domain.location);
     denial(subject, "may not start a domain")
         .because(2, "no grant names it")
         .fix(format!(
@@ -73,7 +73,7 @@ pub(crate) fn label_too_large(subject: &LabelState, attempt: String) -> Record {
 }
 
 pub(crate) fn call_above_singleton(subject: &LabelState, callee: &Domain, tags: TagSet) -> Record {
-    denial(subject, format!("may not call {}", callee.site))
+    denial(subject, format!("may not call {}", callee.location))
         .because(
             10,
             "a singleton's label is fixed, and the caller's differs by",
@@ -84,7 +84,7 @@ pub(crate) fn call_above_singleton(subject: &LabelState, callee: &Domain, tags: 
 
 /// The caller would have to rise to `label`.
 pub(crate) fn unanswerable_call(subject: &LabelState, callee: &Domain, label: &Label) -> Record {
-    let summary = format!("may not call {}", callee.site);
+    let summary = format!("may not call {}", callee.location);
     if !subject.label.join(label).flows_to(&subject.ceiling) {
         return above_ceiling(subject, summary, label);
     }
@@ -109,7 +109,7 @@ pub(crate) fn below_own_label(
 ) -> Record {
     denial(
         subject,
-        format!("may not start {} with that label", domain.site),
+        format!("may not start {} with that label", domain.location),
     )
     .because(13, "the domain's own label differs from it by")
     .tags(own.tags_in_the_way(label))
@@ -118,14 +118,14 @@ pub(crate) fn below_own_label(
 pub(crate) fn function_refuses(subject: &LabelState, function: &Function) -> Record {
     let accepts = function.accepts.as_allowance(subject.bindings());
     let tags = subject.label.secrecy().without(&accepts);
-    let set = |line: &str| edit(&subject.policy, &function.site, line);
+    let set = |line: &str| edit(&subject.policy, &function.location, line);
     let accepting = accepting_peer(
         subject,
         [&function.accepts, &function.response_secrecy],
         &tags,
         set,
     );
-    denial(subject, format!("may not call {}", function.site))
+    denial(subject, format!("may not call {}", function.location))
         .because(1, "the function does not accept")
         .fix(acting_lower(subject, &tags, "call it").or(accepting))
         .tags(tags)
@@ -136,7 +136,7 @@ pub(crate) fn send_down(
     mailbox: &Object<dyn Grant>,
     message: &Label,
 ) -> Record {
-    let summary = format!("may not send to {}", mailbox.grant().site());
+    let summary = format!("may not send to {}", mailbox.grant().location());
     flow_down(subject, summary, 4, mailbox, message, &mailbox.label())
 }
 
@@ -190,7 +190,7 @@ fn ungranted<'a>(
     let line = format!("{key} = {}", toml_list(granted.chain([name])));
     denial(subject, summary)
         .because(2, "no grant names it")
-        .fix(naming_it(subject, key, &subject.domain.site))
+        .fix(naming_it(subject, key, &subject.domain.location))
         .with_text(name)
-        .fix_from_text(edit(&subject.policy, &subject.domain.site, &line))
+        .fix_from_text(edit(&subject.policy, &subject.domain.location, &line))
 }

@@ -15,8 +15,8 @@ pub(crate) fn across_labels(
     let (a, b) = (from.label(), to.label());
     let summary = format!(
         "may not link or rename from {} to {}",
-        from.grant().site,
-        to.grant().site
+        from.grant().location,
+        to.grant().location
     );
     let record = denial(subject, summary);
     if a == b {
@@ -39,7 +39,7 @@ pub(crate) fn across_labels(
 }
 
 pub(crate) fn lost_label(subject: &LabelState, mount: &Object<Mount>) -> Record {
-    denial(subject, format!("may not use a file in {}", mount.grant().site))
+    denial(subject, format!("may not use a file in {}", mount.grant().location))
         .because(15, "its stored label is lost, damaged, or from a newer difc-host")
         .fix("restore the file with its extended attributes; if it never had a label, give it a mode other than 0700".to_owned())
 }
@@ -49,7 +49,7 @@ pub(crate) fn below_mount(subject: &LabelState, mount: &Object<Mount>, label: &L
         subject,
         format!(
             "may not give that label to a file in {}",
-            mount.grant().site
+            mount.grant().location
         ),
     )
     .because(

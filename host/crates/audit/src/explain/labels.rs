@@ -92,7 +92,8 @@ pub(super) fn flow_down(
         .map(|written| {
             let line =
                 written.line_with("secrecy", &tags, &naming(policy, &tags, subject.bindings()));
-            edit(policy, grant.site(), &line).only_if("nothing with a lower label needs to read it")
+            edit(policy, grant.location(), &line)
+                .only_if("nothing with a lower label needs to read it")
         });
     let fix = match tags.intersection(subject.start.secrecy()).is_empty() {
         true => acting_lower(subject, &tags, "do that"),
@@ -276,7 +277,7 @@ fn raising_ceiling(
                 if uncleared.is_empty() {
                     words = words.or(remedies::for_client(policy, unaccepted, client));
                 } else {
-                    let domain = locate(policy, &subject.domain.site);
+                    let domain = locate(policy, &subject.domain.location);
                     words = words.or(format!(
                         "add it to `clearance` in {domain}, and ask as a client that accepts it"
                     ));
@@ -326,7 +327,7 @@ fn raising_singleton(subject: &LabelState, tags: &TagSet) -> PolicyChange {
     let line = domain
         .secrecy
         .line_with("secrecy", tags, &Bindings::default());
-    edit(&subject.policy, &domain.site, &line).only_if(format!(
+    edit(&subject.policy, &domain.location, &line).only_if(format!(
         "all of its clients accept {tags}, and all that it writes may have it"
     ))
 }

@@ -23,7 +23,7 @@ pub(crate) use stores::*;
 use difc_label::{Label, TagSet};
 use difc_monitor::{Audience, LabelState, Object};
 use difc_policy::{
-    Auth, AuthKind, Bindings, Domain, Grant, Placeholder, Policy, ProxyLogin, Route, Site,
+    Auth, AuthKind, Bindings, Domain, Grant, Location, Placeholder, Policy, ProxyLogin, Route,
     toml_list,
 };
 
@@ -38,11 +38,11 @@ pub(crate) fn stranger(policy: &Policy, auth: &Auth, login: &ProxyLogin, peer: I
     let fix: Advice = if peer.is_loopback() {
         let proxies = login.proxies.iter().map(ToString::to_string);
         let line = format!("proxies = {}", toml_list(proxies.chain([peer.to_string()])));
-        (edit(policy, &auth.site, &line).only_if("your login proxy runs on this machine"))
+        (edit(policy, &auth.location, &line).only_if("your login proxy runs on this machine"))
             .noting("Any program here can then log in as anyone")
             .into()
     } else {
-        let auth = locate(policy, &auth.site);
+        let auth = locate(policy, &auth.location);
         format!("send the request through your login proxy. Only that proxy's address belongs in `proxies` in {auth}").into()
     };
     Record::new(Kind::Refusal, SERVER, "ignored an identity header")
@@ -74,9 +74,13 @@ pub(crate) fn not_in_role(policy: &Policy, route: &Route, client: &Bindings) -> 
         .find(|role| role.accepts.is_empty() && role.vouches.is_empty())
         .map(|role| {
             let users = role.users.iter().map(String::as_str).chain([&**user]);
-            edit(policy, &role.site, &format!("users = {}", toml_list(users)))
-                .only_if("this user belongs there")
-                .noting("The user can then use every route that names the role")
+            edit(
+                policy,
+                &role.location,
+                &format!("users = {}", toml_list(users)),
+            )
+            .only_if("this user belongs there")
+            .noting("The user can then use every route that names the role")
         });
     record
         .with_text(user)
@@ -125,7 +129,7 @@ pub(crate) fn above_singleton(
         .tags(tags)
 }
 
-pub(crate) fn withheld(subject: &LabelState, object: &Site) -> Record {
+pub(crate) fn withheld(subject: &LabelState, object: &Location) -> Record {
     denial(subject, format!("may not use {object}")).because(
         11,
         "`init` runs once for everyone, and this grant has a placeholder",
@@ -143,7 +147,7 @@ pub(crate) fn late_checkpoint(subject: &LabelState) -> Record {
 }
 
 pub(crate) fn repeated_random(subject: &LabelState, state: &str) -> Record {
-    let (policy, site) = (&subject.policy, &subject.domain.site);
+    let (policy, location) = (&subject.policy, &subject.domain.location);
     denial(subject, format!("may not share {state}"))
         .because(
             11,
@@ -152,7 +156,7 @@ pub(crate) fn repeated_random(subject: &LabelState, state: &str) -> Record {
         .fix(
             Advice::from("have the guest draw them afterwards").or(edit(
                 policy,
-                site,
+                location,
                 "repeat_random = true",
             )
             .only_if("nothing needs them to differ or to be secret")),
@@ -160,19 +164,19 @@ pub(crate) fn repeated_random(subject: &LabelState, state: &str) -> Record {
 }
 
 pub(crate) fn read_only(subject: &LabelState, object: &Object<dyn Grant>) -> Record {
-    let site = object.grant().site();
+    let location = object.grant().location();
     let fits = subject.may_influence(object)
         && object
             .label()
             .secrecy()
             .is_subset(subject.ceiling.secrecy());
     let fix: Advice = match fits {
-        true => edit(&subject.policy, site, "writable = true")
+        true => edit(&subject.policy, location, "writable = true")
             .noting("Each domain that is granted it can then change it")
             .into(),
         false => "have the guest write elsewhere, since that label would refuse it too".into(),
     };
-    denial(subject, format!("may not write to {site}"))
+    denial(subject, format!("may not write to {location}"))
         .because(2, "it is read-only")
         .fix(fix)
 }
@@ -183,7 +187,7 @@ pub(crate) fn write_down(
     from: &Label,
     to: &Label,
 ) -> Record {
-    let summary = format!("may not write to {}", object.grant().site());
+    let summary = format!("may not write to {}", object.grant().location());
     flow_down(subject, summary, 8, object, from, to)
 }
 
@@ -230,11 +234,11 @@ fn turned_away(route: &Route) -> Record {
 }
 
 fn instance_per_label(policy: &Policy, singleton: &Domain) -> PolicyChange {
-    edit(policy, &singleton.site, "reuse = \"label\"")
+    edit(policy, &singleton.location, "reuse = \"label\"")
         .noting("Each label then has an instance of its own, and they share no memory")
 }
 
 /// `line` is `key = value`.
-fn edit(policy: &Policy, table: &Site, line: &str) -> PolicyChange {
+fn edit(policy: &Policy, table: &Location, line: &str) -> PolicyChange {
     PolicyChange::of(vec![Edit::of_table(policy, table, line)])
 }

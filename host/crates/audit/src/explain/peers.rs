@@ -66,7 +66,7 @@ pub(crate) fn no_socket(subject: &LabelState, url: &SocketUrl, key: &str) -> Rec
 
 /// A lookup does not say which port the guest will want, so there is no edit to offer.
 pub(crate) fn no_name(subject: &LabelState, name: &str) -> Record {
-    let domain = locate(&subject.policy, &subject.domain.site);
+    let domain = locate(&subject.policy, &subject.domain.location);
     denial(subject, "may not look up a name")
         .because(2, "no tcp:// or udp:// grant names it")
         .fix(unnamed_network(subject, "urls"))
@@ -76,7 +76,7 @@ pub(crate) fn no_name(subject: &LabelState, name: &str) -> Record {
 }
 
 pub(crate) fn not_a_command(subject: &LabelState, network: &Network) -> Record {
-    denial(subject, format!("may not listen on {}", network.site))
+    denial(subject, format!("may not listen on {}", network.location))
         .because(
             8,
             "only a command may, since taking a connection hides it from other instances",
@@ -86,7 +86,7 @@ pub(crate) fn not_a_command(subject: &LabelState, network: &Network) -> Record {
 
 pub(crate) fn cut_socket(subject: &LabelState, network: &Network, tags: TagSet) -> Record {
     let mut record = cut_upload(subject, network, tags);
-    record.summary = format!("may not keep a socket to {}", network.site);
+    record.summary = format!("may not keep a socket to {}", network.location);
     record
 }
 
@@ -98,7 +98,7 @@ pub(crate) fn not_allowed(
 ) -> Record {
     let record = denial(
         subject,
-        format!("may not send this request to {}", network.site),
+        format!("may not send this request to {}", network.location),
     );
     if network.never_allows(method) {
         return record.because(
@@ -108,14 +108,14 @@ pub(crate) fn not_allowed(
     }
     let record = record
         .because(2, "`allow` does not list its method and path")
-        .fix(naming_it(subject, "allow", &network.site));
+        .fix(naming_it(subject, "allow", &network.location));
     let Some(rule) = rule_for(method, uri.path()) else {
         return record
             .fix_from_text("have the guest use a method and a path that `allow` can spell");
     };
     let listed = network.allow.iter().flatten().map(|rule| &rule.written);
     let line = format!("allow = {}", toml_list(listed.chain([&rule])));
-    let allowing = edit(&subject.policy, &network.site, &line)
+    let allowing = edit(&subject.policy, &network.location, &line)
         .noting("Each domain that is granted it can then send that request");
     let unaccepted = unaccepted(subject, &network.accepts);
     record.fix_from_text(
@@ -128,7 +128,7 @@ pub(crate) fn not_allowed(
 }
 
 pub(crate) fn peer_refuses(subject: &LabelState, network: &Network, tags: TagSet) -> Record {
-    denial(subject, format!("may not send to {}", network.site))
+    denial(subject, format!("may not send to {}", network.location))
         .because(1, "the peer does not accept")
         .fix(sending_lower(subject, &tags).or(accepting(subject, network, &tags)))
         .tags(tags)
@@ -136,18 +136,18 @@ pub(crate) fn peer_refuses(subject: &LabelState, network: &Network, tags: TagSet
 
 pub(crate) fn cut_upload(subject: &LabelState, network: &Network, tags: TagSet) -> Record {
     let mut record = peer_refuses(subject, network, tags);
-    record.summary = format!("may not finish an upload to {}", network.site);
+    record.summary = format!("may not finish an upload to {}", network.location);
     record.because(5, "its label rose, and the peer does not accept")
 }
 
 pub(crate) fn forbidden_address(guest: &LabelState, network: &Network, why: Forbidden) -> Record {
-    let record = denial(guest, format!("may not connect to {}", network.site));
+    let record = denial(guest, format!("may not connect to {}", network.location));
     match why {
         Forbidden::OwnListener => record.because(2, "that is this host's own address"),
         Forbidden::PrivateThroughName => record
             .because(2, "its name resolves to a private address")
             .fix(
-                edit(&guest.policy, &network.site, "private = true")
+                edit(&guest.policy, &network.location, "private = true")
                     .only_if("you mean that name to lead into your own network"),
             ),
     }
@@ -166,7 +166,7 @@ fn some_network(
     if is_link_local(host) {
         return "have the guest use another address, since a cloud machine keeps its credentials at such a one".into();
     }
-    if policy.is_bare_command() {
+    if policy.is_standalone() {
         return format!("run it under a policy that grants it a network with {line}").into();
     }
     let (name, network, unaccepted) = match policy.networks.iter().find(|network| has_it(network)) {
@@ -194,7 +194,7 @@ fn some_network(
     };
     let granted = subject.domain.networks.iter().map(|network| &network.name);
     let line = format!("networks = {}", toml_list(granted.chain([&name])));
-    let granting = edit(policy, &subject.domain.site, &line);
+    let granting = edit(policy, &subject.domain.location, &line);
     sending_lower(subject, &unaccepted).or(network.and(granting))
 }
 
@@ -213,7 +213,7 @@ fn rule_for(method: &Method, path: &str) -> Option<String> {
 
 /// For an address that the reader may not be shown.
 fn unnamed_network(subject: &LabelState, key: &str) -> String {
-    let domain = locate(&subject.policy, &subject.domain.site);
+    let domain = locate(&subject.policy, &subject.domain.location);
     format!(
         "grant {domain} a network that has it in `{key}`; {}",
         where_it_is_named(subject)
@@ -227,7 +227,7 @@ fn sending_lower(subject: &LabelState, unaccepted: &TagSet) -> Advice {
 }
 
 fn accepting(subject: &LabelState, network: &Network, tags: &TagSet) -> PolicyChange {
-    let set = |line: &str| edit(&subject.policy, &network.site, line);
+    let set = |line: &str| edit(&subject.policy, &network.location, line);
     accepting_peer(
         subject,
         [&network.accepts, &network.response_secrecy],

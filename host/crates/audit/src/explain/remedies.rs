@@ -3,7 +3,7 @@
 
 use difc_label::{Member, Tag, TagSet};
 use difc_monitor::{LabelState, Who};
-use difc_policy::{Bindings, Placeholder, Policy, Site, Tags};
+use difc_policy::{Bindings, Location, Placeholder, Policy, Tags};
 
 use super::{Advice, PolicyChange, edit, locate};
 
@@ -24,7 +24,7 @@ pub(super) fn acting_lower(subject: &LabelState, tags: &TagSet, act: &str) -> Ad
 pub(super) fn for_client(policy: &Policy, tags: &TagSet, client: &Bindings) -> Advice {
     let accepting_roles: Vec<_> = (policy.roles.iter())
         .filter(|role| tags.is_subset(&role.accepts.as_allowance(client)))
-        .map(|role| role.site.to_string())
+        .map(|role| role.location.to_string())
         .collect();
     let as_member = (!accepting_roles.is_empty())
         .then(|| format!("ask as a member of {}", accepting_roles.join(" or ")));
@@ -59,7 +59,7 @@ pub(super) fn accepting_own(
     let of_login = naming_by(policy, tags, client, |name| {
         matches!(name, Placeholder::User | Placeholder::Claim(_))
     });
-    let (site, line) = match &policy.auth {
+    let (location, line) = match &policy.auth {
         _ if are_all(&of_connection) => {
             let accepts = &policy.settings.anonymous_accepts;
             (
@@ -68,12 +68,15 @@ pub(super) fn accepting_own(
             )
         }
         Some(auth) if are_all(&of_login) => (
-            &auth.site,
+            &auth.location,
             auth.accepts.line_with("accepts", tags, &of_login),
         ),
         _ => return None,
     };
-    Some(edit(policy, site, &line).only_if("each client may see all that is labelled as its own"))
+    Some(
+        edit(policy, location, &line)
+            .only_if("each client may see all that is labelled as its own"),
+    )
 }
 
 /// The edit with which a network or a function takes `tags`.
@@ -131,7 +134,11 @@ pub(super) fn granting(subject: &LabelState, key: &str, tags: &TagSet) -> Option
         return None;
     }
     let change = general_or_spelt(&naming(policy, tags, subject.bindings()), |names| {
-        edit(policy, &domain.site, &written.line_with(key, tags, names))
+        edit(
+            policy,
+            &domain.location,
+            &written.line_with(key, tags, names),
+        )
     });
     Some(match needs_trust {
         true => change.only_if(format!("you trust this component with all of {tags}")),
@@ -157,7 +164,7 @@ pub(super) fn instead_of_granting(subject: &LabelState, key: &str) -> Advice {
 }
 
 /// For a name that the guest chose, and that the reader may not be shown.
-pub(super) fn naming_it(subject: &LabelState, key: &str, table: &Site) -> Advice {
+pub(super) fn naming_it(subject: &LabelState, key: &str, table: &Location) -> Advice {
     let table = locate(&subject.policy, table);
     format!(
         "add it to `{key}` in {table}; {}",

@@ -64,7 +64,11 @@ fn ungranted(
     asked: &str,
     table: Option<&String>,
 ) -> Record {
-    let (policy, site, key) = (&subject.policy, &subject.domain.site, format!("{kind}s"));
+    let (policy, location, key) = (
+        &subject.policy,
+        &subject.domain.location,
+        format!("{kind}s"),
+    );
     let line = format!(
         "{key} = {}",
         toml_list(
@@ -75,7 +79,7 @@ fn ungranted(
     );
     let record = denial(subject, format!("may not open a {kind}"))
         .because(2, "no grant names it")
-        .fix(naming_it(subject, &key, site))
+        .fix(naming_it(subject, &key, location))
         .with_text(asked);
     let buckets = policy
         .buckets
@@ -92,6 +96,6 @@ fn ungranted(
         Some((.., opened_as)) if table.is_none() => {
             record.fix_from_text(format!("have the guest open it as `{opened_as}`"))
         }
-        _ => record.fix_from_text(edit(policy, site, &line)),
+        _ => record.fix_from_text(edit(policy, location, &line)),
     }
 }

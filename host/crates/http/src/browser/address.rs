@@ -1,6 +1,8 @@
 //! Where an address that a reply has written leads, read as a browser reads it.
 
-use difc_policy::{Bindings, Destination, OWN_SEGMENT, Place, Policy, RequestPath, Route, Target};
+use difc_policy::{
+    Bindings, Destination, DestinationKind, OWN_SEGMENT, Policy, RequestPath, Route, Target,
+};
 use encoding_rs::Encoding;
 use http::Uri;
 use url::{Position, Url};
@@ -43,27 +45,27 @@ impl Base {
         if !is_own {
             return Destination {
                 address: url.to_string(),
-                place: Place::OtherSite,
+                kind: DestinationKind::OtherSite,
             };
         }
         let hostname = self.0.host_str().unwrap_or_default();
-        let place = match RequestPath::parse(url.path()) {
-            Some(path) if path.starts_with(OWN_SEGMENT) => Place::Host,
+        let kind = match RequestPath::parse(url.path()) {
+            Some(path) if path.starts_with(OWN_SEGMENT) => DestinationKind::Host,
             Some(path) => match routing::find(policy, hostname, &path, &mut client) {
-                Ok(route) => Place::Route {
+                Ok(route) => DestinationKind::Route {
                     route,
                     bindings: client,
                     is_exact: url.query().or(url.fragment()).is_none()
                         && is_routes_own(route, &path, url.path()),
                 },
-                Err(_) => Place::Unrouted,
+                Err(_) => DestinationKind::Unrouted,
             },
-            None => Place::Unrouted,
+            None => DestinationKind::Unrouted,
         };
         Destination {
             // Two slashes would name another site.
             address: format!("/{}", url[Position::BeforePath..].trim_start_matches('/')),
-            place,
+            kind,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A redirect is a request that the guest makes through the browser.
 
-use difc_policy::Place;
+use difc_policy::DestinationKind;
 use encoding_rs::UTF_8;
 use http::header::LOCATION;
 use http::{HeaderMap, HeaderValue, StatusCode};
@@ -36,8 +36,8 @@ impl Confinement<'_> {
         let there = base.join(written, UTF_8)?;
         let to = base.locate(&self.deployment.policy, page.client(), &there);
         page.may_redirect_to(&to, status, written).then_some(())?;
-        let allowed = match to.place {
-            Place::Route { .. } => self.login.marked(to.address),
+        let allowed = match to.kind {
+            DestinationKind::Route { .. } => self.login.marked(to.address),
             _ => to.address,
         };
         // The path alone would lead back to plain HTTP.

@@ -110,9 +110,9 @@ fn words(deployment: &Deployment, secrecy: &TagSet, site: Option<&Url>) -> (&'st
             under another login. Whatever its address holds would become yours.</p>";
         return ("The login has changed", words.to_owned());
     }
-    let glossary = &deployment.policy.glossary;
+    let declared = &deployment.policy.tags;
     let item = |tag| {
-        let meaning = glossary.meaning(tag).filter(|meaning| !meaning.is_empty());
+        let meaning = declared.meaning(tag).filter(|meaning| !meaning.is_empty());
         let meaning = meaning.map(|meaning| format!(": {}", escaped(meaning)));
         format!(
             "<li><b>{}</b>{}",

@@ -31,7 +31,7 @@ fn a_guest_that_must_keep_its_integrity_calls_only_a_function_whose_results_have
     let tracker = fixture.start(vouched());
     let calls = |name| {
         let mut functions = fixture.policy.functions.iter();
-        let function = functions.find(|function| function.site.table == name);
+        let function = functions.find(|function| function.location.table == name);
         tracker.call_function(function.unwrap()).is_ok()
     };
     assert_eq!(

@@ -20,7 +20,9 @@ use difc_audit::Audit;
 use difc_audit::terminal::Terminal;
 use difc_label::{Label, Privileges, Tag, TagSet};
 use difc_monitor::*;
-use difc_policy::{Bindings, Destination, Domain, Grant, Place, Placeholder, Policy, Transport};
+use difc_policy::{
+    Bindings, Destination, DestinationKind, Domain, Grant, Placeholder, Policy, Transport,
+};
 
 const POLICY: &str = "version = 1
 tags = { pay = '', checked = '', 'user:*' = '' }
@@ -464,7 +466,7 @@ fn a_secret_page_that_may_post_to_every_route_may_still_post_to_no_other_site() 
     // A public page may post there, and may not take the answer in.
     let there = Destination {
         address: "/".into(),
-        place: Place::Route {
+        kind: DestinationKind::Route {
             route,
             bindings,
             is_exact: true,

@@ -13,10 +13,10 @@ pub(super) fn check(policy: &Policy) -> Result<(), Problem> {
             if let Some(call) = caller.calls.iter().find(|call| call.name == kept.name) {
                 let message = format!(
                     "calls run in a cycle from {} to {} and back, so its instance would wait for itself",
-                    kept.site, caller.site
+                    kept.location, caller.location
                 );
                 return Err(Problem::new(call.span.clone(), message)
-                    .related(&kept.site.span, "this one keeps its instances")
+                    .related(&kept.location.span, "this one keeps its instances")
                     .help("give it `reuse = \"request\"`, or send it a message instead"));
             }
         }

@@ -25,7 +25,7 @@ struct Folder<'a> {
 }
 
 pub(super) fn check(policy: &Policy) -> Result<(), Problem> {
-    if policy.is_bare_command() {
+    if policy.is_standalone() {
         return Ok(());
     }
     let folders = folders(policy);
@@ -67,7 +67,7 @@ fn check_outside_migrations(policy: &Policy, folder: &Folder<'_>) -> Result<(), 
             database.migrations_span.clone(),
             format!(
                 "{} has a label and lies within the migrations of {}",
-                folder.title, database.site
+                folder.title, database.location
             ),
         )
         .help("keep the two apart")),
@@ -206,7 +206,7 @@ fn with_folder_names<'a>(
 
 fn folders(policy: &Policy) -> Vec<Folder<'_>> {
     let mounts = policy.mounts.iter().map(|mount| Folder {
-        title: mount.site.to_string(),
+        title: mount.location.to_string(),
         path: &mount.host,
         secrecy: &mount.secrecy,
         integrity: Some(&mount.integrity),
@@ -248,11 +248,11 @@ fn trusted_files(policy: &Policy) -> Vec<(String, HostPath)> {
     let own = policy.source().file.iter();
     let mut files: Vec<_> = own.map(|file| described("the policy", file)).collect();
     for domain in &policy.domains {
-        let what = format!("the component of {}", domain.site);
+        let what = format!("the component of {}", domain.location);
         files.push(described(&what, &domain.component));
     }
     for database in &policy.databases {
-        let what = format!("the migrations of {}", database.site);
+        let what = format!("the migrations of {}", database.location);
         files.push(described(&what, &database.migrations));
     }
     files.extend(policy.jwks_file().map(|file| described("the `jwks`", file)));

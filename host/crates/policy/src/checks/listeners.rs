@@ -13,12 +13,12 @@ pub(super) fn check(policy: &Policy) -> Result<(), Problem> {
                     let url = SocketUrl::of(listener.0, listener.1);
                     let message = format!(
                         "{other} and {} are both granted {url} to listen on",
-                        domain.site
+                        domain.location
                     );
                     let help = "give each an address of its own";
-                    return Err(network.site.problem(message).help(help));
+                    return Err(network.location.problem(message).help(help));
                 }
-                taken.push((listener, &domain.site));
+                taken.push((listener, &domain.location));
             }
         }
     }

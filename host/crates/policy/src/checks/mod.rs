@@ -12,8 +12,11 @@ use crate::problem::Problem;
 
 pub(crate) fn check(policy: &Policy) -> Result<(), Problem> {
     if let (None, Some(role)) = (&policy.auth, policy.roles.first()) {
-        let message = format!("{} needs a login, and the policy has no [auth]", role.site);
-        return Err(role.site.problem(message));
+        let message = format!(
+            "{} needs a login, and the policy has no [auth]",
+            role.location
+        );
+        return Err(role.location.problem(message));
     }
     cycles::check(policy)?;
     listeners::check(policy)?;

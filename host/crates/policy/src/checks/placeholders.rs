@@ -52,18 +52,19 @@ fn runs_for_everyone(
     placeholder: &Placeholder,
     span: &Span,
 ) -> Result<(), Problem> {
-    let site = &domain.site;
+    let location = &domain.location;
     if domain.reuse == Reuse::Singleton {
-        let message = format!("{site} is a singleton, so it cannot depend on `{placeholder}`");
+        let message = format!("{location} is a singleton, so it cannot depend on `{placeholder}`");
         return Err(Problem::new(span.clone(), message)
-            .related(&site.span, "one instance for every client")
+            .related(&location.span, "one instance for every client")
             .help("`reuse = \"label\"` keeps an instance for each label"));
     }
     if has_default(policy, placeholder) {
         return Ok(());
     }
-    let message = format!("{site} has `start = true`, so nothing gives `{placeholder}` a value");
-    Err(Problem::new(span.clone(), message).related(&site.span, "it runs for no client"))
+    let message =
+        format!("{location} has `start = true`, so nothing gives `{placeholder}` a value");
+    Err(Problem::new(span.clone(), message).related(&location.span, "it runs for no client"))
 }
 
 fn is_captured(placeholder: &Placeholder, span: &Span, route: &Route) -> Result<(), Problem> {
@@ -71,7 +72,10 @@ fn is_captured(placeholder: &Placeholder, span: &Span, route: &Route) -> Result<
         Placeholder::Path(name) if !route.pattern.captures().any(|held| held == name) => {
             let message = format!("{} has no segment `{{{name}}}`", route.title());
             Err(Problem::new(span.clone(), message)
-                .related(&route.site.span, "this route would leave it with no value")
+                .related(
+                    &route.location.span,
+                    "this route would leave it with no value",
+                )
                 .suggest(name, route.pattern.captures().map(|held| &**held)))
         }
         _ => Ok(()),
@@ -80,31 +84,31 @@ fn is_captured(placeholder: &Placeholder, span: &Span, route: &Route) -> Result<
 
 fn path_tags_are_checked(route: &Route, domain: &Domain) -> Result<(), Problem> {
     let privileges = domain.privilege_lists();
-    let lists = (privileges.into_iter().map(|tags| (&domain.site, tags)))
-        .chain(domain.functions.iter().map(|f| (&f.site, &f.accepts)))
-        .chain(domain.networks.iter().map(|n| (&n.site, &n.accepts)))
-        .chain(domain.mounts.iter().map(|m| (&m.site, &m.secrecy)));
+    let lists = (privileges.into_iter().map(|tags| (&domain.location, tags)))
+        .chain(domain.functions.iter().map(|f| (&f.location, &f.accepts)))
+        .chain(domain.networks.iter().map(|n| (&n.location, &n.accepts)))
+        .chain(domain.mounts.iter().map(|m| (&m.location, &m.secrecy)));
     let from_path = |tag: &TagTemplate| matches!(tag.placeholder(), Some(Placeholder::Path(_)));
     let is_vouched = |tag: &TagTemplate| route.integrity.iter().any(|(own, _)| own == tag);
     let mut endorsed = domain.endorsements().into_iter().flat_map(Tags::iter);
     if let Some((tag, span)) = endorsed.find(|(tag, _)| from_path(tag) && !is_vouched(tag)) {
         let message = format!(
             "{} may endorse `{tag}`, which any client of {} can choose",
-            domain.site,
+            domain.location,
             route.title()
         );
         return Err(Problem::new(span.clone(), message)
             .help(format!("add \"{tag}\" to the route's `integrity`")));
     }
-    for (site, tags) in lists {
+    for (location, tags) in lists {
         let checked = |tag: &TagTemplate| route.secrecy.iter().any(|(own, _)| own == tag);
         if let Some((tag, span)) = tags.iter().find(|(tag, _)| from_path(tag) && !checked(tag)) {
             let message = format!(
-                "{site} is given `{tag}`, but {} does not check that the client may have it",
+                "{location} is given `{tag}`, but {} does not check that the client may have it",
                 route.title()
             );
             return Err(Problem::new(span.clone(), message)
-                .related(&route.site.span, "any client can choose this path")
+                .related(&route.location.span, "any client can choose this path")
                 .help(format!("add \"{tag}\" to the route's `secrecy`")));
         }
     }
@@ -119,11 +123,11 @@ fn path_folders_are_checked(route: &Route, domain: &Domain) -> Result<(), Proble
             {
                 let message = format!(
                     "{} lets any client of {} choose its folder",
-                    mount.site,
+                    mount.location,
                     route.title()
                 );
                 return Err(Problem::new(mount.host.span.clone(), message)
-                    .related(&route.site.span, "any client can choose this path")
+                    .related(&route.location.span, "any client can choose this path")
                     .help(format!(
                         "put a tag with `{chosen}` in the `secrecy` of both the mount and the route"
                     )));

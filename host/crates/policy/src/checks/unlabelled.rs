@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::policy::Policy;
-use crate::problem::{Problem, Site, Span};
+use crate::problem::{Location, Problem, Span};
 use crate::syntax::template::{TagTemplate, Tags};
 use crate::tables::Route;
 
@@ -11,12 +11,12 @@ pub(super) fn check(policy: &Policy) -> Result<(), Problem> {
     policy.routes.iter().try_for_each(requests_are_labelled)?;
     let networks = (policy.networks.iter())
         .filter(|network| !network.is_response_secrecy_written)
-        .map(|network| (&network.site, &network.accepts));
+        .map(|network| (&network.location, &network.accepts));
     let functions = (policy.functions.iter())
         .filter(|function| !function.is_response_secrecy_written)
-        .map(|function| (&function.site, &function.accepts));
+        .map(|function| (&function.location, &function.accepts));
     let mut peers = networks.chain(functions);
-    peers.try_for_each(|(site, accepts)| serves_one_owner(site, accepts))
+    peers.try_for_each(|(location, accepts)| serves_one_owner(location, accepts))
 }
 
 /// A `dir` takes in nothing, and a domain's own `secrecy` labels each request that it gets.
@@ -26,14 +26,14 @@ fn requests_are_labelled(route: &Route) -> Result<(), Problem> {
         return Ok(());
     }
     let message = format!("{} needs a login but has no `secrecy`", route.title());
-    Err(route.site.problem(message).help(
+    Err(route.location.problem(message).help(
         "the guest could pass on what users send; add `secrecy = [\"user:{auth.user}\"]`, \
          or `secrecy = []` if that is meant to be public",
     ))
 }
 
 /// A peer with no `response_secrecy` may accept the data of only one member of each family.
-fn serves_one_owner(site: &Site, accepts: &Tags) -> Result<(), Problem> {
+fn serves_one_owner(location: &Location, accepts: &Tags) -> Result<(), Problem> {
     let Some((tag, span)) = several_members(accepts) else {
         return Ok(());
     };
@@ -41,7 +41,7 @@ fn serves_one_owner(site: &Site, accepts: &Tags) -> Result<(), Problem> {
         TagTemplate::Everything => "`response_secrecy`".to_owned(),
         _ => format!("`response_secrecy = [\"{tag}\"]`"),
     };
-    let message = format!("{site} accepts `{tag}` but has no `response_secrecy`");
+    let message = format!("{location} accepts `{tag}` but has no `response_secrecy`");
     Err(Problem::new(span.clone(), message).help(format!(
         "it could repeat to one user what another sent; add {label}, \
          or `response_secrecy = []` if its answers are public"

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::description::Reuse;
 use crate::policy::Policy;
-use crate::problem::{Problem, Site};
+use crate::problem::{Location, Problem};
 use crate::syntax::template::{TagTemplate, Tags};
 use crate::tables::{Domain, Route};
 
@@ -30,9 +30,9 @@ fn find_all(policy: &Policy) -> Vec<Problem> {
         if routes.is_empty() && !is_reached_otherwise && !policy.routes.is_empty() {
             let message = format!(
                 "no route leads to {}, so `serve` never runs it",
-                domain.site
+                domain.location
             );
-            found.push(domain.site.problem(message));
+            found.push(domain.location.problem(message));
         } else if !is_reached_otherwise && domain.declassify.is_empty() && !routes.is_empty() {
             let routed = RoutedDomain {
                 policy,
@@ -62,30 +62,37 @@ impl RoutedDomain<'_> {
         let domain = self.domain;
         let mut found = Vec::new();
         for mount in &domain.mounts {
-            found.extend(self.object(&mount.site, &mount.secrecy, mount.writable));
+            found.extend(self.object(&mount.location, &mount.secrecy, mount.writable));
         }
         for bucket in &domain.buckets {
             let fixed = bucket.secrecy.as_ref();
-            found.extend(fixed.and_then(|tags| self.object(&bucket.site, tags, bucket.writable)));
+            found.extend(
+                fixed.and_then(|tags| self.object(&bucket.location, tags, bucket.writable)),
+            );
         }
         for network in &domain.networks {
             if !network.listen.is_empty() {
-                let message = format!("{} can never listen on {}", domain.site, network.site);
+                let message = format!(
+                    "{} can never listen on {}",
+                    domain.location, network.location
+                );
                 let help = "only a command listens; set `start = true`";
-                found.push(network.site.problem(message).help(help));
+                found.push(network.location.problem(message).help(help));
             }
-            let unusable = self.never_sends_to(&network.site, &network.accepts, "send to");
-            found.extend(unusable.or(self.never_reads(&network.site, &network.response_secrecy)));
+            let unusable = self.never_sends_to(&network.location, &network.accepts, "send to");
+            found.extend(
+                unusable.or(self.never_reads(&network.location, &network.response_secrecy)),
+            );
         }
         found
     }
 
-    fn object(&self, site: &Site, secrecy: &Tags, writable: bool) -> Option<Problem> {
-        let never_writes = || self.never_sends_to(site, secrecy, "write to");
-        (self.never_reads(site, secrecy)).or_else(|| never_writes().filter(|_| writable))
+    fn object(&self, location: &Location, secrecy: &Tags, writable: bool) -> Option<Problem> {
+        let never_writes = || self.never_sends_to(location, secrecy, "write to");
+        (self.never_reads(location, secrecy)).or_else(|| never_writes().filter(|_| writable))
     }
 
-    fn never_reads(&self, site: &Site, secrecy: &Tags) -> Option<Problem> {
+    fn never_reads(&self, location: &Location, secrecy: &Tags) -> Option<Problem> {
         let domain = self.domain;
         secrecy.iter().find_map(|(tag, span)| {
             let is_singleton = domain.reuse == Reuse::Singleton;
@@ -103,21 +110,21 @@ impl RoutedDomain<'_> {
             } else {
                 return None;
             };
-            let message = format!("{} can never read {site}", domain.site);
+            let message = format!("{} can never read {location}", domain.location);
             Some(Problem::new(span.clone(), message).help(help))
         })
     }
 
-    fn never_sends_to(&self, site: &Site, accepts: &Tags, verb: &str) -> Option<Problem> {
+    fn never_sends_to(&self, location: &Location, accepts: &Tags, verb: &str) -> Option<Problem> {
         let refused = |route: &&Route| {
             let mut start = route.secrecy.iter().chain(self.domain.secrecy.iter());
             start.find(|(tag, _)| !accepts.may_cover(tag)).cloned()
         };
         let refused: Option<Vec<_>> = self.routes.iter().map(refused).collect();
         let (tag, span) = refused?.into_iter().next()?;
-        let message = format!("{} can never {verb} {site}", self.domain.site);
+        let message = format!("{} can never {verb} {location}", self.domain.location);
         let note = format!("it starts with `{tag}`, which may not go there");
-        Some(site.problem(message).related(&span, note))
+        Some(location.problem(message).related(&span, note))
     }
 }
 
@@ -132,13 +139,17 @@ fn granted_to_nobody(policy: &Policy) -> Vec<Problem> {
             !grants.any(|grant| Arc::ptr_eq(grant, table))
         })
     }
-    (unused(&policy.mounts, policy, |d| &d.mounts).map(|mount| &mount.site))
-        .chain(unused(&policy.networks, policy, |d| &d.networks).map(|network| &network.site))
-        .chain(unused(&policy.buckets, policy, |d| &d.buckets).map(|bucket| &bucket.site))
-        .chain(unused(&policy.databases, policy, |d| &d.databases).map(|database| &database.site))
-        .chain(unused(&policy.mailboxes, policy, |d| &d.receives).map(|mailbox| &mailbox.site))
-        .chain(unused(&policy.functions, policy, |d| &d.functions).map(|function| &function.site))
-        .map(|site| site.problem(format!("no domain is granted {site}")))
+    (unused(&policy.mounts, policy, |d| &d.mounts).map(|mount| &mount.location))
+        .chain(unused(&policy.networks, policy, |d| &d.networks).map(|network| &network.location))
+        .chain(unused(&policy.buckets, policy, |d| &d.buckets).map(|bucket| &bucket.location))
+        .chain(
+            unused(&policy.databases, policy, |d| &d.databases).map(|database| &database.location),
+        )
+        .chain(unused(&policy.mailboxes, policy, |d| &d.receives).map(|mailbox| &mailbox.location))
+        .chain(
+            unused(&policy.functions, policy, |d| &d.functions).map(|function| &function.location),
+        )
+        .map(|location| location.problem(format!("no domain is granted {location}")))
         .collect()
 }
 
@@ -147,9 +158,9 @@ fn unexpanded_placeholder(domain: &Domain) -> Option<Problem> {
     let looks_filled = |value: &str| starts.iter().any(|start| value.contains(start));
     let mut values = domain.env.iter().chain(&domain.config);
     let (name, _) = values.find(|(_, value)| looks_filled(value))?;
-    let message = format!("`{name}` in {} is passed as it is written", domain.site);
+    let message = format!("`{name}` in {} is passed as it is written", domain.location);
     let help = "`env` and `config` have no placeholders; the header `difc-user` names the user";
-    Some(domain.site.problem(message).help(help))
+    Some(domain.location.problem(message).help(help))
 }
 
 fn closed_to_everyone(policy: &Policy, route: &Route) -> Option<Problem> {

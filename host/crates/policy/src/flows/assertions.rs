@@ -57,7 +57,9 @@ impl Policy {
                 continue;
             };
             let message = format!("an assertion fails: {what}");
-            let mut text = self.refusal(&assertion.site.problem(message)).to_string();
+            let mut text = self
+                .refusal(&assertion.location.problem(message))
+                .to_string();
             for Step { at, line, action } in steps {
                 let place = line
                     .map(|line| format!(" ({}:{line})", self.name()))

@@ -7,7 +7,7 @@ use super::groups::{self, Group};
 use super::report::Step;
 use crate::description::Browser;
 use crate::policy::Policy;
-use crate::problem::Site;
+use crate::problem::Location;
 use crate::syntax::template::{TagTemplate, Tags};
 use crate::tables::{AuthKind, Domain, FileLabels, Mount, Route};
 
@@ -82,7 +82,7 @@ impl<'a> Graph<'a> {
             indices: HashMap::new(),
         };
         for (domain, group) in policy.domains.iter().zip(indices) {
-            graph.table(&domain.site, Kind::Domain(domain, group));
+            graph.table(&domain.location, Kind::Domain(domain, group));
         }
         for (at, domain) in policy.domains.iter().enumerate() {
             graph.add_calls_and_messages(at, domain);
@@ -92,7 +92,8 @@ impl<'a> Graph<'a> {
         for route in &policy.routes {
             graph.add_route(route);
         }
-        let granted = |mount: &'a Arc<Mount>| Some((graph.find(mount.site.path())?, &mount.host));
+        let granted =
+            |mount: &'a Arc<Mount>| Some((graph.find(mount.location.path())?, &mount.host));
         let mounts: Vec<_> = policy.mounts.iter().filter_map(granted).collect();
         for &(a, outer) in &mounts {
             for &(b, inner) in &mounts {
@@ -172,14 +173,14 @@ impl<'a> Graph<'a> {
             }
         }
         for mailbox in domain.mailboxes() {
-            let mailbox = self.table(&mailbox.site, Kind::Mailbox);
+            let mailbox = self.table(&mailbox.location, Kind::Mailbox);
             self.both_ways(at, mailbox, Edge::Passes, Edge::Passes);
         }
     }
 
     fn add_stores(&mut self, at: usize, domain: &'a Domain) {
-        let mut add = |site: &Site, secrecy, integrity, is_writable| {
-            let store = self.table(site, Kind::Store(secrecy, integrity));
+        let mut add = |location: &Location, secrecy, integrity, is_writable| {
+            let store = self.table(location, Kind::Store(secrecy, integrity));
             self.edge(store, at, Edge::Read);
             if is_writable {
                 self.edge(at, store, Edge::Write);
@@ -187,23 +188,33 @@ impl<'a> Graph<'a> {
         };
         for mount in &domain.mounts {
             let secrecy = Some(&mount.secrecy).filter(|_| mount.files != FileLabels::Stored);
-            add(&mount.site, secrecy, Some(&mount.integrity), mount.writable);
+            add(
+                &mount.location,
+                secrecy,
+                Some(&mount.integrity),
+                mount.writable,
+            );
         }
         for bucket in &domain.buckets {
             let secrecy = bucket.secrecy.as_ref();
             let integrity = secrecy.and(Some(&bucket.integrity));
-            add(&bucket.site, secrecy, integrity, bucket.writable);
+            add(&bucket.location, secrecy, integrity, bucket.writable);
         }
         for database in &domain.databases {
-            add(&database.site, None, None, true);
+            add(&database.location, None, None, true);
         }
     }
 
     fn add_exits(&mut self, at: usize, domain: &'a Domain) {
-        let mut add_peer = |site: &Site, detail: &str, accepts, answers| {
-            let exit = self.node(site.path(), detail, site.line, Kind::Exit(Some(accepts)));
-            let name = format!("answers of {}", site.path());
-            let answers = self.node(&name, detail, site.line, answers);
+        let mut add_peer = |location: &Location, detail: &str, accepts, answers| {
+            let exit = self.node(
+                location.path(),
+                detail,
+                location.line,
+                Kind::Exit(Some(accepts)),
+            );
+            let name = format!("answers of {}", location.path());
+            let answers = self.node(&name, detail, location.line, answers);
             self.edge(at, exit, Edge::Write);
             self.edge(answers, at, Edge::Read);
         };
@@ -214,11 +225,16 @@ impl<'a> Graph<'a> {
                 .chain(listening.map(|address| format!("listening on {address}")))
                 .collect();
             let answers = Kind::Answers(&network.response_secrecy, &network.response_integrity);
-            add_peer(&network.site, &urls.join(", "), &network.accepts, answers);
+            add_peer(
+                &network.location,
+                &urls.join(", "),
+                &network.accepts,
+                answers,
+            );
         }
         for function in &domain.functions {
             let results = Kind::Answers(&function.response_secrecy, &function.response_integrity);
-            add_peer(&function.site, "", &function.accepts, results);
+            add_peer(&function.location, "", &function.accepts, results);
         }
         let policy = self.policy;
         let shown = Kind::Exit(Some(&policy.settings.terminal_accepts));
@@ -235,10 +251,16 @@ impl<'a> Graph<'a> {
     }
 
     fn add_route(&mut self, route: &'a Route) {
-        let (title, line) = (route.title().replace("[[route]]", "route"), route.site.line);
+        let (title, line) = (
+            route.title().replace("[[route]]", "route"),
+            route.location.line,
+        );
         let request = self.node(&title, "", line, Kind::Request(route));
         let reply = self.node(&format!("replies of {title}"), "", line, Kind::Reply(route));
-        match route.domain().and_then(|own| self.find(own.site.path())) {
+        match route
+            .domain()
+            .and_then(|own| self.find(own.location.path()))
+        {
             Some(domain) if route.one_way => return self.edge(request, domain, Edge::Starts),
             Some(domain) => {
                 self.edge(request, domain, Edge::Starts);
@@ -257,8 +279,8 @@ impl<'a> Graph<'a> {
     /// The widest kind of client that the route lets in stands for those within it.
     fn add_clients(&mut self, reply: usize, route: &'a Route) {
         let policy = self.policy;
-        let mut add = |name: &str, site: &Site, accepts, is_admitted| {
-            let client = self.node(name, "", site.line, Kind::Exit(Some(accepts)));
+        let mut add = |name: &str, location: &Location, accepts, is_admitted| {
+            let client = self.node(name, "", location.line, Kind::Exit(Some(accepts)));
             match is_admitted {
                 true => self.edge(reply, client, Edge::Admits),
                 false => self.edge(reply, client, Edge::Accepted),
@@ -273,14 +295,19 @@ impl<'a> Graph<'a> {
             .filter(|tag| !auth.accepts.may_cover(tag) && !anonymous.may_cover(tag))
             .collect();
         let takes_any_login = route.needs_login && route.roles.is_empty() && needs_role.is_empty();
-        add("login", &auth.site, &auth.accepts, takes_any_login);
+        add("login", &auth.location, &auth.accepts, takes_any_login);
         for role in &policy.roles {
             let fits = match route.roles.is_empty() {
                 true => needs_role.iter().any(|tag| role.accepts.may_cover(tag)),
                 false => route.roles.iter().any(|own| own.name == role.name),
             };
-            let name = role.site.path();
-            add(name, &role.site, &role.accepts, route.needs_login && fits);
+            let name = role.location.path();
+            add(
+                name,
+                &role.location,
+                &role.accepts,
+                route.needs_login && fits,
+            );
         }
     }
 
@@ -294,7 +321,7 @@ impl<'a> Graph<'a> {
             if other.browser != Browser::Strict && other.shares_origin_with(route) {
                 let name = other.title().replace("[[route]]", "browser");
                 let mode = format!("{:?}", other.browser).to_lowercase();
-                let page = self.node(&name, &mode, other.site.line, Kind::Exit(None));
+                let page = self.node(&name, &mode, other.location.line, Kind::Exit(None));
                 self.edge(reply, page, Edge::Write);
             }
         }
@@ -304,8 +331,8 @@ impl<'a> Graph<'a> {
         self.indices.get(name).copied()
     }
 
-    fn table(&mut self, site: &Site, kind: Kind<'a>) -> usize {
-        self.node(site.path(), "", site.line, kind)
+    fn table(&mut self, location: &Location, kind: Kind<'a>) -> usize {
+        self.node(location.path(), "", location.line, kind)
     }
 
     /// Adds a node, unless there is one of that name.

@@ -29,7 +29,7 @@ pub(super) fn report(graph: &Graph<'_>, tag: &Tag) -> IntegrityFlows {
         trusted.push("login".to_owned());
     }
     let roles = graph.policy.roles.iter().filter(|role| has(&role.vouches));
-    trusted.extend(roles.map(|role| role.site.path().to_owned()));
+    trusted.extend(roles.map(|role| role.location.path().to_owned()));
     IntegrityFlows {
         tag: tag.to_string(),
         held_by: graph.names(&holders(graph, tag, [&*endorsers, &sources].concat())),

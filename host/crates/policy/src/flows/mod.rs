@@ -21,7 +21,7 @@ pub use report::{FlowPath, Flows};
 impl Policy {
     pub fn flows(&self) -> Flows {
         let graph = Graph::of(self);
-        let tags = || self.glossary.declared();
+        let tags = || self.tags.declared();
         let (trusted, secret) = (graph.integrity_names(), graph.secrecy_names());
         let is_secrecy = |tag: &&Tag| secret.contains(tag.name()) || !trusted.contains(tag.name());
         Flows {

@@ -8,7 +8,7 @@ use difc_error::Error;
 use crate::checks;
 use crate::description::{self, Browser, Description, VERSION};
 use crate::policy::{Policy, WrittenPolicy};
-use crate::problem::{Problem, Site};
+use crate::problem::{Location, Problem};
 use crate::source::Source;
 use crate::syntax::template::Tags;
 use crate::tables::{
@@ -57,7 +57,7 @@ pub(super) fn check(description: Description, source: Arc<Source>) -> Result<Pol
         source,
         declared: &declared,
         name: "",
-        site: Site::default(),
+        location: Location::default(),
     };
     let settings = Settings::check(tables, &root)?;
     let auth = (tables.auth.as_ref())
@@ -126,7 +126,7 @@ pub(super) fn check(description: Description, source: Arc<Source>) -> Result<Pol
         mailboxes,
         functions,
         vars: declared.vars,
-        glossary: declared.tags.into_inner(),
+        tags: declared.tags.into_inner(),
         runs: None,
         assertions,
     };

@@ -6,38 +6,43 @@ use serde::de::DeserializeOwned;
 use super::check::check;
 use crate::description::{self, Description, Map, Spanned, Text};
 use crate::policy::{Policy, WrittenPolicy};
-use crate::problem::{Problem, Site};
+use crate::problem::{Location, Problem};
 
 impl WrittenPolicy {
     /// Checks a copy in which each table has its line, `key = value`. A named table that is missing
     /// is added. The copy is for its flows, not to be run. The error is one line.
     pub fn edited<'a>(
         &self,
-        edits: impl IntoIterator<Item = (&'a Site, &'a str)>,
+        edits: impl IntoIterator<Item = (&'a Location, &'a str)>,
     ) -> Result<Policy, String> {
         let mut description = self.description.clone();
-        for (site, line) in edits {
+        for (location, line) in edits {
             let keys = line.parse().map_err(|_| "not valid TOML")?;
-            Edit { site, keys }.apply(&mut description)?;
+            Edit { location, keys }.apply(&mut description)?;
         }
         check(description, self.source.clone()).map_err(Problem::into_message)
     }
 }
 
 struct Edit<'a> {
-    site: &'a Site,
+    location: &'a Location,
     keys: toml::Table,
 }
 
 impl Edit<'_> {
     fn apply(self, policy: &mut Description) -> Result<(), String> {
-        let path = self.site.path();
-        let missing = || format!("there is no {}", self.site);
+        let path = self.location.path();
+        let missing = || format!("there is no {}", self.location);
         match path.split_once('.').unwrap_or((path, "")) {
             ("server", _) => self.set(&mut policy.server),
             ("terminal", _) => self.set(&mut policy.terminal),
             ("auth", _) => self.set(policy.auth.as_mut().ok_or_else(missing)?),
-            ("route", _) => self.set(policy.route.get_mut(self.site.index).ok_or_else(missing)?),
+            ("route", _) => self.set(
+                policy
+                    .route
+                    .get_mut(self.location.index)
+                    .ok_or_else(missing)?,
+            ),
             ("role", name) => self.set_named(&mut policy.role, name),
             ("domain", name) => self.set_named(&mut policy.domain, name),
             ("mount", name) => self.set_named(&mut policy.mount, name),
@@ -72,6 +77,6 @@ impl Edit<'_> {
     /// Reads `keys` with the edit's in place of theirs, so the edit meets the checks that a file does.
     fn read_over<T: DeserializeOwned>(&self, mut keys: toml::Table) -> Result<T, String> {
         keys.extend(self.keys.clone());
-        description::from_table(self.site.path(), keys).map_err(Problem::into_message)
+        description::from_table(self.location.path(), keys).map_err(Problem::into_message)
     }
 }

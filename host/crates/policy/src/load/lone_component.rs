@@ -67,7 +67,7 @@ impl Policy {
             };
             tables.mount.insert(name, Spanned::new("mount", mount));
         }
-        source.is_bare_command = true;
+        source.is_standalone = true;
         let mut policy = Self::from_description(tables, source)?;
         // The host runs what it finds in the cache, so it uses none that the guest can write.
         policy.settings.compile_cache.take_if(|cache| {

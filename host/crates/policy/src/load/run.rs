@@ -27,7 +27,7 @@ impl Policy {
         for text in shown {
             let tag = match text.parse::<Tag>() {
                 _ if text == "*" => None,
-                Ok(tag) if self.glossary.allows(&tag) => Some(tag),
+                Ok(tag) if self.tags.allows(&tag) => Some(tag),
                 _ => {
                     let message = format!("`--show`: the tag `{text}` is not declared in [tags]");
                     return Err(Error::invalid(message));

@@ -4,7 +4,7 @@ use difc_label::Tag;
 
 use super::context::Context;
 use crate::description::{self, Description, Map, Text, TextOr, each, in_order};
-use crate::problem::{Problem, Site};
+use crate::problem::{Location, Problem};
 
 const FIXED_EXITS: [&str; 8] = [
     "terminal",
@@ -19,7 +19,7 @@ const FIXED_EXITS: [&str; 8] = [
 
 #[derive(Debug)]
 pub(crate) struct Assertion {
-    pub(crate) site: Site,
+    pub(crate) location: Location,
     pub(crate) forbids: Forbidden,
 }
 
@@ -68,8 +68,8 @@ impl Assertion {
                 except_via: each(&table.except_via, |name| one_of(name, &domains, "a domain"))?,
             }
         };
-        let site = context.site;
-        Ok(Self { site, forbids })
+        let location = context.location;
+        Ok(Self { location, forbids })
     }
 }
 

@@ -10,7 +10,7 @@ use ipnet::IpNet;
 use super::context::{Context, Use};
 use super::jwt::Jwt;
 use crate::description::{self, AuthKind as Kind, Text, each, in_order, strings};
-use crate::problem::{Problem, Site};
+use crate::problem::{Location, Problem};
 use crate::syntax::template::Tags;
 
 const DEFAULT_USER_HEADER: HeaderName = HeaderName::from_static("x-forwarded-user");
@@ -18,7 +18,7 @@ const DEFAULT_EXPIRY: Duration = Duration::from_hours(7 * 24);
 
 #[derive(Debug)]
 pub struct Auth {
-    pub site: Site,
+    pub location: Location,
     pub kind: AuthKind,
     pub accepts: Tags,
     /// The integrity that a logged-in client's requests may carry.
@@ -53,7 +53,7 @@ pub struct ProxyLogin {
 #[derive(Debug)]
 pub struct Role {
     pub name: String,
-    pub site: Site,
+    pub location: Location,
     pub users: Vec<String>,
     pub groups: Vec<String>,
     pub accepts: Tags,
@@ -80,7 +80,7 @@ impl Auth {
             strip_cookies: strings(&table.strip_cookies),
             pass_cookies: strings(&table.pass_cookies),
             pass_headers: each(&table.pass_headers, header_name)?,
-            site: context.site,
+            location: context.location,
         })
     }
 
@@ -135,7 +135,7 @@ impl Role {
             groups: strings(&table.groups),
             accepts: context.tags(&table.accepts, Use::Login)?,
             vouches: context.tags(&table.vouches, Use::Login)?,
-            site: context.site,
+            location: context.location,
         })
     }
 }

@@ -2,14 +2,14 @@
 
 use super::context::{Context, Use};
 use crate::description::{self, Text};
-use crate::problem::{Problem, Site};
+use crate::problem::{Location, Problem};
 use crate::syntax::template::Tags;
 
 #[derive(Clone, Debug)]
 pub struct Bucket {
     /// The name in the policy and in the store.
     pub name: String,
-    pub site: Site,
+    pub location: Location,
     /// The name under which the guest opens the bucket.
     pub guest_name: String,
     pub writable: bool,
@@ -30,7 +30,7 @@ impl Bucket {
             writable: table.writable.unwrap_or(true),
             secrecy: is_fixed.then_some(context.tags(&table.secrecy, Use::Label)?),
             integrity: context.tags(&table.integrity, Use::Label)?,
-            site: context.site,
+            location: context.location,
         })
     }
 
@@ -41,9 +41,9 @@ impl Bucket {
         }
         Ok(Self {
             name: name.value.clone(),
-            site: Site {
+            location: Location {
                 span: name.span.clone(),
-                ..Site::titled(format!("[bucket.{}]", name.value))
+                ..Location::titled(format!("[bucket.{}]", name.value))
             },
             guest_name: name.value.clone(),
             writable: true,

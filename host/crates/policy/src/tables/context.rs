@@ -7,7 +7,7 @@ use difc_label::Tag;
 
 use super::declarations::Declarations;
 use crate::description::{List, Map, Spanned, Text, each, in_order};
-use crate::problem::{Problem, Site, Span};
+use crate::problem::{Location, Problem, Span};
 use crate::source::Source;
 use crate::syntax::is_name;
 use crate::syntax::template::{Placeholder, TagTemplate, Tags};
@@ -17,7 +17,7 @@ pub(crate) struct Context<'a> {
     pub(crate) declared: &'a Declarations,
     /// The `NAME` of a `[kind.NAME]`, and otherwise empty.
     pub(crate) name: &'a str,
-    pub(crate) site: Site,
+    pub(crate) location: Location,
 }
 
 /// What a list of tags is for, which decides what it may hold.
@@ -57,12 +57,12 @@ impl Context<'_> {
         check: impl FnOnce(Self) -> Result<T, Problem>,
     ) -> Result<T, Problem> {
         let is_in_file = self.source.file.is_some() && !span.is_empty();
-        let site = Site {
+        let location = Location {
             line: is_in_file.then(|| self.source.line_of(span.start)),
             span: span.clone(),
-            ..Site::titled(header)
+            ..Location::titled(header)
         };
-        check(Self { site, ..*self }).map_err(|problem| problem.in_table(header))
+        check(Self { location, ..*self }).map_err(|problem| problem.in_table(header))
     }
 
     /// Checks each `[kind.NAME]`.
@@ -91,7 +91,7 @@ impl Context<'_> {
         key: &str,
         value: &'v Option<T>,
     ) -> Result<&'v T, Problem> {
-        let Site { span, table, .. } = &self.site;
+        let Location { span, table, .. } = &self.location;
         (value.as_ref()).ok_or_else(|| Problem::missing_key(span.clone(), table, key))
     }
 
@@ -114,7 +114,7 @@ impl Context<'_> {
         value: &Text,
         usage: Use,
     ) -> Result<Placeholder, Problem> {
-        let (placeholder, site) = (self.declared.placeholder(text, value)?, &self.site);
+        let (placeholder, location) = (self.declared.placeholder(text, value)?, &self.location);
         let refusal = match (&placeholder, usage) {
             (Placeholder::Groups, Use::Label) => {
                 "it stands for any number of groups; \
@@ -132,7 +132,7 @@ impl Context<'_> {
             }
             _ => return Ok(placeholder),
         };
-        let message = format!("`{text}` cannot be used in `{}` of {site}", value.key);
+        let message = format!("`{text}` cannot be used in `{}` of {location}", value.key);
         Err(value.problem(message).help(refusal))
     }
 

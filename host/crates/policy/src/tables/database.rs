@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use super::context::Context;
 use crate::description;
-use crate::problem::{Problem, Site, Span};
+use crate::problem::{Location, Problem, Span};
 
 #[derive(Debug)]
 pub struct Database {
     /// The name in the policy, from which the database's file is named.
     pub name: String,
-    pub site: Site,
+    pub location: Location,
     /// The name under which the guest opens the database.
     pub guest_name: String,
     /// A folder of SQL files.
@@ -32,7 +32,7 @@ impl Database {
             migrations: context.path(&table.migrations)?,
             migrations_span: table.migrations.span.clone(),
             migration_timeout: table.migration_timeout.map(|time| time.0),
-            site: context.site,
+            location: context.location,
         })
     }
 }

@@ -15,18 +15,18 @@ use super::mailbox::Mailbox;
 use super::mount::Mount;
 use super::network::Network;
 use crate::description::{self, ComponentBytes, List, Map, Reuse, Spanned, Text, each, in_order};
-use crate::file_version::Stamp;
-use crate::problem::{Problem, Site, Span};
+use crate::file_version::FileVersion;
+use crate::problem::{Location, Problem, Span};
 use crate::syntax::host_path::Segment;
 use crate::syntax::template::{Bindings, Placeholder, Tags};
 
 #[derive(Debug)]
 pub struct Domain {
     pub name: String,
-    pub site: Site,
+    pub location: Location,
     pub component: PathBuf,
     pub component_span: Span,
-    pub(crate) component_version: Stamp,
+    pub(crate) component_version: FileVersion,
     /// The component itself, if the embedding program gave it instead of a file.
     pub embedded: Option<ComponentBytes>,
     pub sha256: Option<([u8; 32], Span)>,
@@ -52,8 +52,8 @@ pub struct Domain {
     pub networks: Vec<Arc<Network>>,
     pub buckets: Vec<Arc<Bucket>>,
     pub databases: Vec<Arc<Database>>,
-    pub calls: Vec<Neighbour>,
-    pub spawns: Vec<Neighbour>,
+    pub calls: Vec<DomainRef>,
+    pub spawns: Vec<DomainRef>,
     pub sends: Vec<Arc<Mailbox>>,
     pub receives: Vec<Arc<Mailbox>>,
     pub functions: Vec<Arc<Function>>,
@@ -74,7 +74,7 @@ pub enum Init {
 
 /// An item of `calls` or `spawns`. It is a name, since two domains may refer to each other.
 #[derive(Debug)]
-pub struct Neighbour {
+pub struct DomainRef {
     pub name: String,
     pub span: Span,
 }
@@ -118,7 +118,7 @@ impl Domain {
         context: Context<'_>,
         all: &Grantable<'_>,
     ) -> Result<Self, Problem> {
-        let (component, site) = (context.path(&table.component)?, &context.site);
+        let (component, location) = (context.path(&table.component)?, &context.location);
         let reuse = table.reuse.unwrap_or(Reuse::Request);
         let default_idle = (reuse != Reuse::Singleton).then_some(Duration::from_hours(1));
         let mount = |name: &Text| find(name, "mount", all.mounts, |own| &own.name);
@@ -133,7 +133,7 @@ impl Domain {
         Ok(Self {
             name: context.name.to_owned(),
             component_span: table.component.span.clone(),
-            component_version: Stamp::of(&component),
+            component_version: FileVersion::of(&component),
             component,
             embedded: table.component_bytes.clone(),
             sha256: table.sha256.as_ref().map(digest).transpose()?,
@@ -152,24 +152,24 @@ impl Domain {
             clearance: context.tags(&table.clearance, Use::Grant)?,
             declassify: context.tags(&table.declassify, Use::Grant)?,
             declassify_replies: context.tags(&table.declassify_replies, Use::Grant)?,
-            mounts: grants(&table.mounts, site, mount, |own| &own.guest)?,
-            networks: grants(&table.networks, site, network, |own| &own.name)?,
-            buckets: grants(&table.buckets, site, bucket, |own| &own.guest_name)?,
-            databases: grants(&table.databases, site, database, |own| &own.guest_name)?,
-            calls: domain_refs(&table.calls, site, all)?,
-            spawns: domain_refs(&table.spawns, site, all)?,
-            sends: grants(&table.sends, site, mailbox, |own| &own.name)?,
-            receives: grants(&table.receives, site, mailbox, |own| &own.name)?,
-            functions: grants(&table.functions, site, function, |own| &own.guest_name)?,
+            mounts: grants(&table.mounts, location, mount, |own| &own.guest)?,
+            networks: grants(&table.networks, location, network, |own| &own.name)?,
+            buckets: grants(&table.buckets, location, bucket, |own| &own.guest_name)?,
+            databases: grants(&table.databases, location, database, |own| &own.guest_name)?,
+            calls: domain_refs(&table.calls, location, all)?,
+            spawns: domain_refs(&table.spawns, location, all)?,
+            sends: grants(&table.sends, location, mailbox, |own| &own.name)?,
+            receives: grants(&table.receives, location, mailbox, |own| &own.name)?,
+            functions: grants(&table.functions, location, function, |own| &own.guest_name)?,
             env: pairs(&table.env),
             config: pairs(&table.config),
             limits: table.limits.unwrap_or_default().into(),
             placeholders: Vec::new(),
-            site: context.site,
+            location: context.location,
         })
     }
 
-    pub(crate) fn callees_and_children(&self) -> impl Iterator<Item = &Neighbour> {
+    pub(crate) fn callees_and_children(&self) -> impl Iterator<Item = &DomainRef> {
         self.calls.iter().chain(&self.spawns)
     }
 
@@ -212,7 +212,7 @@ impl Domain {
 /// Looks up a list of grants, no two of which the guest may know by one name.
 fn grants<T>(
     names: &List,
-    domain: &Site,
+    domain: &Location,
     find: impl Fn(&Text) -> Result<Arc<T>, Problem>,
     known_as: impl Fn(&T) -> &String,
 ) -> Result<Vec<Arc<T>>, Problem> {
@@ -231,9 +231,9 @@ fn grants<T>(
 
 fn domain_refs(
     names: &List,
-    domain: &Site,
+    domain: &Location,
     all: &Grantable<'_>,
-) -> Result<Vec<Neighbour>, Problem> {
+) -> Result<Vec<DomainRef>, Problem> {
     let mut seen = Vec::new();
     each(names, |item| {
         let (key, span, name) = (&item.key, item.span.clone(), item.value.clone());
@@ -247,7 +247,7 @@ fn domain_refs(
             return Err(item.problem(format!("`{key}` of {domain} names `{folded}` twice")));
         }
         seen.push(folded);
-        Ok(Neighbour { name, span })
+        Ok(DomainRef { name, span })
     })
 }
 

@@ -2,14 +2,14 @@
 
 use super::context::{Context, Use};
 use crate::description;
-use crate::problem::{Problem, Site};
+use crate::problem::{Location, Problem};
 use crate::syntax::template::Tags;
 
 #[derive(Debug)]
 pub struct Function {
     /// The name in the policy, under which the program offers the function.
     pub name: String,
-    pub site: Site,
+    pub location: Location,
     /// What the guest imports: `function` in any interface, or `interface#function`.
     pub guest_name: String,
     pub accepts: Tags,
@@ -31,7 +31,7 @@ impl Function {
             response_secrecy: context.tags(&table.response_secrecy, Use::Label)?,
             is_response_secrecy_written: table.response_secrecy.is_some(),
             response_integrity: context.tags(&table.response_integrity, Use::Label)?,
-            site: context.site,
+            location: context.location,
         })
     }
 }

@@ -6,12 +6,12 @@ use super::function::Function;
 use super::mailbox::Mailbox;
 use super::mount::Mount;
 use super::network::Network;
-use crate::problem::Site;
+use crate::problem::Location;
 use crate::syntax::template::Tags;
 
 /// What the monitor needs to know of an object's kind.
 pub trait Grant: Send + Sync + 'static {
-    fn site(&self) -> &Site;
+    fn location(&self) -> &Location;
     /// None if the policy does not give the object's label.
     fn secrecy(&self) -> Option<&Tags>;
     fn integrity(&self) -> Option<&Tags> {
@@ -27,8 +27,8 @@ pub trait Grant: Send + Sync + 'static {
 }
 
 impl Grant for Mount {
-    fn site(&self) -> &Site {
-        &self.site
+    fn location(&self) -> &Location {
+        &self.location
     }
     fn secrecy(&self) -> Option<&Tags> {
         Some(&self.secrecy)
@@ -45,8 +45,8 @@ impl Grant for Mount {
 }
 
 impl Grant for Bucket {
-    fn site(&self) -> &Site {
-        &self.site
+    fn location(&self) -> &Location {
+        &self.location
     }
     fn secrecy(&self) -> Option<&Tags> {
         self.secrecy.as_ref()
@@ -60,8 +60,8 @@ impl Grant for Bucket {
 }
 
 impl Grant for Database {
-    fn site(&self) -> &Site {
-        &self.site
+    fn location(&self) -> &Location {
+        &self.location
     }
     fn secrecy(&self) -> Option<&Tags> {
         None
@@ -72,8 +72,8 @@ impl Grant for Database {
 }
 
 impl Grant for Mailbox {
-    fn site(&self) -> &Site {
-        &self.site
+    fn location(&self) -> &Location {
+        &self.location
     }
     fn secrecy(&self) -> Option<&Tags> {
         Some(&self.secrecy)
@@ -88,8 +88,8 @@ impl Grant for Mailbox {
 
 /// As an object, a network is its peers' answers.
 impl Grant for Network {
-    fn site(&self) -> &Site {
-        &self.site
+    fn location(&self) -> &Location {
+        &self.location
     }
     fn secrecy(&self) -> Option<&Tags> {
         Some(&self.response_secrecy)
@@ -104,8 +104,8 @@ impl Grant for Network {
 
 /// As an object, a function is its results.
 impl Grant for Function {
-    fn site(&self) -> &Site {
-        &self.site
+    fn location(&self) -> &Location {
+        &self.location
     }
     fn secrecy(&self) -> Option<&Tags> {
         Some(&self.response_secrecy)

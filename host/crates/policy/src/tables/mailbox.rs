@@ -2,13 +2,13 @@
 
 use super::context::{Context, Use};
 use crate::description;
-use crate::problem::{Problem, Site};
+use crate::problem::{Location, Problem};
 use crate::syntax::template::Tags;
 
 #[derive(Debug)]
 pub struct Mailbox {
     pub name: String,
-    pub site: Site,
+    pub location: Location,
     /// With a placeholder, there is a mailbox for each value.
     pub secrecy: Tags,
     pub integrity: Tags,
@@ -26,7 +26,7 @@ impl Mailbox {
             secrecy: context.tags(&table.secrecy, Use::Label)?,
             integrity: context.tags(&table.integrity, Use::Label)?,
             capacity: table.capacity.map_or(256, |count| count.0) as usize,
-            site: context.site,
+            location: context.location,
         })
     }
 }

@@ -2,14 +2,14 @@
 
 use super::context::{Context, Use};
 use crate::description::{self, Text};
-use crate::problem::{Problem, Site};
+use crate::problem::{Location, Problem};
 use crate::syntax::host_path::{HostPath, Segment};
 use crate::syntax::template::Tags;
 
 #[derive(Debug)]
 pub struct Mount {
     pub name: String,
-    pub site: Site,
+    pub location: Location,
     pub host: HostPath,
     pub guest: String,
     pub secrecy: Tags,
@@ -34,7 +34,7 @@ impl Mount {
         let mount = Self {
             name: context.name.to_owned(),
             host: host(&table.host, &context)?,
-            guest: match context.source.is_bare_command {
+            guest: match context.source.is_standalone {
                 true => table.guest.value.clone(),
                 false => guest(&table.guest)?,
             },
@@ -50,20 +50,20 @@ impl Mount {
                 (None, None) => FileLabels::Mount,
             },
             writable: table.writable.unwrap_or(false),
-            site: context.site,
+            location: context.location,
         };
-        let site = &mount.site;
+        let location = &mount.location;
         if let Some(mode) = &table.integrity_from
             && mount.integrity.is_empty()
         {
-            let message = format!("{site} has no `integrity` for a file's mode to give");
+            let message = format!("{location} has no `integrity` for a file's mode to give");
             return Err(mode.problem(message));
         }
         let lists = [&mount.secrecy, &mount.integrity];
         for (placeholder, span) in lists.into_iter().flat_map(Tags::placeholders) {
             if !(mount.host.below).contains(&Segment::Filled(placeholder.clone())) {
                 let message =
-                    format!("{site} would give one folder a label for each {placeholder}");
+                    format!("{location} would give one folder a label for each {placeholder}");
                 return Err(Problem::new(span.clone(), message)
                     .related(&mount.host.span, "the same folder for all of them")
                     .help(format!("make `{placeholder}` a whole segment of `host`")));
@@ -75,7 +75,7 @@ impl Mount {
 
 fn host(value: &Text, context: &Context<'_>) -> Result<HostPath, Problem> {
     let segments: Vec<_> = value.split('/').collect();
-    let is_filled = |part: &&str| part.contains(['{', '}']) && !context.source.is_bare_command;
+    let is_filled = |part: &&str| part.contains(['{', '}']) && !context.source.is_standalone;
     let first_filled = segments.iter().position(is_filled);
     let (fixed, below) = segments.split_at(first_filled.unwrap_or(segments.len()));
     let root = match first_filled {

@@ -7,7 +7,7 @@ use http::{HeaderName, HeaderValue, Method, Uri};
 
 use super::context::{Context, Use};
 use crate::description::{self, HeaderVariable, Spanned, Text, TextOr, each, in_order};
-use crate::problem::{Problem, Site, Span};
+use crate::problem::{Location, Problem, Span};
 use crate::syntax::pattern::{Pattern, RequestPath};
 use crate::syntax::socket::{SocketUrl, Transport};
 use crate::syntax::template::Tags;
@@ -24,7 +24,7 @@ const RESERVED_HEADERS: [&str; 5] = [
 #[derive(Debug)]
 pub struct Network {
     pub name: String,
-    pub site: Site,
+    pub location: Location,
     pub origins: Vec<Origin>,
     pub sockets: Vec<SocketUrl>,
     pub listen: Vec<(Transport, SocketAddr)>,
@@ -104,10 +104,10 @@ impl Network {
         if let Some(for_http) = (allow.map(|key| key.with(()))).or(headers.map(|key| key.with(())))
             && sockets.len() + listen.len() > 0
         {
-            let (key, site) = (&for_http.key, &context.site);
+            let (key, location) = (&for_http.key, &context.location);
             return Err(for_http
                 .problem(format!(
-                    "`{key}` applies to HTTP alone, and {site} has sockets"
+                    "`{key}` applies to HTTP alone, and {location} has sockets"
                 ))
                 .help("give the sockets a network of their own"));
         }
@@ -127,7 +127,7 @@ impl Network {
             is_response_secrecy_written: table.response_secrecy.is_some(),
             response_integrity: context.tags(&table.response_integrity, Use::Label)?,
             private: table.private.unwrap_or(false),
-            site: context.site,
+            location: context.location,
         })
     }
 }

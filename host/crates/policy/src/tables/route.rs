@@ -8,7 +8,7 @@ use super::auth::Role;
 use super::context::{Context, Use, find};
 use super::domain::Domain;
 use crate::description::{self, Browser, Spanned, Text, each};
-use crate::problem::{Problem, Site};
+use crate::problem::{Location, Problem};
 use crate::syntax::host_path::HostPath;
 use crate::syntax::link::Link;
 use crate::syntax::pattern::{Pattern, Rank};
@@ -16,7 +16,7 @@ use crate::syntax::template::{Bindings, Tags};
 
 #[derive(Debug)]
 pub struct Route {
-    pub site: Site,
+    pub location: Location,
     /// The pattern as written.
     pub path: String,
     pub pattern: Pattern,
@@ -62,7 +62,7 @@ pub(crate) fn check_routes(
 ) -> Result<Vec<Route>, Problem> {
     let check = |(index, table): (usize, &Spanned<description::Route>)| {
         root.table("[[route]]", &table.span, |mut context| {
-            context.site.index = index;
+            context.location.index = index;
             Route::check(table, context, routable)
         })
     };
@@ -71,7 +71,9 @@ pub(crate) fn check_routes(
     routes.sort_by(|a, b| a.rank().cmp(&b.rank()));
     if let Some([first, second]) = routes.array_windows().find(|[a, b]| a.rank() == b.rank()) {
         let message = format!("two routes match the same requests: `{}`", second.path);
-        return Err((second.site.problem(message)).related(&first.site.span, "the other one"));
+        return Err(
+            (second.location.problem(message)).related(&first.location.span, "the other one")
+        );
     }
     Ok(routes)
 }
@@ -144,11 +146,11 @@ impl Route {
             needs_login: table.login.unwrap_or(false),
             browser: table.browser.unwrap_or(routable.default_browser),
             links: each(&table.links, Link::parse)?,
-            site: context.site,
+            location: context.location,
         };
         if route.one_way && route.domain().is_none() {
             return Err(route
-                .site
+                .location
                 .problem("a `one_way` route needs a `domain`, not a `dir`"));
         }
         route.needs_login |= route.is_closed_to(routable.anonymous_accepts);
@@ -188,7 +190,9 @@ fn target(
             &context.path(dir)?,
             dir.span.clone(),
         ))),
-        _ => Err((context.site).problem("a route needs either a `domain` or a `dir`, not both")),
+        _ => {
+            Err((context.location).problem("a route needs either a `domain` or a `dir`, not both"))
+        }
     }
 }
 

@@ -8,9 +8,9 @@ use ipnet::IpNet;
 
 use super::auth::ip_range;
 use super::context::{Context, Use};
-use super::store::{self, StoreAt};
+use super::store::{self, StoreUrl};
 use crate::description::{self, Description, LogFormat, Spanned, Text, each};
-use crate::problem::{Problem, Site, Span};
+use crate::problem::{Location, Problem, Span};
 use crate::syntax::host_path::directory_name;
 use crate::syntax::template::Tags;
 
@@ -18,7 +18,7 @@ const DEFAULT_PORT: u16 = 8080;
 
 #[derive(Debug)]
 pub struct Settings {
-    pub server: Site,
+    pub server: Location,
     pub addr: SocketAddr,
     /// What every client may be sent, with a login or without.
     pub anonymous_accepts: Tags,
@@ -39,10 +39,10 @@ pub struct Settings {
     pub warm_instances: usize,
     /// Past this many bytes, parked instances go to disk.
     pub parked_memory: usize,
-    pub terminal: Site,
+    pub terminal: Location,
     pub terminal_accepts: Tags,
-    pub store: StoreAt,
-    pub store_site: Site,
+    pub store: StoreUrl,
+    pub store_location: Location,
     /// The SQLite store, or where it would be. This host's other files go beside it.
     pub store_file: PathBuf,
     pub audit: PathBuf,
@@ -59,14 +59,14 @@ pub struct Tls {
 
 impl Settings {
     pub(crate) fn check(policy: &Description, root: &Context<'_>) -> Result<Self, Problem> {
-        let (store, store_site) = root.table("[store]", &policy.store.span, |context| {
-            Ok((StoreAt::check(&policy.store, &context)?, context.site))
+        let (store, store_location) = root.table("[store]", &policy.store.span, |context| {
+            Ok((StoreUrl::check(&policy.store, &context)?, context.location))
         })?;
         let (terminal_accepts, terminal) =
             root.table("[terminal]", &policy.terminal.span, |context| {
                 Ok((
                     context.tags(&policy.terminal.accepts, Use::Terminal)?,
-                    context.site,
+                    context.location,
                 ))
             })?;
         let audit = match &policy.audit.path {
@@ -76,8 +76,8 @@ impl Settings {
             None => root.source.folder.join(".difc/audit.jsonl"),
         };
         let store_file = match &store {
-            StoreAt::Sqlite(file) => file.clone(),
-            StoreAt::Postgres(_) => root.source.folder.join(store::DEFAULT_FILE),
+            StoreUrl::Sqlite(file) => file.clone(),
+            StoreUrl::Postgres(_) => root.source.folder.join(store::DEFAULT_FILE),
         };
         let table = &policy.server;
         let max_instances = table.max_instances.map_or(1000, |count| count.0);
@@ -103,11 +103,11 @@ impl Settings {
                     .map_or(Duration::from_secs(5), |time| time.0),
                 warm_instances: table.warm_instances.map_or(256, |count| count.0) as usize,
                 parked_memory: table.parked_memory.map_or(1 << 30, |size| size.0) as usize,
-                server: context.site,
+                server: context.location,
                 terminal,
                 terminal_accepts,
                 store,
-                store_site,
+                store_location,
                 store_file,
                 audit,
                 compile_cache: compile_cache(),

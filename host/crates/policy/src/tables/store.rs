@@ -15,7 +15,7 @@ use crate::problem::{Problem, Span};
 pub(super) const DEFAULT_FILE: &str = ".difc/store.db";
 
 #[derive(Debug)]
-pub enum StoreAt {
+pub enum StoreUrl {
     Sqlite(PathBuf),
     Postgres(PostgresUrl),
 }
@@ -35,7 +35,7 @@ pub struct PostgresAddress {
     pub root_certificates: Option<PathBuf>,
 }
 
-impl StoreAt {
+impl StoreUrl {
     pub(super) fn check(
         table: &description::Store,
         context: &Context<'_>,

@@ -27,7 +27,7 @@ impl Disk {
     pub fn new(policy: &Policy) -> Self {
         Self {
             may_block: policy.runs.is_some(),
-            hides_traces: !policy.is_bare_command(),
+            hides_traces: !policy.is_standalone(),
             identity_key: RandomState::new(),
         }
     }

@@ -28,7 +28,7 @@ pub async fn execute_sql(
     (session.execute(sql, parameters, limits).await).map_err(|error| match error {
         SqlError::Store(error) => Error::from_store(&tracker.now(), error),
         SqlError::Full(why) => {
-            let summary = format!("met a limit of {}: {why}", connection.grant().site);
+            let summary = format!("met a limit of {}: {why}", connection.grant().location);
             tracker.now().failed(&summary, "");
             Error::Full
         }

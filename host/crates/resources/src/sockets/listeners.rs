@@ -49,8 +49,8 @@ impl Listeners {
         for (network, (transport, address)) in granted(policy) {
             if let Entry::Vacant(place) = self.0.lock().entry((transport, address)) {
                 place.insert(bind(transport, address).map_err(|cause| {
-                    let (url, site) = (SocketUrl::of(transport, address), &network.site);
-                    Error::failed(format!("cannot listen on {url} for {site}: {cause}"))
+                    let (url, location) = (SocketUrl::of(transport, address), &network.location);
+                    Error::failed(format!("cannot listen on {url} for {location}: {cause}"))
                 })?);
             }
             own.add(address);

@@ -9,7 +9,7 @@ use difc_policy::{Domain, Reuse};
 use difc_resources::Changes;
 use difc_resources::http::{Callees, PendingReply};
 use difc_resources::objects::Child;
-use difc_value::Datum;
+use difc_value::RawValue;
 use difc_wasi::{Dispatcher, Pending};
 use http::Request;
 use http_body_util::BodyExt;
@@ -51,7 +51,7 @@ impl Callees for Deployment {
                 Err(Failure::Overloaded(_)) => Err(HttpError::DestinationUnavailable),
                 Err(failure) => Err(HttpError::InternalError(Some(format!(
                     "{} {}",
-                    domain.site,
+                    domain.location,
                     failure.outline()
                 )))),
             }
@@ -69,9 +69,9 @@ impl Dispatcher for Deployment {
         self: Arc<Self>,
         caller: &LabelTracker,
         import: usize,
-        arguments: Vec<Datum>,
+        arguments: Vec<RawValue>,
         deadline: Instant,
-    ) -> Result<Pending<Result<Option<Datum>>>> {
+    ) -> Result<Pending<Result<Option<RawValue>>>> {
         let subject = caller.now();
         let deployed = self
             .find(&subject.domain().name)
@@ -96,7 +96,7 @@ impl Dispatcher for Deployment {
                 let call = Box::pin(async move {
                     let outcome = job.run(invocation).await;
                     outcome.map_err(|failure| {
-                        format_err!("its callee {} {}", domain.site, failure.outline())
+                        format_err!("its callee {} {}", domain.location, failure.outline())
                     })
                 });
                 let runs_alone = move || link.runs_alone();

@@ -53,7 +53,7 @@ impl Deployment {
             };
             return Err(Error::invalid(format!(
                 "{} needs a value for `{placeholder}`; {way}",
-                command.site
+                command.location
             )));
         }
         let ready = self.require(&command.name)?.ready.clone();

@@ -2,7 +2,7 @@
 
 use difc_resources::http::ReplyTo;
 use difc_resources::objects::{DescendantCount, Payload};
-use difc_value::Datum;
+use difc_value::RawValue;
 use difc_wasi::{Guest, WirePayload};
 use http::Request;
 use wasmtime::Result;
@@ -43,7 +43,7 @@ pub(crate) struct HttpRequest {
 
 pub(crate) struct TypedCall {
     pub(crate) export: ComponentExportIndex,
-    pub(crate) arguments: Vec<Datum>,
+    pub(crate) arguments: Vec<RawValue>,
 }
 
 pub(crate) struct ChildRun<'a> {
@@ -79,9 +79,9 @@ impl Invocation for HttpRequest {
 }
 
 impl Invocation for TypedCall {
-    type Output = Option<Datum>;
+    type Output = Option<RawValue>;
 
-    async fn perform(self, instance: &mut Instance) -> Result<Option<Datum>> {
+    async fn perform(self, instance: &mut Instance) -> Result<Option<RawValue>> {
         instance
             .export(self.export)?
             .call(&mut instance.store, self.arguments)

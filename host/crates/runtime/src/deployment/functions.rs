@@ -9,7 +9,7 @@ use difc_error::Error;
 use difc_label::Label;
 use difc_monitor::{CallFunction, Permit, Subject};
 use difc_policy::{Bindings, Function, Placeholder, Policy};
-use difc_value::{Datum, Signature, Value, fit};
+use difc_value::{RawValue, Signature, Value, fit};
 use difc_wasi::Pending;
 use serde::Serialize;
 use serde_value::Value as Loose;
@@ -82,8 +82,8 @@ impl Functions {
         let mut granted = policy.domains.iter().flat_map(|domain| &domain.functions);
         if let Some(function) = granted.find(|function| !self.0.contains_key(&function.name)) {
             let problem = function
-                .site
-                .problem(format!("nothing offers {}", function.site));
+                .location
+                .problem(format!("nothing offers {}", function.location));
             return Err(policy
                 .refusal(&problem.help(
                     "a program that embeds the host offers it with `HostBuilder::function`",
@@ -107,9 +107,9 @@ impl Functions {
         permit: Permit<CallFunction, Arc<Function>>,
         subject: &Subject,
         signature: &Signature,
-        arguments: Vec<Datum>,
+        arguments: Vec<RawValue>,
         deadline: Instant,
-    ) -> Result<Pending<Result<Option<Datum>>>> {
+    ) -> Result<Pending<Result<Option<RawValue>>>> {
         let function = permit.target();
         let body = self
             .0
@@ -120,18 +120,19 @@ impl Functions {
             label: permit.label().clone(),
             bindings: subject.bindings().clone(),
         };
-        let arguments = Value::of_each(arguments, signature.parameter_forms())
+        let arguments = Value::of_each(arguments, signature.parameter_types())
             .context("an argument is not of its type")?;
-        let (site, form) = (function.site.clone(), signature.result.clone());
-        let call = body(caller, arguments)
-            .map_err(|why| format_err!("{site} cannot take the arguments of {signature}: {why}"))?;
+        let (location, ty) = (function.location.clone(), signature.result.clone());
+        let call = body(caller, arguments).map_err(|why| {
+            format_err!("{location} cannot take the arguments of {signature}: {why}")
+        })?;
         Ok(Box::pin(async move {
             let result = tokio::time::timeout_at(deadline.into(), call).await;
             let result =
-                result.map_err(|_| format_err!("{site} ran past the guest's time limit"))?;
-            let result = result.map_err(|why| format_err!("{site} failed: {why}"))?;
-            fit(result, form.as_ref())
-                .map_err(|why| format_err!("the result of {site} does not fit: {why}"))
+                result.map_err(|_| format_err!("{location} ran past the guest's time limit"))?;
+            let result = result.map_err(|why| format_err!("{location} failed: {why}"))?;
+            fit(result, ty.as_ref())
+                .map_err(|why| format_err!("the result of {location} does not fit: {why}"))
         }))
     }
 }

@@ -23,7 +23,7 @@ impl Deployment {
     pub(super) fn start_domain(&self, mut compiled: Compiled) -> Result<Arc<ReadyDomain>, Error> {
         let domain = compiled.domain.clone();
         let failed = |cause: wasmtime::Error| {
-            Error::failed(format!("cannot start {}: {cause:#}", domain.site))
+            Error::failed(format!("cannot start {}: {cause:#}", domain.location))
         };
         let original = match &mut compiled.capture {
             Capture::Possible { original, .. } => Some(std::mem::take(original)),
@@ -126,7 +126,7 @@ impl Deployment {
         if failure.is_some() {
             return Err(Error::failed(format!(
                 "the `init` of {} failed",
-                domain.site
+                domain.location
             )));
         }
         let subject = instance.guest().subject();

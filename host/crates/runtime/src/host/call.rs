@@ -128,7 +128,7 @@ impl Call {
         let result = result.map_err(|failure| error(failure, &accepts))?;
         Ok(result
             .zip(signature.result)
-            .and_then(|(datum, form)| Value::of(datum, &form)))
+            .and_then(|(raw, ty)| Value::of(raw, &ty)))
     }
 
     /// Checks the tags and variables against the policy, so that a typo cannot become a new secret.
@@ -142,7 +142,7 @@ impl Call {
             .iter()
             .chain(integrity.iter())
             .chain(self.accepts.iter());
-        if let Some(tag) = tags.find(|tag| !policy.glossary.allows(tag)) {
+        if let Some(tag) = tags.find(|tag| !policy.tags.allows(tag)) {
             return Err(format!("the tag `{tag}` is not declared in [tags]"));
         }
         policy.bind_vars(&self.vars)

@@ -245,7 +245,7 @@ pub(crate) fn slots_needed(
             domain,
             &format!("starts with {initial} bytes of memory, and its limit is {limit}"),
         )
-        .help(format!("raise `limits.memory` in {}", domain.site)));
+        .help(format!("raise `limits.memory` in {}", domain.location)));
     }
     let for_tables = needs.num_tables.div_ceil(TABLES_PER_SLOT);
     Ok(needs.num_memories.max(for_tables).max(1))

@@ -33,7 +33,7 @@ impl Engine {
         let settings = &policy.settings;
         let cache = open_cache(settings, &terminal);
         // With no policy there is no time limit, and nobody to share the thread with.
-        let is_alone = policy.is_bare_command();
+        let is_alone = policy.is_standalone();
         let mut config = Config::new();
         config
             .epoch_interruption(!is_alone)

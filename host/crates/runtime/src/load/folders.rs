@@ -8,7 +8,7 @@ use difc_system::private_file;
 pub(crate) fn check(policy: &Policy) -> Result<(), Error> {
     let will_exist =
         |root: &std::path::Path| to_create(policy).any(|mount| mount.host.root.starts_with(root));
-    let mounts = (policy.mounts.iter()).map(|mount| (mount.site.to_string(), &mount.host));
+    let mounts = (policy.mounts.iter()).map(|mount| (mount.location.to_string(), &mount.host));
     let statics = policy
         .routes
         .iter()
@@ -40,7 +40,10 @@ pub(crate) fn create(policy: &Policy) -> Result<(), Error> {
     to_create(policy).try_for_each(|mount| {
         private_file::create_folder(&mount.host.root).map_err(|cause| {
             let folder = mount.host.root.display();
-            Error::failed(format!("cannot make {folder} for {}: {cause}", mount.site))
+            Error::failed(format!(
+                "cannot make {folder} for {}: {cause}",
+                mount.location
+            ))
         })
     })
 }

@@ -64,7 +64,7 @@ fn target(domain: &Domain, import: &Foreign, all: &[&Compiled]) -> Result<Import
         };
         let message = format!(
             "{} and [domain.{}] disagree on `{name}`",
-            domain.site, call.name
+            domain.location, call.name
         );
         let help = format!(
             "{} imports {}\n{} exports {exported}",
@@ -78,15 +78,15 @@ fn target(domain: &Domain, import: &Foreign, all: &[&Compiled]) -> Result<Import
         .filter(|function| is_offered_as(function, import))
     {
         found.push((
-            function.site.to_string(),
+            function.location.to_string(),
             ImportTarget::Function(function.clone()),
         ));
     }
     match (found.pop(), found.pop()) {
         (Some((_, target)), None) => Ok(target),
-        (Some((second, _)), Some((first, _))) => Err(domain.site.problem(format!(
+        (Some((second, _)), Some((first, _))) => Err(domain.location.problem(format!(
             "{} imports `{name}`, which both {first} and {second} offer",
-            domain.site
+            domain.location
         ))),
         (None, _) => {
             let imported = import.interface.as_ref().unwrap_or(&import.function);
@@ -145,7 +145,7 @@ fn check_exports(policy: &Policy, domain: &Domain, compiled: &Compiled) -> Resul
         Some(spawn) if compiled.entries.region.is_none() => {
             let message = format!(
                 "{} cannot be a child: its component does not export `difc:host/region`",
-                domain.site
+                domain.location
             );
             Err(Problem::new(spawn.span.clone(), message))
         }

@@ -24,7 +24,7 @@ pub use stores::migrations_of;
 /// Words a problem with a domain's component.
 fn component_problem(domain: &Domain, fault: &str) -> Problem {
     let component = match domain.embedded {
-        Some(_) => format!("the component of {}", domain.site),
+        Some(_) => format!("the component of {}", domain.location),
         None => domain.component.display().to_string(),
     };
     // The fault may quote names from the component.

@@ -83,5 +83,5 @@ pub(crate) fn runs_once(domain: &Domain) -> Problem {
         domain,
         "is a command, which runs once from its start, so it has no `init` or `reuse`",
     )
-    .help(format!("remove them from {}", domain.site))
+    .help(format!("remove them from {}", domain.location))
 }

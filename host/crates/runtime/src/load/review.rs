@@ -2,7 +2,7 @@
 
 use difc_audit::terminal::Terminal;
 use difc_error::Error;
-use difc_policy::{Policy, Problem, Reuse, StoreAt};
+use difc_policy::{Policy, Problem, Reuse, StoreUrl};
 use difc_wasi::imports;
 
 use crate::load::component::Compiled;
@@ -93,17 +93,17 @@ fn grants(compiled: &Compiled) -> [(&'static str, &'static str, bool); 5] {
 
 /// What hosts that share a store do not share.
 fn local_state(policy: &Policy, compiled: &[Compiled]) -> Vec<Problem> {
-    let StoreAt::Postgres(url) = &policy.settings.store else {
+    let StoreUrl::Postgres(url) = &policy.settings.store else {
         return Vec::new();
     };
     let mut local = Vec::new();
     for one in compiled {
-        let site = &one.domain.site;
+        let location = &one.domain.location;
         if matches!(one.domain.reuse, Reuse::Label | Reuse::Singleton) || one.domain.start {
-            local.push(format!("the instances of {site}"));
+            local.push(format!("the instances of {location}"));
         }
         if one.imports("difc:host/cells") {
-            local.push(format!("the cells of {site}"));
+            local.push(format!("the cells of {location}"));
         }
     }
     local.extend(
@@ -111,16 +111,16 @@ fn local_state(policy: &Policy, compiled: &[Compiled]) -> Vec<Problem> {
             .mounts
             .iter()
             .filter(|mount| mount.writable)
-            .map(|mount| mount.site.to_string()),
+            .map(|mount| mount.location.to_string()),
     );
     local.extend(
         policy
             .databases
             .iter()
-            .map(|database| database.site.to_string()),
+            .map(|database| database.location.to_string()),
     );
     let warning = (!local.is_empty()).then(|| {
-        let problem = policy.settings.store_site.problem(format!("each host has its own copy of {}", local.join(", ")));
+        let problem = policy.settings.store_location.problem(format!("each host has its own copy of {}", local.join(", ")));
         problem.help("with several hosts, have the load balancer send all of one label's requests to one of them")
     });
     warning.into_iter().chain(url.address().err()).collect()
@@ -165,8 +165,8 @@ fn unused_grants(compiled: &Compiled) -> impl Iterator<Item = Problem> {
             _ => true,
         })
         .map(move |(interface, key, _)| {
-            let site = &domain.site;
-            let problem = site.problem(format!("`{key}` in {site} can never be used: the component does not import {interface}"));
+            let location = &domain.location;
+            let problem = location.problem(format!("`{key}` in {location} can never be used: the component does not import {interface}"));
             match key {
                 "declassify" => problem.help("it acts only when a guest asks; `declassify_replies` releases replies by itself"),
                 _ => problem,

@@ -59,7 +59,7 @@ pub(crate) fn open(
     erasures: &Arc<Erasures>,
 ) -> Result<(), Error> {
     let terminal = audit.terminal();
-    if services.store.get().is_none() && !policy.is_bare_command() {
+    if services.store.get().is_none() && !policy.is_standalone() {
         let _ = services.store.set(Store::open(policy)?);
     }
     for database in &policy.databases {
@@ -72,7 +72,7 @@ pub(crate) fn open(
         );
         let say = |progress: &str| {
             if said.elapsed() > SAY_EVERY {
-                terminal.say(&format!("Migrating {}: {progress}", database.site));
+                terminal.say(&format!("Migrating {}: {progress}", database.location));
                 said = Instant::now();
             }
         };
@@ -91,7 +91,7 @@ pub(crate) fn open(
         let migrations = migrations_of(policy, database)?;
         for name in Database::migrate(&file, &migrations, say).map_err(failed)? {
             terminal.warn(&format!("{} was made without {}, which is still passed over; to apply it, give it a new name",
-                database.site,
+                database.location,
                 printable(&name)
             ));
         }
@@ -106,6 +106,9 @@ pub(crate) fn open(
 fn refusal(policy: &Policy, database: &difc_policy::Database, cause: &SqlError) -> Error {
     policy.refusal(&Problem::new(
         database.migrations_span.clone(),
-        format!("cannot apply the migrations of {}: {cause}", database.site),
+        format!(
+            "cannot apply the migrations of {}: {cause}",
+            database.location
+        ),
     ))
 }

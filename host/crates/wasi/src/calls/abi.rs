@@ -13,7 +13,7 @@
 
 use std::mem::MaybeUninit;
 
-use difc_value::Datum;
+use difc_value::RawValue;
 use wasmtime::component::__internal::{
     CanonicalAbiInfo, InstanceType, InterfaceType, LiftContext, LowerContext,
 };
@@ -45,13 +45,13 @@ pub enum Export {
 type ExportOf<const RESULTS: usize> = TypedFunc<Parameters, Outcome<RESULTS>>;
 
 /// What a guest passed to an import that has `WIDTH` core parameters, or more if that is 16.
-pub(super) struct Arguments<const WIDTH: usize>(pub(super) Vec<Datum>);
+pub(super) struct Arguments<const WIDTH: usize>(pub(super) Vec<RawValue>);
 
 /// What an export is given.
-pub struct Parameters(Datum);
+pub struct Parameters(RawValue);
 
 /// The result of a function that has `RESULTS` of them, in either direction.
-pub struct Outcome<const RESULTS: usize>(pub(super) Option<Datum>);
+pub struct Outcome<const RESULTS: usize>(pub(super) Option<RawValue>);
 
 impl Export {
     pub fn new<T>(store: &Store<T>, function: Func) -> Result<Self> {
@@ -63,9 +63,9 @@ impl Export {
     pub async fn call<T: Send>(
         self,
         store: &mut Store<T>,
-        arguments: Vec<Datum>,
-    ) -> Result<Option<Datum>> {
-        let parameters = Parameters(Datum::Items(arguments));
+        arguments: Vec<RawValue>,
+    ) -> Result<Option<RawValue>> {
+        let parameters = Parameters(RawValue::Items(arguments));
         Ok(match self {
             Self::Procedure(function) => function.call_async(store, parameters).await?.0,
             Self::Function(function) => function.call_async(store, parameters).await?.0,
@@ -209,7 +209,7 @@ unsafe impl<const RESULTS: usize> Lower for Outcome<RESULTS> {
     ) -> Result<()> {
         let dst = dst.write([ValRaw::u64(0); RESULTS]);
         self.only(cx, ty)?
-            .map_or(Ok(()), |(ty, datum)| Lowerer::to_flat(cx, ty, datum, dst))
+            .map_or(Ok(()), |(ty, raw)| Lowerer::to_flat(cx, ty, raw, dst))
     }
 
     fn linear_lower_to_memory<T>(
@@ -218,9 +218,8 @@ unsafe impl<const RESULTS: usize> Lower for Outcome<RESULTS> {
         ty: InterfaceType,
         offset: usize,
     ) -> Result<()> {
-        self.only(cx, ty)?.map_or(Ok(()), |(ty, datum)| {
-            Lowerer::to_memory(cx, ty, datum, offset)
-        })
+        self.only(cx, ty)?
+            .map_or(Ok(()), |(ty, raw)| Lowerer::to_memory(cx, ty, raw, offset))
     }
 }
 
@@ -229,7 +228,7 @@ impl<const RESULTS: usize> Outcome<RESULTS> {
         &self,
         cx: &LowerContext<'_, T>,
         results: InterfaceType,
-    ) -> Result<Option<(InterfaceType, &Datum)>> {
+    ) -> Result<Option<(InterfaceType, &RawValue)>> {
         let InterfaceType::Tuple(results) = results else {
             bail!("results are a tuple")
         };

@@ -3,7 +3,7 @@
 use std::ops::Index;
 use std::sync::Arc;
 
-use difc_value::{Datum, MAX_MESSAGE_BYTES};
+use difc_value::{MAX_MESSAGE_BYTES, RawValue};
 use wasmtime::component::__internal::wasmtime_environ::component::VariantInfo;
 use wasmtime::component::__internal::{ComponentTypes, InterfaceType, LiftContext};
 use wasmtime::component::Lift;
@@ -105,7 +105,7 @@ impl<'a, 'b> Lifter<'a, 'b> {
         cx: &'a mut LiftContext<'b>,
         tuple: InterfaceType,
         flat: &[ValRaw],
-    ) -> Result<Vec<Datum>> {
+    ) -> Result<Vec<RawValue>> {
         Self::all(
             cx,
             tuple,
@@ -121,7 +121,7 @@ impl<'a, 'b> Lifter<'a, 'b> {
         cx: &'a mut LiftContext<'b>,
         tuple: InterfaceType,
         at: usize,
-    ) -> Result<Vec<Datum>> {
+    ) -> Result<Vec<RawValue>> {
         ensure!(at <= cx.memory().len(), OUT_OF_BOUNDS);
         ensure!(
             at.is_multiple_of(cx.types.canonical_abi(&tuple).align32 as usize),
@@ -135,26 +135,31 @@ impl<'a, 'b> Lifter<'a, 'b> {
         tuple: InterfaceType,
         flat: &[ValRaw],
         mut cursor: Cursor,
-    ) -> Result<Vec<Datum>> {
+    ) -> Result<Vec<RawValue>> {
         let mut lifter = Self {
             types: cx.types,
             cx,
             bytes_left: MAX_MESSAGE_BYTES,
         };
         match lifter.lift(tuple, flat, &mut cursor)? {
-            Datum::Items(items) => Ok(items),
+            RawValue::Items(items) => Ok(items),
             _ => bail!("parameters and results are tuples"),
         }
     }
 
     /// Types nest at most 100 deep, which validation has checked.
-    fn lift(&mut self, ty: InterfaceType, flat: &[ValRaw], cursor: &mut Cursor) -> Result<Datum> {
-        self.spend(size_of::<Datum>())?;
+    fn lift(
+        &mut self,
+        ty: InterfaceType,
+        flat: &[ValRaw],
+        cursor: &mut Cursor,
+    ) -> Result<RawValue> {
+        self.spend(size_of::<RawValue>())?;
         let types = self.types;
         let mut start = cursor.step(types, ty);
         let size = types.canonical_abi(&ty).size32;
         Ok(match ty {
-            InterfaceType::Bool => Datum::Bits(
+            InterfaceType::Bool => RawValue::Bits(
                 (self.bits(flat, start, if start.is_flat { 4 } else { 1 })? != 0).into(),
             ),
             InterfaceType::S8
@@ -166,10 +171,10 @@ impl<'a, 'b> Lifter<'a, 'b> {
             | InterfaceType::S64
             | InterfaceType::U64
             | InterfaceType::Float32
-            | InterfaceType::Float64 => Datum::Bits(self.bits(flat, start, size)?),
+            | InterfaceType::Float64 => RawValue::Bits(self.bits(flat, start, size)?),
             InterfaceType::Char => {
                 let letter = char::from_u32(self.bits(flat, start, size)? as u32);
-                Datum::Bits(
+                RawValue::Bits(
                     letter
                         .context("a `char` is not a Unicode scalar value")?
                         .into(),
@@ -177,13 +182,13 @@ impl<'a, 'b> Lifter<'a, 'b> {
             }
             InterfaceType::Flags(index) => {
                 let count = described(types, index).names.len().min(32);
-                Datum::Bits(self.bits(flat, start, size)? & ((1 << count) - 1))
+                RawValue::Bits(self.bits(flat, start, size)? & ((1 << count) - 1))
             }
             InterfaceType::String => {
                 let place = self.place(flat, start)?;
                 // The top bit may say that the text is UTF-16.
                 self.spend(place[1] as usize & 0x7fff_ffff)?;
-                Datum::Text(String::linear_lift_from_flat(
+                RawValue::Text(String::linear_lift_from_flat(
                     self.cx,
                     ty,
                     &place.map(ValRaw::u32),
@@ -198,7 +203,7 @@ impl<'a, 'b> Lifter<'a, 'b> {
             }
             InterfaceType::Record(index) => {
                 let fields = described(types, index).fields.iter();
-                Datum::Items(
+                RawValue::Items(
                     fields
                         .map(|field| self.lift(field.ty, flat, &mut start))
                         .collect::<Result<_>>()?,
@@ -206,7 +211,7 @@ impl<'a, 'b> Lifter<'a, 'b> {
             }
             InterfaceType::Tuple(index) => {
                 let items = described(types, index).types.iter();
-                Datum::Items(
+                RawValue::Items(
                     items
                         .map(|ty| self.lift(*ty, flat, &mut start))
                         .collect::<Result<_>>()?,
@@ -220,13 +225,13 @@ impl<'a, 'b> Lifter<'a, 'b> {
                     if start.is_flat { 4 } else { info.size.into() },
                 )? as u32;
                 let mut rest = start.after(1, info.payload_offset32);
-                let datum = payload(types, ty, case)?.map(|ty| self.lift(ty, flat, &mut rest));
-                Datum::Case(case, datum.transpose()?.map(Box::new))
+                let raw = payload(types, ty, case)?.map(|ty| self.lift(ty, flat, &mut rest));
+                RawValue::Case(case, raw.transpose()?.map(Box::new))
             }
         })
     }
 
-    fn list(&mut self, item: InterfaceType, [at, length]: [usize; 2]) -> Result<Datum> {
+    fn list(&mut self, item: InterfaceType, [at, length]: [usize; 2]) -> Result<RawValue> {
         let abi = self.types.canonical_abi(&item);
         ensure!(
             at.is_multiple_of(abi.align32 as usize),
@@ -240,14 +245,14 @@ impl<'a, 'b> Lifter<'a, 'b> {
         let bytes = bytes.context(OUT_OF_BOUNDS)?;
         if item == InterfaceType::U8 {
             self.spend(length)?;
-            return Ok(Datum::Bytes(bytes.to_vec()));
+            return Ok(RawValue::Bytes(bytes.to_vec()));
         }
         let mut cursor = Cursor { is_flat: false, at };
-        let mut items = Vec::with_capacity(length.min(self.bytes_left / size_of::<Datum>()));
+        let mut items = Vec::with_capacity(length.min(self.bytes_left / size_of::<RawValue>()));
         for _ in 0..length {
             items.push(self.lift(item, &[], &mut cursor)?);
         }
-        Ok(Datum::Items(items))
+        Ok(RawValue::Items(items))
     }
 
     /// The address and length of a string or a list.

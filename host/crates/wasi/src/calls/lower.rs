@@ -1,6 +1,6 @@
 //! Writing a value into a guest, by the canonical ABI.
 
-use difc_value::Datum;
+use difc_value::RawValue;
 use wasmtime::component::__internal::{InterfaceType, LowerContext};
 use wasmtime::error::Context;
 use wasmtime::{Result, ValRaw, bail, ensure};
@@ -20,7 +20,7 @@ impl<'a, 'b, T> Lowerer<'a, 'b, T> {
     pub(super) fn to_flat(
         cx: &'a mut LowerContext<'b, T>,
         ty: InterfaceType,
-        datum: &Datum,
+        raw: &RawValue,
         flat: &'a mut [ValRaw],
     ) -> Result<()> {
         let abi = cx.types.canonical_abi(&ty);
@@ -30,47 +30,47 @@ impl<'a, 'b, T> Lowerer<'a, 'b, T> {
         };
         let mut lowerer = Self { cx, flat };
         if abi.flat_count(lowerer.flat.len()).is_some() {
-            return lowerer.lower(ty, datum, &mut start);
+            return lowerer.lower(ty, raw, &mut start);
         }
         let at = lowerer.cx.realloc(0, 0, abi.align32, abi.size32 as usize)?;
         lowerer.put(start, 4, at as u64)?;
-        lowerer.lower(ty, datum, &mut Cursor { is_flat: false, at })
+        lowerer.lower(ty, raw, &mut Cursor { is_flat: false, at })
     }
 
     pub(super) fn to_memory(
         cx: &'a mut LowerContext<'b, T>,
         ty: InterfaceType,
-        datum: &Datum,
+        raw: &RawValue,
         at: usize,
     ) -> Result<()> {
-        Self { cx, flat: &mut [] }.lower(ty, datum, &mut Cursor { is_flat: false, at })
+        Self { cx, flat: &mut [] }.lower(ty, raw, &mut Cursor { is_flat: false, at })
     }
 
-    fn lower(&mut self, ty: InterfaceType, datum: &Datum, cursor: &mut Cursor) -> Result<()> {
+    fn lower(&mut self, ty: InterfaceType, raw: &RawValue, cursor: &mut Cursor) -> Result<()> {
         let types = self.cx.types;
         let mut start = cursor.step(types, ty);
         let size = types.canonical_abi(&ty).size32;
-        match (ty, datum) {
+        match (ty, raw) {
             // As a core value, a narrow signed number is extended to 32 bits.
-            (InterfaceType::S8, Datum::Bits(bits)) => {
+            (InterfaceType::S8, RawValue::Bits(bits)) => {
                 self.put(start, size, (*bits as i8 as u32).into())
             }
-            (InterfaceType::S16, Datum::Bits(bits)) => {
+            (InterfaceType::S16, RawValue::Bits(bits)) => {
                 self.put(start, size, (*bits as i16 as u32).into())
             }
-            (_, Datum::Bits(bits)) => self.put(start, size, *bits),
-            (InterfaceType::String, Datum::Text(text)) => {
+            (_, RawValue::Bits(bits)) => self.put(start, size, *bits),
+            (InterfaceType::String, RawValue::Text(text)) => {
                 let [at, length] = lower_text(self.cx, text)?;
                 self.put_place(start, at as usize, length as usize)
             }
-            (InterfaceType::List(index), Datum::Bytes(bytes))
+            (InterfaceType::List(index), RawValue::Bytes(bytes))
                 if described(types, index).element == InterfaceType::U8 =>
             {
                 let at = self.cx.realloc(0, 0, 1, bytes.len())?;
                 self.memory(at, bytes.len())?.copy_from_slice(bytes);
                 self.put_place(start, at, bytes.len())
             }
-            (InterfaceType::List(index), Datum::Items(items)) => {
+            (InterfaceType::List(index), RawValue::Items(items)) => {
                 let item = described(types, index).element;
                 let abi = types.canonical_abi(&item);
                 let at = self.cx.realloc(
@@ -82,25 +82,25 @@ impl<'a, 'b, T> Lowerer<'a, 'b, T> {
                 let mut next = Cursor { is_flat: false, at };
                 items
                     .iter()
-                    .try_for_each(|datum| self.lower(item, datum, &mut next))?;
+                    .try_for_each(|raw| self.lower(item, raw, &mut next))?;
                 self.put_place(start, at, items.len())
             }
-            (InterfaceType::Record(index), Datum::Items(items)) => self.each(
+            (InterfaceType::Record(index), RawValue::Items(items)) => self.each(
                 described(types, index).fields.iter().map(|field| field.ty),
                 items,
                 &mut start,
             ),
-            (InterfaceType::Tuple(index), Datum::Items(items)) => self.each(
+            (InterfaceType::Tuple(index), RawValue::Items(items)) => self.each(
                 described(types, index).types.iter().copied(),
                 items,
                 &mut start,
             ),
-            (_, Datum::Case(case, datum)) => {
+            (_, RawValue::Case(case, raw)) => {
                 let info = variant_info(types, ty)?;
                 self.put(start, info.size.into(), (*case).into())?;
-                match (payload(types, ty, *case)?, datum) {
-                    (Some(ty), Some(datum)) => {
-                        self.lower(ty, datum, &mut start.after(1, info.payload_offset32))
+                match (payload(types, ty, *case)?, raw) {
+                    (Some(ty), Some(raw)) => {
+                        self.lower(ty, raw, &mut start.after(1, info.payload_offset32))
                     }
                     (None, None) => Ok(()),
                     _ => bail!(MISFIT),
@@ -113,13 +113,13 @@ impl<'a, 'b, T> Lowerer<'a, 'b, T> {
     fn each(
         &mut self,
         types: impl ExactSizeIterator<Item = InterfaceType>,
-        items: &[Datum],
+        items: &[RawValue],
         cursor: &mut Cursor,
     ) -> Result<()> {
         ensure!(types.len() == items.len(), MISFIT);
         types
             .zip(items)
-            .try_for_each(|(ty, datum)| self.lower(ty, datum, cursor))
+            .try_for_each(|(ty, raw)| self.lower(ty, raw, cursor))
     }
 
     fn put_place(&mut self, start: Cursor, at: usize, length: usize) -> Result<()> {

@@ -16,7 +16,7 @@ pub use abi::Export;
 pub use signature::signature;
 
 use difc_checkpoint::is_accessor;
-use difc_value::{Datum, Signature};
+use difc_value::{RawValue, Signature};
 
 use super::{Guest, Pending};
 use abi::{Arguments, MAX_FLAT_PARAMETERS, Outcome};
@@ -91,8 +91,8 @@ fn define(instance: &mut LinkerInstance<'_, Guest>, import: &Foreign, number: us
     let Signature { result, .. } = &import.signature;
     let width: usize = import
         .signature
-        .parameter_forms()
-        .map(|form| form.width())
+        .parameter_types()
+        .map(|ty| ty.width())
         .sum();
     macro_rules! by_width {
         ($($width:literal)*) => {
@@ -125,8 +125,8 @@ fn define_as<const WIDTH: usize, const RESULTS: usize>(
 fn call_foreign(
     guest: &Guest,
     number: usize,
-    arguments: Vec<Datum>,
-) -> Result<Pending<Result<Option<Datum>>>> {
+    arguments: Vec<RawValue>,
+) -> Result<Pending<Result<Option<RawValue>>>> {
     let Some(dispatcher) = guest.dispatcher.clone() else {
         let denied = guest.subject().deny(Event::DuringInit(Attempt::Call));
         bail!("{}", denied.message());

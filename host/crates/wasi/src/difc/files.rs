@@ -20,7 +20,7 @@ pub(crate) fn link(linker: &mut Linker<Guest>, name: &str) -> wasmtime::Result<(
             let label = label.parse(&guest.subject())?;
             let (mount, inside) = locate(&guest.subject(), &path)?;
             if mount.grant().files != FileLabels::Stored {
-                let why = format!("{} does not have `file_labels = true`", mount.grant().site);
+                let why = format!("{} does not have `file_labels = true`", mount.grant().location);
                 return Err(Error::Invalid(why).into());
             }
             let root = Descriptor::root(mount, &guest.tracker, &guest.host.disk);

@@ -64,7 +64,7 @@ fn tags(texts: &[String], subject: &Subject) -> Result<TagSet, Error> {
         at_most(text.len(), MAX_TAG_BYTES, "a tag", "bytes")?;
         match text.parse::<Tag>() {
             _ if text == "*" => tags = TagSet::everything(),
-            Ok(tag) if subject.policy.glossary.allows(&tag) => tags.insert(&tag),
+            Ok(tag) if subject.policy.tags.allows(&tag) => tags.insert(&tag),
             Ok(tag) => {
                 return Err(Error::invalid(format!(
                     "the tag `{tag}` is not declared in [tags]"

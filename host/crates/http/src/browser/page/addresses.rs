@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use difc_audit::Loss;
 use difc_monitor::{Permit, Provenance, Reply};
-use difc_policy::{Bindings, Place, is_followable};
+use difc_policy::{Bindings, DestinationKind, is_followable};
 use difc_runtime::Deployment;
 use encoding_rs::Encoding;
 use url::Url;
@@ -91,7 +91,7 @@ impl Addresses {
             Use::Resource | Use::Resources => page.may_load(&to),
         };
         if is_allowed {
-            let is_same = !matches!(to.place, Place::OtherSite)
+            let is_same = !matches!(to.kind, DestinationKind::OtherSite)
                 && is_plain_path(text)
                 && !url.path().starts_with("//");
             return Some(if is_same { text.to_owned() } else { to.address });

@@ -31,8 +31,11 @@ pub(super) async fn open(
     let job = disk.start(move || walk(&mount.host.root, &names, may_create));
     job.result().await.inspect_err(|cause| {
         if may_create || cause.kind() != io::ErrorKind::NotFound {
-            let site = &object.grant().site;
-            subject.failed(&format!("could not open the folder of {site}: {cause}"), "");
+            let location = &object.grant().location;
+            subject.failed(
+                &format!("could not open the folder of {location}: {cause}"),
+                "",
+            );
         }
     })
 }

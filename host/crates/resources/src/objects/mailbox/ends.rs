@@ -65,7 +65,9 @@ impl Sender {
         match posted.map_err(|error| Error::from_store(&subject, error)) {
             Ok(true) => {}
             Ok(false) if subject.hears_back(mailbox) => return Err(Error::Full),
-            Ok(false) => drop(subject.deny(Event::Dropped(Some(mailbox.grant().site().clone())))),
+            Ok(false) => {
+                drop(subject.deny(Event::Dropped(Some(mailbox.grant().location().clone()))))
+            }
             Err(error) if subject.hears_back(mailbox) => return Err(error),
             // A full disk fails only a message that fits, which would tell of the receiver.
             Err(_) => {}

@@ -3,7 +3,7 @@
 use std::fmt;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Form {
+pub enum WitType {
     Bool,
     S8,
     U8,
@@ -17,68 +17,68 @@ pub enum Form {
     F64,
     Char,
     String,
-    List(Box<Form>),
-    Record(Vec<(String, Form)>),
-    Tuple(Vec<Form>),
-    Variant(Vec<(String, Option<Form>)>),
+    List(Box<WitType>),
+    Record(Vec<(String, WitType)>),
+    Tuple(Vec<WitType>),
+    Variant(Vec<(String, Option<WitType>)>),
     Enum(Vec<String>),
-    Option(Box<Form>),
-    Result(Option<Box<Form>>, Option<Box<Form>>),
+    Option(Box<WitType>),
+    Result(Option<Box<WitType>>, Option<Box<WitType>>),
     Flags(Vec<String>),
 }
 
 #[derive(Clone, Debug)]
 pub struct Signature {
-    pub parameters: Vec<(String, Form)>,
-    pub result: Option<Form>,
+    pub parameters: Vec<(String, WitType)>,
+    pub result: Option<WitType>,
 }
 
-impl Form {
+impl WitType {
     /// How many core values a value of this type takes in the canonical ABI.
     pub fn width(&self) -> usize {
         match self {
             Self::String | Self::List(_) => 2,
-            Self::Record(fields) => fields.iter().map(|(_, form)| form.width()).sum(),
-            Self::Tuple(forms) => forms.iter().map(Self::width).sum(),
-            Self::Variant(cases) => 1 + widest(cases.iter().flat_map(|(_, form)| form)),
-            Self::Option(form) => 1 + form.width(),
-            Self::Result(ok, err) => 1 + widest(ok.iter().chain(err).map(|form| &**form)),
+            Self::Record(fields) => fields.iter().map(|(_, ty)| ty.width()).sum(),
+            Self::Tuple(types) => types.iter().map(Self::width).sum(),
+            Self::Variant(cases) => 1 + widest(cases.iter().flat_map(|(_, ty)| ty)),
+            Self::Option(ty) => 1 + ty.width(),
+            Self::Result(ok, err) => 1 + widest(ok.iter().chain(err).map(|ty| &**ty)),
             _ => 1,
         }
     }
 }
 
 impl Signature {
-    pub fn parameter_forms(&self) -> impl Iterator<Item = &Form> {
-        self.parameters.iter().map(|(_, form)| form)
+    pub fn parameter_types(&self) -> impl Iterator<Item = &WitType> {
+        self.parameters.iter().map(|(_, ty)| ty)
     }
 
     /// The names of parameters do not count.
     pub fn matches(&self, other: &Self) -> bool {
-        self.result == other.result && self.parameter_forms().eq(other.parameter_forms())
+        self.result == other.result && self.parameter_types().eq(other.parameter_types())
     }
 }
 
-fn widest<'a>(forms: impl Iterator<Item = &'a Form>) -> usize {
-    forms.map(Form::width).max().unwrap_or_default()
+fn widest<'a>(types: impl Iterator<Item = &'a WitType>) -> usize {
+    types.map(WitType::width).max().unwrap_or_default()
 }
 
-impl fmt::Display for Form {
+impl fmt::Display for WitType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::List(item) => write!(f, "list<{item}>"),
             Self::Record(fields) => write!(f, "record {{ {} }}", named(fields)),
-            Self::Tuple(forms) => write!(f, "tuple<{}>", joined(forms.iter().map(Self::to_string))),
+            Self::Tuple(types) => write!(f, "tuple<{}>", joined(types.iter().map(Self::to_string))),
             Self::Variant(cases) => {
-                let case = |(name, form): &(String, Option<Self>)| match form {
-                    Some(form) => format!("{name}({form})"),
+                let case = |(name, ty): &(String, Option<Self>)| match ty {
+                    Some(ty) => format!("{name}({ty})"),
                     None => name.clone(),
                 };
                 write!(f, "variant {{ {} }}", joined(cases.iter().map(case)))
             }
             Self::Enum(names) => write!(f, "enum {{ {} }}", names.join(", ")),
             Self::Flags(names) => write!(f, "flags {{ {} }}", names.join(", ")),
-            Self::Option(form) => write!(f, "option<{form}>"),
+            Self::Option(ty) => write!(f, "option<{ty}>"),
             Self::Result(None, None) => f.write_str("result"),
             Self::Result(Some(ok), None) => write!(f, "result<{ok}>"),
             Self::Result(None, Some(err)) => write!(f, "result<_, {err}>"),
@@ -97,8 +97,8 @@ impl fmt::Display for Signature {
     }
 }
 
-fn named(fields: &[(String, Form)]) -> String {
-    joined(fields.iter().map(|(name, form)| format!("{name}: {form}")))
+fn named(fields: &[(String, WitType)]) -> String {
+    joined(fields.iter().map(|(name, ty)| format!("{name}: {ty}")))
 }
 
 fn joined(items: impl Iterator<Item = String>) -> String {
