@@ -10,14 +10,6 @@ use crate::state::{Audience, Receiver, Who};
 use crate::subject::Monitor;
 use crate::tracker::LabelTracker;
 
-/// When a browser acts on a reply's body, so that the label must be settled with the head.
-#[derive(Clone, Copy)]
-pub enum ActedOn {
-    Always,
-    WhenOpened,
-    Never,
-}
-
 impl Monitor {
     /// Fixes a request's label, and what its client will do with the reply.
     pub fn admit(&self, route: &Route, bindings: Bindings, from: Provenance) -> Verdict<Admitted> {
@@ -73,15 +65,9 @@ impl Monitor {
 
 impl LabelTracker {
     /// What a browser may do with a reply is settled with its head, so the reply's label must be too.
-    pub fn settle_reply(&self, acted_on: impl FnOnce() -> ActedOn) {
-        let Who::Client(audience @ (Audience::Browser | Audience::Navigation)) =
-            self.now().receiver.who
-        else {
-            return;
-        };
-        if let (ActedOn::Always, _) | (ActedOn::WhenOpened, Audience::Navigation) =
-            (acted_on(), audience)
-        {
+    /// `is_acted_on` says whether such a client would do more than show the body as text.
+    pub fn settle_reply(&self, is_acted_on: impl FnOnce(Audience) -> bool) {
+        if matches!(self.now().receiver.who, Who::Client(audience) if is_acted_on(audience)) {
             let _never_denied = self.change(|subject| {
                 let accepts = (subject.reply_label()).within(subject.receiver.accepts.secrecy());
                 let receiver = Receiver::fixed(Who::Client(Audience::SentPage), accepts);

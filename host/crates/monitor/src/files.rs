@@ -5,7 +5,7 @@ use std::sync::Arc;
 use difc_label::Label;
 use difc_policy::Mount;
 
-use crate::event::{Denied, Event};
+use crate::event::{Decision, Event};
 use crate::object::Object;
 use crate::permit::{Permit, Print};
 use crate::subject::Subject;
@@ -29,7 +29,7 @@ impl Subject {
         mount: &Object<Mount>,
         said: FileLabel,
         path: &str,
-    ) -> Result<Object<Mount>, Denied> {
+    ) -> Decision<Object<Mount>> {
         let (mut file, own) = (mount.clone(), mount.label());
         match said {
             FileLabel::Lost => return Err(self.deny_about(Event::LostLabel(file), path)),
@@ -48,18 +48,13 @@ impl Subject {
     }
 
     /// A file's label is at or above its mount's, whose writers make and remove its name.
-    pub fn require_above(&self, mount: &Object<Mount>, label: &Label) -> Result<(), Denied> {
+    pub fn require_above(&self, mount: &Object<Mount>, label: &Label) -> Decision {
         let event = || Event::BelowMount(mount.clone(), label.clone());
         self.require(mount.label().flows_to(label), event)
     }
 
     /// A link or a rename gives one file two names, so both must give it one label.
-    pub fn move_between(
-        &self,
-        from: &Object<Mount>,
-        to: &Object<Mount>,
-        text: &str,
-    ) -> Result<(), Denied> {
+    pub fn move_between(&self, from: &Object<Mount>, to: &Object<Mount>, text: &str) -> Decision {
         match from.label == to.label && from.grant.files == to.grant.files {
             true => Ok(()),
             false => Err(self.deny_about(Event::AcrossLabels(from.clone(), to.clone()), text)),

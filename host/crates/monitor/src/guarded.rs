@@ -21,6 +21,8 @@ pub trait Unlock<'a, E, G = Made> {
     fn unlock(self, object: &'a Object<G>, permit: Permit<E>) -> Self::Open;
 }
 
+pub(crate) type Open<'a, R, E, G = Made> = <&'a R as Unlock<'a, E, G>>::Open;
+
 /// A resource that leaks nothing after a change of label. Either it moves data only while it is
 /// unlocked, and says so by implementing this, or it is [`Registered`] to be cut.
 pub trait SafeOnRelabel {}
@@ -31,7 +33,7 @@ impl<'a, R, E, G> Unlock<'a, E, G> for &'a Registered<R>
 where
     &'a R: Unlock<'a, E, G>,
 {
-    type Open = <&'a R as Unlock<'a, E, G>>::Open;
+    type Open = Open<'a, R, E, G>;
 
     fn unlock(self, object: &'a Object<G>, permit: Permit<E>) -> Self::Open {
         <&R>::unlock(self, object, permit)
@@ -59,7 +61,7 @@ impl<R, G: Grant> Guarded<R, G> {
         &'a self,
         tracker: &LabelTracker,
         text: &str,
-    ) -> Decision<<&'a R as Unlock<'a, E, G>>::Open>
+    ) -> Decision<Open<'a, R, E, G>>
     where
         &'a R: Unlock<'a, E, G>,
     {

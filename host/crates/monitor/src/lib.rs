@@ -44,7 +44,6 @@ mod browser;
 mod suppose;
 
 pub use admission::{Admitted, Refusal, Verdict};
-pub use browser::ActedOn;
 pub use calls::MAX_DEPTH;
 pub use erasures::Erasures;
 pub use event::*;

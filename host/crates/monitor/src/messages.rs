@@ -3,8 +3,8 @@
 use difc_label::Label;
 use difc_policy::{Bucket, Grant};
 
-use crate::event::{Attempt, Denied, Event};
-use crate::guarded::{Guarded, Unlock};
+use crate::event::{Attempt, Decision, Event};
+use crate::guarded::{Guarded, Open, Unlock};
 use crate::object::{Made, Object};
 use crate::permit::{Effect, Permit, Post, Read, Status};
 use crate::subject::Subject;
@@ -12,15 +12,13 @@ use crate::subject::Subject;
 /// Contents that nobody can change, so that one copy can safely have two labels.
 pub trait Immutable: Clone {}
 
-type Open<'a, R, E, G = Made> = <&'a R as Unlock<'a, E, G>>::Open;
-
 impl<R> Guarded<R> {
     /// The permit has the message's label: `label`, or else the sender's own.
     pub fn unlock_to_send<'a>(
         &'a self,
         sender: &Subject,
         label: Option<Label>,
-    ) -> Result<Open<'a, R, Post>, Denied>
+    ) -> Decision<Open<'a, R, Post>>
     where
         &'a R: Unlock<'a, Post>,
     {
@@ -48,8 +46,8 @@ impl<R> Guarded<R> {
             .then(|| Unlock::unlock(&self.resource, &self.object, permit))
     }
 
-    /// Rule 7 for a sealed value: the same contents go lower only by a use of privilege.
-    pub fn relabel(&self, holder: &Subject, to: &Label, title: &'static str) -> Result<Self, Denied>
+    /// The same contents go lower only by a use of privilege (rule 7).
+    pub fn relabel(&self, holder: &Subject, to: &Label, title: &'static str) -> Decision<Self>
     where
         R: Immutable,
     {
@@ -73,7 +71,7 @@ impl<B> Guarded<B, Bucket> {
         guest: &Subject,
         label: &Label,
         key: &str,
-    ) -> Result<(Open<'a, B, E, Bucket>, Subject), Denied>
+    ) -> Decision<(Open<'a, B, E, Bucket>, Subject)>
     where
         &'a B: Unlock<'a, E, Bucket>,
     {
@@ -92,17 +90,11 @@ impl<B> Guarded<B, Bucket> {
 impl Subject {
     /// Rule 4. A message must flow to its mailbox's fixed label, so a sender raises nobody. The
     /// permit has the message's label: `label`, or else the sender's own.
-    pub(crate) fn send(
-        &self,
-        mailbox: &Object<impl Grant>,
-        label: Option<Label>,
-    ) -> Result<Permit<Post>, Denied> {
-        let own = mailbox.endpoint.apply(&self.label);
-        let (message, target) = (label.as_ref().unwrap_or(&own), mailbox.label());
-        let any = || mailbox.under::<dyn Grant>(mailbox.grant.clone());
-        self.require(message.flows_to(&target), || {
-            Event::SendDown(any(), message.clone())
-        })?;
+    pub(crate) fn send(&self, to: &Object<Made>, label: Option<Label>) -> Decision<Permit<Post>> {
+        let own = to.endpoint.apply(&self.label);
+        let (message, target) = (label.as_ref().unwrap_or(&own), to.label());
+        let event = || Event::SendDown(to.under::<dyn Grant>(to.grant.clone()), message.clone());
+        self.require(message.flows_to(&target), event)?;
         self.relabel_data(&own, message, Attempt::LowerMessage)?;
         self.require_unerased(&target)?;
         Ok(self.permit(message, ()))

@@ -18,13 +18,10 @@ impl Subject {
             return Ok(());
         }
         let mut pairs = needed.sets().into_iter().zip(self.privileges.sets());
-        match pairs.all(|((_, needed), (_, held))| needed.is_subset(held)) {
-            true => self.commit(Release::Asked(self, &attempt, needed)),
-            false => Err(self.deny(Event::Unprivileged(
-                attempt,
-                needed.without(&self.privileges),
-            ))),
-        }
+        let holds_all = pairs.all(|((_, needed), (_, held))| needed.is_subset(held));
+        let event = || Event::Unprivileged(attempt.clone(), needed.without(&self.privileges));
+        self.require(holds_all, event)?;
+        self.commit(Release::Asked(self, &attempt, needed))
     }
 
     /// Lets one handle act as if the guest had `label`. `what` names the handle in records.

@@ -127,7 +127,7 @@ impl LabelTracker {
     }
 
     /// The only way to a permit that may raise the guest, so no rise can skip the cut.
-    pub fn access<E: Effect>(
+    pub(crate) fn access<E: Effect>(
         &self,
         object: &Object<impl Grant>,
         text: &str,

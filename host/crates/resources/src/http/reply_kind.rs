@@ -1,8 +1,8 @@
 //! What a browser does with a reply, as far as its head says.
 
-use difc_monitor::ActedOn;
+use difc_monitor::Audience;
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
-use http::{HeaderMap, StatusCode};
+use http::{HeaderMap, Response, StatusCode};
 use mime::Mime;
 
 const PICTURES: [&str; 8] = [
@@ -53,11 +53,12 @@ impl ReplyKind {
     }
 
     /// Only text is safe to go on with after a rise: a browser does nothing with it, even if it breaks off.
-    pub fn acted_on(self) -> ActedOn {
-        match self {
-            Self::Page | Self::Media => ActedOn::Always,
-            Self::Text => ActedOn::Never,
-            _ => ActedOn::WhenOpened,
+    pub(crate) fn is_acted_on<B>(reply: &Response<B>, audience: Audience) -> bool {
+        let kind = || Self::of(reply.status(), reply.headers());
+        match audience {
+            Audience::Browser => matches!(kind(), Self::Page | Self::Media),
+            Audience::Navigation => kind() != Self::Text,
+            _ => false,
         }
     }
 

@@ -184,7 +184,7 @@ fn open_reply(
     method: &Method,
     response: Response<Option<UnsentBody>>,
 ) -> Option<(AllowedReply, Registered<ReplyPipe>)> {
-    tracker.settle_reply(|| ReplyKind::of(response.status(), response.headers()).acted_on());
+    tracker.settle_reply(|audience| ReplyKind::is_acted_on(&response, audience));
     let subject = tracker.now();
     let permit = subject.reply().ok()?;
     let (head, body) = response.into_parts();
