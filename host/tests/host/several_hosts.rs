@@ -143,6 +143,27 @@ fn with_postgresql_down_guests_get_errors_and_then_recover() {
 }
 
 #[test]
+fn connections_are_reused_and_those_that_the_server_ends_are_replaced_unseen() {
+    let postgres = Postgres::start();
+    postgres.choose();
+    let host = site("").serve();
+    let add = || host.last(ANONYMOUS, "/app", "kv add default n 1");
+    let of_host = |value: &str| {
+        let sql = format!("SELECT count({value}) FROM pg_stat_activity");
+        postgres.query(&format!("{sql} WHERE application_name = 'difc-host'"))
+    };
+    let sessions =
+        || postgres.query("SELECT sessions FROM pg_stat_database WHERE datname = 'postgres'");
+    (1..=40).for_each(|count| assert_eq!(add(), count.to_string()));
+    assert!(sessions().parse::<u32>().unwrap() < 20);
+
+    assert_ne!(of_host("pg_terminate_backend(pid, 5000)"), "0");
+    assert_eq!(add(), "41");
+    let locks = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND mode = 'ShareLock'";
+    eventually("the host's lock", || postgres.query(locks) == "1");
+}
+
+#[test]
 fn tls_checks_the_servers_certificate() {
     let mut postgres = Postgres::start();
     let [own, other] = [(); 2]

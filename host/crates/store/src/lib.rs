@@ -208,6 +208,10 @@ impl Store {
 }
 
 impl StoreError {
+    fn unavailable(cause: impl fmt::Display) -> Self {
+        Self::Unavailable(cause.to_string())
+    }
+
     fn stopped() -> Self {
         Self::Unavailable("the store has stopped".to_owned())
     }

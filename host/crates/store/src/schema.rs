@@ -23,7 +23,7 @@ pub(crate) struct Format {
 pub(crate) fn open_for_writing(path: &Path, format: &Format) -> Result<Connection> {
     // Closing a file drops the process's locks on it, so an existing store is left alone.
     if !path.exists() {
-        private_file::create(path).map_err(|cause| StoreError::Unavailable(cause.to_string()))?;
+        private_file::create(path).map_err(StoreError::unavailable)?;
     }
     let mut connection = open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     // Checked before anything is changed, the journal mode included.

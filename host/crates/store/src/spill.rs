@@ -69,12 +69,11 @@ impl SpillFile {
 }
 
 fn open(folder: &Path) -> Result<Connection> {
-    let unavailable = |cause: std::io::Error| StoreError::Unavailable(cause.to_string());
-    private_file::create_folder(folder).map_err(unavailable)?;
+    private_file::create_folder(folder).map_err(StoreError::unavailable)?;
     let name = tempfile::Builder::new()
         .prefix("parked-")
         .tempfile_in(folder);
-    let name = name.map_err(unavailable)?.into_temp_path();
+    let name = name.map_err(StoreError::unavailable)?.into_temp_path();
     super::sql::meter_allocations();
     let connection = Connection::open(&name)?;
     connection.execute_batch(
@@ -85,6 +84,6 @@ fn open(folder: &Path) -> Result<Connection> {
          CREATE TABLE parked (key BLOB PRIMARY KEY, expires INTEGER NOT NULL, sealed BLOB NOT NULL);
          CREATE INDEX by_expiry ON parked (expires);",
     )?;
-    name.close().map_err(unavailable)?;
+    name.close().map_err(StoreError::unavailable)?;
     Ok(connection)
 }

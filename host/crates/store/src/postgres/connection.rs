@@ -1,85 +1,120 @@
-//! One connection to PostgreSQL, used from a thread that may block.
+//! One pooled connection to PostgreSQL, used from a thread that may block.
 
-use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::cell::Cell;
 use std::error::Error;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::BytesMut;
+use deadpool_postgres::{Hook, HookError, Object, QueueMode};
 use rusqlite::types::{Value, ValueRef};
 use tokio::runtime::Runtime;
+use tokio_postgres::Row;
 use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
-use tokio_postgres::{Row, Statement};
 
-use super::StoreError;
-use super::dial::{Connector, within};
+use super::connector::{CONNECT_WAIT, Connector, within};
+use crate::StoreError;
 use crate::transaction::{Parameter, Transaction};
 
+/// The store's workers, and a few more for the host's own threads.
+const MAX_CONNECTIONS: usize = crate::MAX_WORKERS + 6;
 const ANSWER_WAIT: Duration = Duration::from_secs(15);
 /// A write is acknowledged only once it is on disk, whatever the server's default is.
 const SETTINGS: &str = "SET search_path = difc;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
-pub(super) struct Connection {
-    /// It drives the connection only while its user waits. None once dropped.
+/// Like deadpool's pool, except that its callers block.
+pub(super) struct Pool {
+    connections: deadpool_postgres::Pool,
+    /// It has no thread of its own: whichever caller is waiting drives all of the connections, so
+    /// a lone query never changes threads. None once the pool is dropped.
     runtime: Option<Runtime>,
-    client: tokio_postgres::Client,
-    statements: RefCell<HashMap<&'static str, Statement>>,
-    /// After a failure it is not used again, which also rolls its transaction back.
+}
+
+/// Dropping a connection closes it, which ends its transaction and frees its locks. Only
+/// [`Connection::release`] returns it to the pool.
+pub(super) struct Connection {
+    pool: Arc<Pool>,
+    /// None once the connection has been released.
+    client: Option<Object>,
+    /// After a failure the connection refuses every statement, so nothing half done is committed.
     has_failed: Cell<bool>,
 }
 
-#[derive(Debug)]
-struct Bound<'a>(ValueRef<'a>);
-
-impl Connection {
-    pub(super) fn connect(connector: &Connector) -> Result<Self, StoreError> {
+impl Pool {
+    pub(super) fn new(connector: &Connector) -> Result<Arc<Self>, StoreError> {
+        let configure = Hook::async_fn(|client, _| {
+            Box::pin(async { (client.batch_execute(SETTINGS).await).map_err(HookError::Backend) })
+        });
+        let connections = deadpool_postgres::Pool::builder(connector.manager())
+            .max_size(MAX_CONNECTIONS)
+            .queue_mode(QueueMode::Lifo)
+            .post_create(configure)
+            .build()
+            .map_err(StoreError::unavailable)?;
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
-            .build();
-        let runtime = runtime.map_err(|cause| StoreError::Unavailable(cause.to_string()))?;
-        let (client, link) = match runtime.block_on(connector.dial()) {
-            Ok(connected) => connected,
-            Err(cause) => {
-                runtime.shutdown_background();
-                return Err(cause);
-            }
-        };
-        runtime.spawn(link);
-        let client = Self {
+            .build()
+            .map_err(StoreError::unavailable)?;
+        Ok(Arc::new(Self {
+            connections,
             runtime: Some(runtime),
-            client,
-            statements: RefCell::default(),
-            has_failed: Cell::new(false),
-        };
-        client.batch(SETTINGS).map(|()| client)
+        }))
     }
 
-    pub(super) fn batch(&self, sql: &str) -> Result<(), StoreError> {
-        self.wait(self.client.batch_execute(sql))
+    /// A connection that has run `sql`.
+    pub(super) fn start(self: &Arc<Self>, sql: &str) -> Result<Connection, StoreError> {
+        let mut connection = self.get()?;
+        let mut started = connection.execute(sql);
+        if started.is_err() && connection.was_idle() {
+            // An idle connection may have died unnoticed, and then the other idle ones have too.
+            drop((connection, self.connections.retain(|_, _| false)));
+            connection = self.get()?;
+            started = connection.execute(sql);
+        }
+        started.map(|()| connection)
+    }
+
+    fn get(self: &Arc<Self>) -> Result<Connection, StoreError> {
+        Ok(Connection {
+            client: Some(self.block_on(within(CONNECT_WAIT, self.connections.get()))?),
+            pool: self.clone(),
+            has_failed: Cell::new(false),
+        })
+    }
+
+    fn block_on<T>(
+        &self,
+        work: impl Future<Output = Result<T, StoreError>>,
+    ) -> Result<T, StoreError> {
+        let runtime = self.runtime.as_ref().ok_or_else(StoreError::stopped)?;
+        runtime.block_on(work)
+    }
+}
+
+impl Connection {
+    /// Runs one or more statements that have no parameters.
+    pub(super) fn execute(&self, sql: &str) -> Result<(), StoreError> {
+        self.wait(async |client| client.batch_execute(sql).await)
+    }
+
+    /// Returns the connection to the pool. It must hold no transaction and no lock.
+    pub(super) fn release(mut self) {
+        self.client = None;
+    }
+
+    fn was_idle(&self) -> bool {
+        (self.client.as_ref()).is_some_and(|client| Object::metrics(client).recycle_count > 0)
     }
 
     fn wait<T>(
         &self,
-        work: impl Future<Output = Result<T, tokio_postgres::Error>>,
+        work: impl AsyncFnOnce(&Object) -> Result<T, tokio_postgres::Error>,
     ) -> Result<T, StoreError> {
-        let runtime = self
-            .runtime
-            .as_ref()
-            .filter(|_| !self.has_failed.get())
-            .ok_or_else(StoreError::stopped)?;
-        runtime
-            .block_on(within(ANSWER_WAIT, work))
+        let client = self.client.as_ref().filter(|_| !self.has_failed.get());
+        let client = client.ok_or_else(StoreError::stopped)?;
+        (self.pool.block_on(within(ANSWER_WAIT, work(client))))
             .inspect_err(|_| self.has_failed.set(true))
-    }
-
-    fn prepared(&self, sql: &'static str) -> Result<Statement, StoreError> {
-        if let Some(statement) = self.statements.borrow().get(sql) {
-            return Ok(statement.clone());
-        }
-        let statement = self.wait(self.client.prepare(&sql.replace('?', "$")))?;
-        self.statements.borrow_mut().insert(sql, statement.clone());
-        Ok(statement)
     }
 }
 
@@ -89,19 +124,13 @@ impl Transaction for Connection {
         sql: &'static str,
         parameters: &[&dyn Parameter],
     ) -> Result<Vec<Vec<Value>>, StoreError> {
-        let parameters: Vec<_> = parameters
-            .iter()
-            .map(|parameter| Bound(parameter.value()))
-            .collect();
-        let parameters: Vec<_> = parameters
-            .iter()
-            .map(|value| value as &(dyn ToSql + Sync))
-            .collect();
-        let rows = self.wait(self.client.query(&self.prepared(sql)?, &parameters))?;
-        rows.iter()
-            .map(values)
-            .collect::<Result<_, _>>()
-            .map_err(|cause| StoreError::Unavailable(cause.to_string()))
+        let bound: Vec<_> = parameters.iter().map(|one| Bound(one.value())).collect();
+        let bound: Vec<_> = bound.iter().map(|one| one as &(dyn ToSql + Sync)).collect();
+        self.wait(async |client| {
+            let statement = client.prepare_cached(&sql.replace('?', "$")).await?;
+            let rows = client.query(&statement, &bound).await?;
+            rows.iter().map(values).collect()
+        })
     }
 
     fn next_sequence(&self) -> Result<i64, StoreError> {
@@ -112,12 +141,17 @@ impl Transaction for Connection {
 }
 
 impl Drop for Connection {
+    fn drop(&mut self) {
+        drop(self.client.take().map(Object::take));
+    }
+}
+
+impl Drop for Pool {
     /// The last owner may be an async task, where a runtime may not wait for its threads.
     fn drop(&mut self) {
-        self.runtime
-            .take()
-            .into_iter()
-            .for_each(Runtime::shutdown_background);
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
     }
 }
 
@@ -130,6 +164,10 @@ fn values(row: &Row) -> Result<Vec<Value>, tokio_postgres::Error> {
     };
     row.columns().iter().enumerate().map(value).collect()
 }
+
+/// A parameter in PostgreSQL's binary format.
+#[derive(Debug)]
+struct Bound<'a>(ValueRef<'a>);
 
 impl ToSql for Bound<'_> {
     fn to_sql(&self, _: &Type, out: &mut BytesMut) -> Result<IsNull, Box<dyn Error + Sync + Send>> {

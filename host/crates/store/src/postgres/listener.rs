@@ -1,17 +1,18 @@
-//! Hearing that another host has changed a mailbox.
+//! Listens for other hosts' changes to mailboxes. It has a connection of its own, since the pool
+//! drops notifications.
 
 use std::future::poll_fn;
-use std::sync::{Arc, Weak};
+use std::sync::Weak;
 use std::time::Duration;
 
 use tokio_postgres::AsyncMessage;
 
-use super::dial::Connector;
+use super::connector::{CONNECT_WAIT, Connector, within};
 use crate::wakers::MailboxWakers;
 
 const PAUSE: Duration = Duration::from_secs(1);
 
-pub(super) fn listen(connector: Arc<Connector>, wakers: Weak<MailboxWakers>) {
+pub(super) fn listen(connector: Connector, wakers: Weak<MailboxWakers>) {
     tokio::spawn(async move {
         while wakers.strong_count() > 0 {
             wake_until_disconnected(&connector, &wakers).await;
@@ -24,10 +25,11 @@ async fn wake_until_disconnected(
     connector: &Connector,
     wakers: &Weak<MailboxWakers>,
 ) -> Option<()> {
-    let (client, mut link) = connector.dial().await.ok()?;
+    let connect = connector.config.connect(connector.tls.clone());
+    let (client, mut link) = within(CONNECT_WAIT, connect).await.ok()?;
     let subscribe = async {
         client.batch_execute("LISTEN difc_mail").await.ok()?;
-        // For what changed while nobody listened.
+        // A mailbox may have changed while this host was not listening.
         wakers.upgrade()?.wake_all();
         while wakers.strong_count() > 0 {
             tokio::time::sleep(PAUSE).await;

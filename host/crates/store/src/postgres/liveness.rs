@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use super::connection::Connection;
 use super::{Postgres, StoreError};
 
 /// So that the lock of a machine that has vanished is free after about a minute.
@@ -18,22 +17,18 @@ impl Postgres {
     /// Takes the lock, or takes it again if its session has been lost.
     pub(crate) fn hold_host_lock(&self, host: i64) -> Result<(), StoreError> {
         let mut session = self.lock_session.lock();
-        session.take_if(|client| client.batch("SELECT 1").is_err());
+        session.take_if(|connection| connection.execute("SELECT 1").is_err());
         if session.is_none() {
-            let client = Connection::connect(&self.connector)?;
             // Shared, since the server may not have noticed that the last session is gone.
-            client.batch(&format!(
-                "{KEEP_ALIVE}; SELECT pg_advisory_lock_shared({})",
-                !host
-            ))?;
-            *session = Some(client);
+            let lock = format!("{KEEP_ALIVE}; SELECT pg_advisory_lock_shared({})", !host);
+            *session = Some(self.pool.start(&lock)?);
         }
         Ok(())
     }
 
     pub(crate) fn release_host_lock(&self) {
-        if let Some(client) = self.lock_session.lock().take() {
-            let _ = client.batch("SELECT pg_advisory_unlock_all()");
+        if let Some(connection) = self.lock_session.lock().take() {
+            let _ = connection.execute("SELECT pg_advisory_unlock_all()");
         }
     }
 

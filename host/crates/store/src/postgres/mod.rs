@@ -1,7 +1,7 @@
-//! The store on PostgreSQL, which any number of hosts share. All of it blocks.
+//! The store on PostgreSQL, which any number of hosts share. Its calls block.
 
 mod connection;
-mod dial;
+mod connector;
 mod listener;
 mod liveness;
 
@@ -13,8 +13,8 @@ use parking_lot::Mutex;
 use super::transaction::{Transaction, WriteLock};
 use super::wakers::MailboxWakers;
 use super::{StoreError, schema, tables};
-use connection::Connection;
-use dial::Connector;
+use connection::{Connection, Pool};
+use connector::Connector;
 
 /// The advisory lock that every writer shares, and that [`WriteLock::Everything`] takes alone: "DIFC", 0.
 const WHOLE_STORE: &str = "1145652803, 0";
@@ -23,8 +23,8 @@ const BEGIN_WRITE: &str =
     "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '10s'";
 
 pub(crate) struct Postgres {
-    connector: Arc<Connector>,
-    idle: Mutex<Vec<Connection>>,
+    connector: Connector,
+    pool: Arc<Pool>,
     listens: Once,
     /// The session whose lock shows that this host lives.
     lock_session: Mutex<Option<Connection>>,
@@ -32,9 +32,10 @@ pub(crate) struct Postgres {
 
 impl Postgres {
     pub(crate) fn open(address: &PostgresAddress) -> Result<Self, StoreError> {
+        let connector = Connector::new(address)?;
         let server = Self {
-            connector: Arc::new(Connector::new(address)?),
-            idle: Mutex::default(),
+            pool: Pool::new(&connector)?,
+            connector,
             listens: Once::new(),
             lock_session: Mutex::default(),
         };
@@ -48,7 +49,7 @@ impl Postgres {
     ) -> Result<T, E> {
         self.transact(
             "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
-            |client| query(client),
+            |connection| query(connection),
         )
     }
 
@@ -57,10 +58,10 @@ impl Postgres {
         lock: WriteLock,
         work: impl FnOnce(&dyn Transaction) -> Result<T, StoreError>,
     ) -> Result<T, StoreError> {
-        self.transact(&begin_write(lock), |client| work(client))
+        self.transact(&begin_write(lock), |connection| work(connection))
     }
 
-    /// From now on, `wakers` ring when any host changes a mailbox. It does not block.
+    /// From now on, `wakers` fire when any host changes a mailbox. This call does not block.
     pub(crate) fn wake_on_changes(&self, wakers: &Arc<MailboxWakers>) {
         self.listens
             .call_once(|| listener::listen(self.connector.clone(), Arc::downgrade(wakers)));
@@ -71,29 +72,17 @@ impl Postgres {
         begin: &str,
         work: impl FnOnce(&Connection) -> Result<T, E>,
     ) -> Result<T, E> {
-        let client = self.begin(begin)?;
-        let outcome = work(&client);
-        let ended = client.batch(if outcome.is_ok() {
+        let connection = self.pool.start(begin)?;
+        let outcome = work(&connection);
+        let ended = connection.execute(if outcome.is_ok() {
             "COMMIT"
         } else {
             "ROLLBACK"
         });
         if ended.is_ok() {
-            self.idle.lock().push(client);
+            connection.release();
         }
         outcome.and_then(|value| Ok(ended.map(|()| value)?))
-    }
-
-    /// An idle connection may have died since its last use, and then the others have too.
-    fn begin(&self, begin: &str) -> Result<Connection, StoreError> {
-        let idle = self.idle.lock().pop();
-        match idle.map(|client| client.batch(begin).map(|()| client)) {
-            Some(Ok(client)) => return Ok(client),
-            Some(Err(_)) => self.idle.lock().clear(),
-            None => {}
-        }
-        let client = Connection::connect(&self.connector)?;
-        client.batch(begin).map(|()| client)
     }
 }
 
@@ -114,15 +103,15 @@ fn begin_write(lock: WriteLock) -> String {
     }
 }
 
-fn migrate(client: &Connection) -> Result<(), StoreError> {
-    let tx: &dyn Transaction = client;
+fn migrate(connection: &Connection) -> Result<(), StoreError> {
+    let tx: &dyn Transaction = connection;
     let lacks = |sql| tx.run(sql, &[]).map(|rows| rows.is_empty());
     // `IF NOT EXISTS` would need the right to create it even when it does.
     if lacks("SELECT 1 FROM pg_namespace WHERE nspname = 'difc'")? {
-        client.batch("CREATE SCHEMA difc")?;
+        connection.execute("CREATE SCHEMA difc")?;
     }
     if lacks("SELECT 1 FROM pg_tables WHERE schemaname = 'difc' AND tablename = 'format'")? {
-        client.batch(
+        connection.execute(
             "CREATE TABLE format (version bigint NOT NULL); INSERT INTO format VALUES (0)",
         )?;
     }
@@ -133,6 +122,6 @@ fn migrate(client: &Connection) -> Result<(), StoreError> {
         .get(format as usize..)
         .ok_or_else(|| schema::too_new(format, tables::POSTGRES.len()))?;
     pending.iter().try_for_each(|step| {
-        client.batch(&format!("{step}; UPDATE format SET version = version + 1"))
+        connection.execute(&format!("{step}; UPDATE format SET version = version + 1"))
     })
 }
