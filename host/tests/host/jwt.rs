@@ -93,6 +93,11 @@ impl Signer {
 
     /// A good token for Alice, but for `changes` to its claims.
     fn token(&self, changes: &Value) -> String {
+        let header = json!({ "alg": self.algorithm, "kid": self.public["kid"] });
+        self.token_under(&header, changes)
+    }
+
+    fn token_under(&self, header: &Value, changes: &Value) -> String {
         let mut claims = json!({ "iss": "https://issuer.example", "aud": ["other", "app"], "sub": "alice", "exp": now() + 600, "realm": { "roles": ["hr"] }, "org": "acme" });
         claims
             .as_object_mut()
@@ -100,7 +105,7 @@ impl Signer {
             .extend(changes.as_object().cloned().unwrap_or_default());
         let text = format!(
             "{}.{}",
-            encode(json!({ "alg": self.algorithm, "kid": self.public["kid"] }).to_string()),
+            encode(header.to_string()),
             encode(claims.to_string())
         );
         format!("{text}.{}", encode((self.sign)(text.as_bytes())))
@@ -256,6 +261,83 @@ fn a_token_that_fails_any_check_is_no_login() {
         server.says(why);
     }
     assert_eq!(ask(&server, &good).status, 200);
+}
+
+#[test]
+fn odd_headers_and_claims_are_refused_and_their_plain_twins_are_not() {
+    let signer = Signer::elliptic("1");
+    let site = site("jwks = 'keys.json'");
+    site.write("keys.json", key_set(&[&Signer::elliptic("0"), &signer]));
+    let server = site.serve();
+    let claims = |changes| signer.token(&changes);
+    let header = |header| signer.token_under(&header, &Value::Null);
+    for (allowed, refused) in [
+        (
+            header(json!({ "alg": "ES256", "b64": true })),
+            header(json!({ "alg": "ES256", "b64": true, "crit": ["b64"] })),
+        ),
+        (
+            header(json!({ "alg": "ES256" })),
+            header(json!({ "alg": "ES256", "kid": "0" })),
+        ),
+        (
+            claims(json!({ "iss": "https://issuer.example" })),
+            claims(json!({ "iss": ["https://issuer.example"] })),
+        ),
+        (
+            claims(json!({ "aud": "app" })),
+            claims(json!({ "aud": null })),
+        ),
+        (
+            claims(json!({ "exp": now() - 5 })),
+            claims(json!({ "exp": (now() + 600).to_string() })),
+        ),
+        (
+            claims(json!({ "nbf": now() + 5 })),
+            claims(json!({ "nbf": "soon" })),
+        ),
+        (
+            claims(json!({ "pad": "x".repeat(11_000) })),
+            claims(json!({ "pad": "x".repeat(13_000) })),
+        ),
+    ] {
+        assert_eq!(ask(&server, &allowed).status, 200, "{allowed}");
+        assert_eq!(ask(&server, &refused).status, 401, "{refused}");
+    }
+}
+
+#[test]
+fn a_key_verifies_only_what_it_is_for_and_other_kinds_of_key_are_passed_over() {
+    let cases = [
+        ("alg", "ES256", 200),
+        ("alg", "ES384", 401),
+        ("use", "sig", 200),
+        ("use", "enc", 401),
+    ];
+    let mut signers = Vec::new();
+    for (field, value, status) in cases {
+        let mut signer = Signer::elliptic(value);
+        signer.public[field] = value.into();
+        signers.push((signer, status));
+    }
+    // As some issuers write a key: with a sign byte, and padded.
+    let mut rsa = Signer::rsa();
+    let modulus = BASE64_URL_SAFE_NO_PAD.decode(rsa.public["n"].as_str().unwrap());
+    rsa.public["n"] = (encode([vec![0], modulus.unwrap()].concat()) + "=").into();
+    signers.push((rsa, 200));
+
+    let mut keys = vec![
+        json!({ "kty": "oct", "k": "AQAB" }),
+        json!({ "kty": "new" }),
+    ];
+    keys.extend(signers.iter().map(|(signer, _)| signer.public.clone()));
+    let site = site("jwks = 'keys.json'");
+    site.write("keys.json", json!({ "keys": keys }).to_string());
+    let server = site.serve();
+    for (signer, status) in signers {
+        let answer = ask(&server, &signer.token(&Value::Null));
+        assert_eq!(answer.status, status, "{}", signer.public);
+    }
 }
 
 #[test]

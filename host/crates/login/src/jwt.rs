@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use difc_policy::{Jwks, Jwt, Placeholder, Problem};
-use difc_store::now;
+use jsonwebtoken::errors::ErrorKind;
+use jsonwebtoken::{Header, Validation};
 use serde_json::{Map, Value};
 
 use crate::keys::Keys;
-use crate::{Identity, LoginError};
+use crate::{Identity, LoginError, ring_provider};
 
 const MAX_TOKEN_BYTES: usize = 16 << 10;
-/// For clocks that differ.
-const LEEWAY_SECONDS: f64 = 30.0;
+/// The issuer's clock may differ from the host's.
+const LEEWAY_SECONDS: u64 = 30;
+const MALFORMED: &str = "the token is not a signed JWT of at most 16 KiB";
 
 /// A claim, and the flag that says whether the issuer has checked it. The first two are from
 /// OpenID Connect Core, section 5.1, and the last is Entra ID's.
@@ -24,114 +25,123 @@ const VERIFIED_BY: [(&str, &str); 3] = [
 
 type Claims = Map<String, Value>;
 
+/// Checks tokens against `[auth] kind = "jwt"`.
 pub struct Issuer {
-    terms: Arc<Jwt>,
+    config: Arc<Jwt>,
     keys: Arc<Keys>,
 }
 
 impl Issuer {
-    /// Blocks. It keeps the keys that `old` has fetched, so a reload does not need the issuer.
-    pub fn new(terms: &Arc<Jwt>, old: Option<&Self>) -> Result<Self, Problem> {
+    /// Blocks. The new issuer keeps the keys that `old` has fetched, so a reload does not need the issuer.
+    pub fn new(config: &Arc<Jwt>, old: Option<&Self>) -> Result<Self, Problem> {
+        ring_provider::install();
         let fetched =
-            old.filter(|old| matches!(terms.jwks, Jwks::Url(_)) && old.keys.source == terms.jwks);
+            old.filter(|old| matches!(config.jwks, Jwks::Url(_)) && old.keys.source == config.jwks);
         let keys = fetched.map_or_else(
-            || Keys::new(terms.jwks.clone()).map(Arc::new),
+            || Keys::new(config.jwks.clone()).map(Arc::new),
             |old| Ok(old.keys.clone()),
         );
         let keys = keys.map_err(|cause| {
             Problem::new(
-                terms.jwks_span.clone(),
-                format!("cannot read the keys in {}: {cause}", terms.jwks),
+                config.jwks_span.clone(),
+                format!("cannot read the keys in {}: {cause}", config.jwks),
             )
         })?;
         Ok(Self {
-            terms: terms.clone(),
+            config: config.clone(),
             keys,
         })
     }
 
     pub async fn identify(&self, token: &str) -> Result<Identity, LoginError> {
-        let malformed = || LoginError::refused("the token is not a signed JWT of at most 16 KiB");
-        let (signed, signature) = token
-            .rsplit_once('.')
-            .filter(|_| token.len() <= MAX_TOKEN_BYTES)
-            .ok_or_else(malformed)?;
-        let (head, claims) = signed
-            .split_once('.')
-            .and_then(|(head, claims)| object(head).zip(object(claims)))
-            .ok_or_else(malformed)?;
-        let signature = BASE64_URL_SAFE_NO_PAD
-            .decode(signature)
-            .map_err(|_| malformed())?;
-        let algorithm = text(&head, "alg")
-            .filter(|name| self.terms.algorithms.contains(name) && !head.contains_key("crit"));
-        let algorithm = algorithm.ok_or_else(|| {
-            LoginError::refused("the token's algorithm is not among `algorithms`, or it has `crit`")
+        let header = self.header_of(token).map_err(LoginError::refused)?;
+        let kid = header.kid.as_deref();
+        let keys = self.keys.for_id(kid).await.map_err(|cause| {
+            let source = &self.config.jwks;
+            LoginError::Unavailable(format!("cannot read the keys in {source}: {cause}"))
         })?;
-        let kid = text(&head, "kid");
-        let keys = self.keys.for_id(kid).await;
-        let keys = keys.map_err(|cause| {
-            LoginError::Unavailable(format!(
-                "cannot read the keys in {}: {cause}",
-                self.terms.jwks
-            ))
+        let mut validation = Validation::new(header.alg);
+        validation.set_audience(&[&self.config.audience]);
+        validation.set_required_spec_claims(&["aud", "exp"]);
+        (validation.leeway, validation.validate_nbf) = (LEEWAY_SECONDS, true);
+        let outcome = keys.iter().filter(|key| key.has_id(kid)).find_map(|key| {
+            match jsonwebtoken::decode(token, key.for_algorithm(header.alg)?, &validation) {
+                Ok(token) => Some(self.identity_in(&token.claims)),
+                Err(error) => fault_of_token(error.kind()).map(Err),
+            }
+        });
+        (outcome.unwrap_or(Err("no key in `jwks` has signed the token")))
+            .map_err(LoginError::refused)
+    }
+
+    fn header_of(&self, token: &str) -> Result<Header, &'static str> {
+        if token.len() > MAX_TOKEN_BYTES {
+            return Err(MALFORMED);
+        }
+        let header = jsonwebtoken::decode_header(token).map_err(|error| match error.kind() {
+            // `"alg": "none"` ends up here.
+            ErrorKind::Json(cause) if cause.is_data() => {
+                "the token's algorithm is not among `algorithms`, or its header is malformed"
+            }
+            _ => MALFORMED,
         })?;
-        match keys
-            .iter()
-            .any(|key| key.has_id(kid) && key.verifies(algorithm, signed.as_bytes(), &signature))
-        {
-            true => self.read(&claims).map_err(LoginError::refused),
-            false => Err(LoginError::refused("no key in `jwks` has signed the token")),
+        let is_its_algorithm = |name: &&str| name.parse() == Ok(header.alg);
+        match self.config.algorithms.iter().any(is_its_algorithm) && header.crit.is_none() {
+            true => Ok(header),
+            false => Err("the token's algorithm is not among `algorithms`, or it has `crit`"),
         }
     }
 
-    fn read(&self, claims: &Claims) -> Result<Identity, &'static str> {
-        let (terms, now) = (&*self.terms, now() as f64);
-        let require = |holds: bool, fault| holds.then_some(()).ok_or(fault);
-        require(
-            text(claims, "iss") == Some(&terms.issuer),
-            "the token's `iss` is not `issuer`",
-        )?;
-        require(
-            texts(claims, "aud").any(|audience| audience == terms.audience),
-            "the token's `aud` lacks `audience`",
-        )?;
-        require(
-            claims
-                .get("exp")
-                .and_then(Value::as_f64)
-                .is_some_and(|end| now < end + LEEWAY_SECONDS),
-            "the token has expired, or has no `exp`",
-        )?;
-        require(
-            claims.get("nbf").is_none_or(|start| {
-                start
-                    .as_f64()
-                    .is_some_and(|start| start < now + LEEWAY_SECONDS)
-            }),
-            "the token is not valid yet",
-        )?;
-        let mut used = ([&terms.user].into_iter().chain(&terms.groups))
-            .chain(terms.claims.iter().map(|(_, name)| name));
-        require(
-            !used.any(|name| is_unverified(claims, name)),
-            "the issuer has not verified the email address or phone number that the login is made from",
-        )?;
-        let groups = terms
+    fn identity_in(&self, claims: &Claims) -> Result<Identity, &'static str> {
+        let config = &*self.config;
+        // `jsonwebtoken` would also accept a list of issuers.
+        if text(claims, "iss") != Some(&config.issuer) {
+            return Err("the token's `iss` is not `issuer`");
+        }
+        let mut used = ([&config.user].into_iter().chain(&config.groups))
+            .chain(config.claims.iter().map(|(_, name)| name));
+        if used.any(|name| is_unverified(claims, name)) {
+            return Err(
+                "the issuer has not verified the email address or phone number that the login is made from",
+            );
+        }
+        let groups = config
             .groups
             .iter()
             .flat_map(|name| texts(claims, name))
             .map(|group| (Placeholder::Groups, group.into()));
-        let named = terms.claims.iter().filter_map(|(own, name)| {
+        let named = config.claims.iter().filter_map(|(own, name)| {
             Some((Placeholder::Claim(own.clone()), text(claims, name)?.into()))
         });
         Ok(Identity {
-            user: text(claims, &terms.user)
+            user: text(claims, &config.user)
                 .ok_or("the token lacks the claim that `user` names")?
                 .into(),
             others: groups.chain(named).collect(),
         })
     }
+}
+
+/// None if the error only shows that this key did not sign the token, as another still may have.
+fn fault_of_token(error: &ErrorKind) -> Option<&'static str> {
+    let claim = match error {
+        ErrorKind::MissingRequiredClaim(claim) | ErrorKind::InvalidClaimFormat(claim) => {
+            claim.as_str()
+        }
+        ErrorKind::InvalidAudience => "aud",
+        ErrorKind::ExpiredSignature => "exp",
+        ErrorKind::ImmatureSignature => "nbf",
+        ErrorKind::InvalidToken | ErrorKind::Base64(_) | ErrorKind::Json(_) => {
+            return Some(MALFORMED);
+        }
+        _ => return None,
+    };
+    Some(match claim {
+        "aud" => "the token's `aud` lacks `audience`",
+        "exp" => "the token has expired, or has no `exp`",
+        "nbf" => "the token is not valid yet",
+        _ => MALFORMED,
+    })
 }
 
 /// Whether the issuer says that it has not checked the claim `name`, so that anyone could have typed
@@ -147,10 +157,6 @@ fn is_unverified(claims: &Claims, name: &str) -> bool {
     };
     is_denied(&format!("{name}_verified"))
         || (VERIFIED_BY.iter()).any(|(source, flag)| is_denied(flag) && is_copy_of(source))
-}
-
-fn object(part: &str) -> Option<Claims> {
-    serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(part).ok()?).ok()
 }
 
 /// `a.b` is the claim of that name, or else `b` within `a`.

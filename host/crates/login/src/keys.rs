@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use bytes::Bytes;
 use difc_policy::{Jwks, decode_text};
 use difc_system::tls;
@@ -11,14 +10,16 @@ use http_body_util::{BodyExt, Empty, Limited};
 use hyper_rustls::HttpsConnectorBuilder;
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::TokioExecutor;
+use jsonwebtoken::jwk::{
+    AlgorithmParameters, EllipticCurve, Jwk, JwkSet, KeyAlgorithm, PublicKeyUse,
+};
+use jsonwebtoken::{Algorithm, DecodingKey};
 use parking_lot::Mutex;
-use ring::signature::{self, RsaPublicKeyComponents, UnparsedPublicKey};
-use serde::Deserialize;
 
 const FRESH_FOR: Duration = Duration::from_mins(5);
 /// If the source stays down, its keys are trusted for this long.
 const USABLE_FOR: Duration = Duration::from_hours(1);
-/// Anyone can send a token with an unknown key.
+/// An unknown `kid` causes a load, and anyone can send one.
 const PAUSE_BETWEEN_LOADS: Duration = Duration::from_secs(2);
 const LOAD_WAIT: Duration = Duration::from_secs(5);
 const MAX_BYTES: usize = 1 << 20;
@@ -26,27 +27,15 @@ const MAX_BYTES: usize = 1 << 20;
 pub(crate) struct Keys {
     pub(crate) source: Jwks,
     loaded: Mutex<Option<(Arc<[Key]>, Instant)>>,
-    /// When it last tried, and why that failed. Held through a load.
+    /// When the last load ended, and why it failed. The lock is held during a load.
     last_try: tokio::sync::Mutex<Option<(Instant, String)>>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
 pub(crate) struct Key {
-    kid: Option<String>,
-    kty: String,
-    crv: String,
-    alg: Option<String>,
-    r#use: Option<String>,
-    n: String,
-    e: String,
-    x: String,
-    y: String,
-}
-
-#[derive(Deserialize)]
-struct KeySet {
-    keys: Vec<Key>,
+    id: Option<String>,
+    /// The only algorithm that the key is for, if it names one.
+    algorithm: Option<KeyAlgorithm>,
+    public: DecodingKey,
 }
 
 impl Keys {
@@ -63,7 +52,7 @@ impl Keys {
         })
     }
 
-    /// Loads them again if they are old, or if none has the id `kid`.
+    /// Loads the keys again if they are old, or if none has the id `kid`.
     pub(crate) async fn for_id(&self, kid: Option<&str>) -> Result<Arc<[Key]>, String> {
         let serves = |keys: &Arc<[Key]>| keys.iter().any(|key| key.has_id(kid));
         if let Some(keys) = self.younger_than(FRESH_FOR).filter(serves) {
@@ -106,55 +95,47 @@ impl Keys {
 
 impl Key {
     pub(crate) fn has_id(&self, kid: Option<&str>) -> bool {
-        kid.is_none() || self.kid.as_deref() == kid
+        kid.is_none() || self.id.as_deref() == kid
     }
 
-    /// The key's own type must be the algorithm's.
-    pub(crate) fn verifies(&self, algorithm: &str, message: &[u8], proof: &[u8]) -> bool {
-        let bytes = |text: &str| {
-            BASE64_URL_SAFE_NO_PAD
-                .decode(text.trim_end_matches('='))
-                .unwrap_or_default()
-        };
-        let rsa = |scheme| {
-            let n: Vec<_> = bytes(&self.n)
-                .into_iter()
-                .skip_while(|byte| *byte == 0)
-                .collect();
-            RsaPublicKeyComponents {
-                n,
-                e: bytes(&self.e),
+    /// None if the key is of another type, or names another algorithm.
+    pub(crate) fn for_algorithm(&self, algorithm: Algorithm) -> Option<&DecodingKey> {
+        let fits = self.public.family() == algorithm.family()
+            && self.algorithm.is_none_or(|own| own == algorithm.into());
+        fits.then_some(&self.public)
+    }
+
+    /// None unless `jwk` is a public key for signatures. A set may hold other keys too.
+    fn from_jwk(Jwk { common, algorithm }: Jwk) -> Option<Self> {
+        // Some issuers pad their base64, which `DecodingKey::from_jwk` refuses.
+        fn unpadded(text: &str) -> &str {
+            text.trim_end_matches('=')
+        }
+        let public = match algorithm {
+            AlgorithmParameters::RSA(key) => {
+                DecodingKey::from_rsa_components(unpadded(&key.n), unpadded(&key.e))
             }
-            .verify(scheme, message, proof)
-        };
-        let curve = |scheme| {
-            UnparsedPublicKey::new(scheme, [vec![4], bytes(&self.x), bytes(&self.y)].concat())
-                .verify(message, proof)
-        };
-        let is_meant = self.alg.as_ref().is_none_or(|own| own == algorithm)
-            && self.r#use.as_ref().is_none_or(|purpose| purpose == "sig");
-        let verified = match (&*self.kty, &*self.crv, algorithm) {
-            ("RSA", _, "RS256") => rsa(&signature::RSA_PKCS1_2048_8192_SHA256),
-            ("RSA", _, "RS384") => rsa(&signature::RSA_PKCS1_2048_8192_SHA384),
-            ("RSA", _, "RS512") => rsa(&signature::RSA_PKCS1_2048_8192_SHA512),
-            ("RSA", _, "PS256") => rsa(&signature::RSA_PSS_2048_8192_SHA256),
-            ("RSA", _, "PS384") => rsa(&signature::RSA_PSS_2048_8192_SHA384),
-            ("RSA", _, "PS512") => rsa(&signature::RSA_PSS_2048_8192_SHA512),
-            ("EC", "P-256", "ES256") => curve(&signature::ECDSA_P256_SHA256_FIXED),
-            ("EC", "P-384", "ES384") => curve(&signature::ECDSA_P384_SHA384_FIXED),
-            ("OKP", "Ed25519", "EdDSA") => {
-                UnparsedPublicKey::new(&signature::ED25519, bytes(&self.x)).verify(message, proof)
+            AlgorithmParameters::EllipticCurve(key) => {
+                DecodingKey::from_ec_components(unpadded(&key.x), unpadded(&key.y))
             }
-            _ => return false,
+            AlgorithmParameters::OctetKeyPair(key) if key.curve == EllipticCurve::Ed25519 => {
+                DecodingKey::from_ed_components(unpadded(&key.x))
+            }
+            _ => return None,
         };
-        is_meant && verified.is_ok()
+        let signs = matches!(common.public_key_use, None | Some(PublicKeyUse::Signature));
+        signs.then_some(Self {
+            id: common.key_id,
+            algorithm: common.key_algorithm,
+            public: public.ok()?,
+        })
     }
 }
 
 fn parse(bytes: &[u8]) -> Result<Arc<[Key]>, String> {
-    let set: KeySet = serde_json::from_str(&decode_text(bytes)?)
+    let set: JwkSet = serde_json::from_str(&decode_text(bytes)?)
         .map_err(|cause| format!("it is not a JWKS: {cause}"))?;
-    Ok(set.keys.into())
+    Ok(set.keys.into_iter().filter_map(Key::from_jwk).collect())
 }
 
 fn parse_file(read: std::io::Result<Vec<u8>>) -> Result<Arc<[Key]>, String> {

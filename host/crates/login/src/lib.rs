@@ -12,6 +12,7 @@ mod jwt;
 mod keys;
 mod management;
 mod password;
+mod ring_provider;
 mod throttle;
 
 use std::sync::Arc;
