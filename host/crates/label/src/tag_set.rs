@@ -175,8 +175,9 @@ impl TagSet {
         star.into_iter().chain(self.iter().map(Tag::to_string))
     }
 
-    #[doc(hidden)]
-    pub fn from_texts<'a>(mut texts: impl Iterator<Item = &'a str>) -> Result<Self, InvalidTag> {
+    pub(crate) fn from_texts<'a>(
+        mut texts: impl Iterator<Item = &'a str>,
+    ) -> Result<Self, InvalidTag> {
         texts.try_fold(Self::default(), |set, text| {
             Ok(set.union(&match text {
                 "*" => Self::everything(),

@@ -45,7 +45,7 @@ impl Subject {
         self.relabel_data(&self.label, label, Attempt::Lower(what))
     }
 
-    pub fn relabel_data(&self, from: &Label, to: &Label, attempt: Attempt) -> Decision {
+    pub(crate) fn relabel_data(&self, from: &Label, to: &Label, attempt: Attempt) -> Decision {
         let needed = Privileges {
             declassify: from.secrecy().without(to.secrecy()),
             endorse: to.integrity().without(from.integrity()),

@@ -36,7 +36,7 @@ impl MemoryBudget {
         self.left.saturating_sub(held)
     }
 
-    pub fn has_room_for(&self, bytes: usize) -> bool {
+    pub(crate) fn has_room_for(&self, bytes: usize) -> bool {
         bytes <= self.free()
     }
 

@@ -77,7 +77,7 @@ impl Pipe {
     }
 
     /// Ready once a write may be made, or would be rejected.
-    pub fn poll_room(&self, context: &mut Context<'_>) -> Poll<()> {
+    pub(crate) fn poll_room(&self, context: &mut Context<'_>) -> Poll<()> {
         let mut state = self.0.lock();
         if state.has_room() != Ok(false) {
             return Poll::Ready(());
@@ -147,23 +147,23 @@ impl Pipe {
     }
 
     /// Hides the reader from the writer for that many more bytes, unless it is already hidden.
-    pub fn hide_reader(&self, allowance: usize) {
+    pub(crate) fn hide_reader(&self, allowance: usize) {
         let mut state = self.0.lock();
         state.reader_hidden_for.get_or_insert(allowance);
         state.wake();
     }
 
     /// Lets the writer go on for that many bytes after its reader has left.
-    pub fn outlast_reader(&self, bytes: usize) {
+    pub(crate) fn outlast_reader(&self, bytes: usize) {
         self.0.lock().spare = bytes;
     }
 
-    pub fn show_reader(&self) {
+    pub(crate) fn show_reader(&self) {
         self.0.lock().reader_hidden_for = None;
     }
 
     /// For a response that has no body on the wire: whatever is written goes nowhere.
-    pub fn become_sink(&self) {
+    pub(crate) fn become_sink(&self) {
         let mut state = self.0.lock();
         state.discard();
         state.declared = None;
@@ -171,7 +171,7 @@ impl Pipe {
         state.reader_left = true;
     }
 
-    pub fn is_ended(&self) -> bool {
+    pub(crate) fn is_ended(&self) -> bool {
         self.0.lock().is_ended
     }
 }

@@ -42,7 +42,7 @@ impl HostRegistration {
 
     /// Polls the store on a thread of its own, until the host is gone.
     pub(crate) fn watch(self: Arc<Self>, shared: Weak<SharedState>) -> Result<(), Error> {
-        difc_system::threads::spawn("errands", move || {
+        difc_system::threads::spawn("admin", move || {
             let (mut unreported, mut swept) = (None, Instant::now());
             while let Some(deployment) = shared.upgrade().and_then(|shared| shared.newest()) {
                 // While the store is down, guests' own failures say so.
