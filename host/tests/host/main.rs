@@ -56,6 +56,7 @@ mod paired;
 mod parking;
 mod peers;
 mod policies;
+mod postgres;
 mod privileges;
 mod reload;
 mod restarts;

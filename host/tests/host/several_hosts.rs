@@ -168,7 +168,9 @@ fn tls_checks_the_servers_certificate() {
     let mut postgres = Postgres::start();
     let [own, other] = [(); 2]
         .map(|()| rcgen::generate_simple_self_signed([postgres.address.ip().to_string()]).unwrap());
-    postgres.require_tls(&own.cert.pem(), &own.signing_key.serialize_pem());
+    postgres.write("data/server.crt", &own.cert.pem());
+    postgres.write("data/server.key", &own.signing_key.serialize_pem());
+    postgres.restart_with("ssl = on", "hostssl all all 127.0.0.0/8 scram-sha-256");
     let with = |options: &str| {
         let site = site(&format!("[store]\nurl = '{}?{options}'", postgres.url()));
         site.write("own.pem", own.cert.pem());

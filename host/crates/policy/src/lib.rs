@@ -13,6 +13,7 @@
 //! | `problem` | Errors and warnings, with their lines |
 //! | `description` | The policy as it is written, as serde structs, and their JSON Schema |
 //! | `syntax` | Tags with placeholders, path patterns, links, sockets and host paths |
+//! | `postgres` | A PostgreSQL URL, and what `psql` would add to it from the environment |
 //! | `tables` | The checked form of each table |
 //! | `policy` | [`Policy`], and what the host asks of it |
 //! | `clients`, `destination` | What a client accepts, and where an address in a page leads |
@@ -32,6 +33,7 @@ mod flows;
 pub mod fuzzing;
 mod load;
 mod policy;
+mod postgres;
 mod problem;
 mod source;
 mod syntax;
@@ -43,6 +45,7 @@ pub use file_version::FileVersion;
 pub use flows::{FlowPath, Flows};
 pub use load::{PolicyBuilder, Table};
 pub use policy::{Policy, WrittenPolicy};
+pub use postgres::{Encryption, PostgresAddress, PostgresServer, PostgresTls};
 pub use problem::{Location, Problem};
 pub use source::decode_text;
 pub use syntax::host_path::{Segment, directory_name, directory_value};
@@ -52,6 +55,6 @@ pub use syntax::socket::{SocketUrl, Transport};
 pub use syntax::template::{Bindings, Placeholder, Tags, toml_list};
 pub use tables::{
     Allowed, Auth, AuthKind, Bucket, Database, Domain, DomainRef, FileLabels, Function, Grant,
-    Init, Jwks, Jwt, Mailbox, Mount, Network, OWN_SEGMENT, Origin, PostgresAddress, ProxyLogin,
-    Role, Route, Settings, StoreUrl, Target, Tls, is_private,
+    Init, Jwks, Jwt, Mailbox, Mount, Network, OWN_SEGMENT, Origin, ProxyLogin, Role, Route,
+    Settings, StoreUrl, Target, Tls, is_private,
 };

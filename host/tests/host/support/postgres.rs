@@ -1,6 +1,7 @@
 //! A real PostgreSQL of the test's own.
 
 use std::cell::RefCell;
+use std::ffi::OsStr;
 use std::fs;
 use std::net::SocketAddr;
 use std::os::unix::fs::{PermissionsExt, chown};
@@ -14,6 +15,7 @@ use super::{eventually, free_address};
 
 /// It refuses to run as root.
 const NOBODY: u32 = 65534;
+const NO_SOCKET: &str = "unix_socket_directories = ''";
 pub const PASSWORD: &str = "s3cret-word";
 
 thread_local! {
@@ -44,6 +46,8 @@ pub struct Postgres {
 }
 
 impl Postgres {
+    pub const BY_PASSWORD: &str = "host all all 127.0.0.0/8 scram-sha-256";
+
     pub fn start() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let mut postgres = Self {
@@ -66,8 +70,7 @@ impl Postgres {
         ];
         let made = postgres.command("initdb").args(options).output().unwrap();
         assert!(made.status.success(), "{made:?}");
-        postgres.write("data/pg_hba.conf", "host all all 127.0.0.0/8 scram-sha-256");
-        postgres.resume();
+        postgres.restart_with("", Self::BY_PASSWORD);
         postgres
     }
 
@@ -80,16 +83,14 @@ impl Postgres {
         CHOSEN.set(Some(self.url()));
     }
 
-    /// From now on it takes only TLS, with this certificate.
-    pub fn require_tls(&mut self, certificate: &str, key: &str) {
+    /// `settings` are lines of `postgresql.conf`, and `access` is all of `pg_hba.conf`.
+    pub fn restart_with(&mut self, settings: &str, access: &str) {
         self.crash();
-        self.write("data/server.crt", certificate);
-        self.write("data/server.key", key);
-        self.write("data/postgresql.auto.conf", "ssl = on");
         self.write(
-            "data/pg_hba.conf",
-            "hostssl all all 127.0.0.0/8 scram-sha-256",
+            "data/postgresql.auto.conf",
+            &format!("{NO_SOCKET}\n{settings}"),
         );
+        self.write("data/pg_hba.conf", access);
         self.resume();
     }
 
@@ -113,8 +114,6 @@ impl Postgres {
             &ip,
             "-p",
             &port,
-            "-k",
-            "",
             "-c",
             "shared_buffers=16MB",
             "-c",
@@ -131,16 +130,24 @@ impl Postgres {
     }
 
     pub fn query(&self, sql: &str) -> String {
-        let answer = self
-            .command("psql")
-            .args(["-XAt", "-d", &self.url(), "-c", sql])
-            .output()
-            .unwrap();
+        let mut psql = Self::psql(&self.url(), sql);
+        let answer = psql.env("HOME", self.folder()).output().unwrap();
         assert!(answer.status.success(), "{answer:?}");
         String::from_utf8(answer.stdout).unwrap().trim().to_owned()
     }
 
-    fn write(&self, name: &str, text: &str) {
+    pub fn psql(url: &str, sql: &str) -> Command {
+        let mut psql = Command::new(programs().join("psql"));
+        clear_variables(&mut psql);
+        psql.args(["-XAtw", "-d", url, "-c", sql]);
+        psql
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
         let path = self.folder.path().join(name);
         fs::write(&path, text).unwrap();
         fs::set_permissions(path, fs::Permissions::from_mode(0o600)).unwrap();
@@ -157,7 +164,13 @@ impl Postgres {
     }
 
     fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(programs().join(program));
+        self.as_owner(programs().join(program))
+    }
+
+    /// Runs in the server's folder, as its user.
+    pub(super) fn as_owner(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        clear_variables(&mut command);
         command
             .current_dir(self.folder.path())
             .env("HOME", self.folder.path());
@@ -172,6 +185,15 @@ impl Drop for Postgres {
     fn drop(&mut self) {
         CHOSEN.set(None);
         self.crash();
+    }
+}
+
+/// Keeps the developer's own `PGHOST` and the like out of a test.
+pub(super) fn clear_variables(command: &mut Command) {
+    for (name, _) in std::env::vars_os() {
+        if name.as_encoded_bytes().starts_with(b"PG") {
+            command.env_remove(name);
+        }
     }
 }
 

@@ -187,6 +187,7 @@ impl Site {
     fn command(&self, arguments: &str) -> Command {
         // A job in the background inherits signals that are ignored.
         let mut command = Command::new("env");
+        super::postgres::clear_variables(&mut command);
         command
             .args([
                 "--default-signal=INT,HUP",

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use difc_label::Tag;
 
 use crate::policy::Policy;
+use crate::postgres::PostgresAddress;
 use crate::problem::Problem;
 use crate::syntax::host_path::{HostPath, Segment, directory_name};
 use crate::syntax::template::{Placeholder, TagTemplate, Tags};
-use crate::tables::{FileLabels, Route, Target};
+use crate::tables::{FileLabels, Route, StoreUrl, Target};
 
 /// A mount, or a static folder, which is read under its route's label.
 struct Folder<'a> {
@@ -29,7 +30,12 @@ pub(super) fn check(policy: &Policy) -> Result<(), Problem> {
         return Ok(());
     }
     let folders = folders(policy);
-    let (secret, trusted) = (secret_files(policy), trusted_files(policy));
+    let (mut secret, mut trusted) = (secret_files(policy), trusted_files(policy));
+    if let Some(address) = postgres_address(policy) {
+        let (login, tls) = (address.secret_files(), address.trusted_files());
+        secret.extend(login.map(|file| described("the store's login", file)));
+        trusted.extend(tls.map(|file| described("the store's certificates", file)));
+    }
     for (index, outer) in folders.iter().enumerate() {
         let holds = |what: &str, help: &str| {
             let message = format!("{} holds {what}", outer.title);
@@ -257,6 +263,14 @@ fn trusted_files(policy: &Policy) -> Vec<(String, HostPath)> {
     }
     files.extend(policy.jwks_file().map(|file| described("the `jwks`", file)));
     files
+}
+
+/// None also if the address is not valid, in which case no host starts.
+fn postgres_address(policy: &Policy) -> Option<PostgresAddress> {
+    match &policy.settings.store {
+        StoreUrl::Postgres(url) => url.address().ok(),
+        StoreUrl::Sqlite(_) => None,
+    }
 }
 
 fn described(what: &str, file: &Path) -> (String, HostPath) {

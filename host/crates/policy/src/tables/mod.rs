@@ -38,4 +38,4 @@ pub use network::{Allowed, Network, Origin, is_private};
 pub use route::{OWN_SEGMENT, Route, Target};
 pub(crate) use route::{Routable, check_routes};
 pub use settings::{Settings, Tls};
-pub use store::{PostgresAddress, StoreUrl};
+pub use store::StoreUrl;

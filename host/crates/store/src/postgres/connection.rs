@@ -6,26 +6,28 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::BytesMut;
-use deadpool_postgres::{Hook, HookError, Object, QueueMode};
+use deadpool::managed::{self, Metrics, QueueMode, RecycleError, RecycleResult};
+use deadpool_postgres::ClientWrapper;
 use rusqlite::types::{Value, ValueRef};
 use tokio::runtime::Runtime;
 use tokio_postgres::Row;
 use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
 
-use super::connector::{CONNECT_WAIT, Connector, within};
+use super::connector::Connector;
+use super::failure::{ANSWER_WAIT, within};
 use crate::StoreError;
 use crate::transaction::{Parameter, Transaction};
 
 /// The store's workers, and a few more for the host's own threads.
 const MAX_CONNECTIONS: usize = crate::MAX_WORKERS + 6;
-const ANSWER_WAIT: Duration = Duration::from_secs(15);
 /// A write is acknowledged only once it is on disk, whatever the server's default is.
 const SETTINGS: &str = "SET search_path = difc;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
 /// Like deadpool's pool, except that its callers block.
 pub(super) struct Pool {
-    connections: deadpool_postgres::Pool,
+    connections: managed::Pool<Manager>,
+    connect_wait: Duration,
     /// It has no thread of its own: whichever caller is waiting drives all of the connections, so
     /// a lone query never changes threads. None once the pool is dropped.
     runtime: Option<Runtime>,
@@ -41,15 +43,15 @@ pub(super) struct Connection {
     has_failed: Cell<bool>,
 }
 
+struct Manager(Arc<Connector>);
+
+type Object = managed::Object<Manager>;
+
 impl Pool {
-    pub(super) fn new(connector: &Connector) -> Result<Arc<Self>, StoreError> {
-        let configure = Hook::async_fn(|client, _| {
-            Box::pin(async { (client.batch_execute(SETTINGS).await).map_err(HookError::Backend) })
-        });
-        let connections = deadpool_postgres::Pool::builder(connector.manager())
+    pub(super) fn new(connector: &Arc<Connector>) -> Result<Arc<Self>, StoreError> {
+        let connections = managed::Pool::builder(Manager(connector.clone()))
             .max_size(MAX_CONNECTIONS)
             .queue_mode(QueueMode::Lifo)
-            .post_create(configure)
             .build()
             .map_err(StoreError::unavailable)?;
         let runtime = tokio::runtime::Builder::new_current_thread()
@@ -58,6 +60,7 @@ impl Pool {
             .map_err(StoreError::unavailable)?;
         Ok(Arc::new(Self {
             connections,
+            connect_wait: connector.longest_wait(),
             runtime: Some(runtime),
         }))
     }
@@ -77,7 +80,7 @@ impl Pool {
 
     fn get(self: &Arc<Self>) -> Result<Connection, StoreError> {
         Ok(Connection {
-            client: Some(self.block_on(within(CONNECT_WAIT, self.connections.get()))?),
+            client: Some(self.block_on(within(self.connect_wait, self.connections.get()))?),
             pool: self.clone(),
             has_failed: Cell::new(false),
         })
@@ -137,6 +140,24 @@ impl Transaction for Connection {
         let next = (self as &dyn Transaction).first("SELECT nextval('clock')", &[])?;
         next.map(|(sequence,)| sequence)
             .ok_or_else(StoreError::stopped)
+    }
+}
+
+impl managed::Manager for Manager {
+    type Type = ClientWrapper;
+    type Error = StoreError;
+
+    async fn create(&self) -> Result<ClientWrapper, StoreError> {
+        let client = self.0.connect().await?.client;
+        client.batch_execute(SETTINGS).await?;
+        Ok(client)
+    }
+
+    async fn recycle(&self, client: &mut ClientWrapper, _: &Metrics) -> RecycleResult<StoreError> {
+        match client.is_closed() {
+            true => Err(RecycleError::message("it is closed")),
+            false => Ok(()),
+        }
     }
 }
 

@@ -1,18 +1,16 @@
 //! Listens for other hosts' changes to mailboxes. It has a connection of its own, since the pool
 //! drops notifications.
 
-use std::future::poll_fn;
-use std::sync::Weak;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use tokio_postgres::AsyncMessage;
-
-use super::connector::{CONNECT_WAIT, Connector, within};
+use super::connector::Connector;
+use super::failure::{ANSWER_WAIT, within};
 use crate::wakers::MailboxWakers;
 
 const PAUSE: Duration = Duration::from_secs(1);
 
-pub(super) fn listen(connector: Connector, wakers: Weak<MailboxWakers>) {
+pub(super) fn listen(connector: Arc<Connector>, wakers: Weak<MailboxWakers>) {
     tokio::spawn(async move {
         while wakers.strong_count() > 0 {
             wake_until_disconnected(&connector, &wakers).await;
@@ -25,31 +23,16 @@ async fn wake_until_disconnected(
     connector: &Connector,
     wakers: &Weak<MailboxWakers>,
 ) -> Option<()> {
-    let connect = connector.config.connect(connector.tls.clone());
-    let (client, mut link) = within(CONNECT_WAIT, connect).await.ok()?;
-    let subscribe = async {
-        client.batch_execute("LISTEN difc_mail").await.ok()?;
-        // A mailbox may have changed while this host was not listening.
-        wakers.upgrade()?.wake_all();
-        while wakers.strong_count() > 0 {
-            tokio::time::sleep(PAUSE).await;
+    let mut session = connector.connect().await.ok()?;
+    let subscribe = session.client.batch_execute("LISTEN difc_mail");
+    within(ANSWER_WAIT, subscribe).await.ok()?;
+    // A mailbox may have changed while this host was not listening.
+    wakers.upgrade()?.wake_all();
+    while wakers.strong_count() > 0 {
+        if let Ok(change) = tokio::time::timeout(PAUSE, session.notifications.recv()).await {
+            let mailbox = change?.payload().parse().unwrap_or_default();
+            wakers.upgrade()?.for_mailbox(mailbox).notify_waiters();
         }
-        None
-    };
-    let wake = async {
-        loop {
-            if let AsyncMessage::Notification(change) =
-                poll_fn(|context| link.poll_message(context)).await?.ok()?
-            {
-                wakers
-                    .upgrade()?
-                    .for_mailbox(change.payload().parse().unwrap_or_default())
-                    .notify_waiters();
-            }
-        }
-    };
-    tokio::select! {
-        ended = subscribe => ended,
-        ended = wake => ended,
     }
+    None
 }

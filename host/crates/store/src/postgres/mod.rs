@@ -2,8 +2,12 @@
 
 mod connection;
 mod connector;
+mod failure;
 mod listener;
 mod liveness;
+mod password_file;
+mod pooler;
+mod tls;
 
 use std::sync::{Arc, Once};
 
@@ -23,7 +27,7 @@ const BEGIN_WRITE: &str =
     "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '10s'";
 
 pub(crate) struct Postgres {
-    connector: Connector,
+    connector: Arc<Connector>,
     pool: Arc<Pool>,
     listens: Once,
     /// The session whose lock shows that this host lives.
@@ -32,7 +36,7 @@ pub(crate) struct Postgres {
 
 impl Postgres {
     pub(crate) fn open(address: &PostgresAddress) -> Result<Self, StoreError> {
-        let connector = Connector::new(address)?;
+        let connector = Connector::new(address);
         let server = Self {
             pool: Pool::new(&connector)?,
             connector,
