@@ -160,7 +160,7 @@ fn connections_are_reused_and_those_that_the_server_ends_are_replaced_unseen() {
     assert_ne!(of_host("pg_terminate_backend(pid, 5000)"), "0");
     assert_eq!(add(), "41");
     let locks = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND mode = 'ShareLock'";
-    eventually("the host's lock", || postgres.query(locks) == "1");
+    eventually("the host's locks", || postgres.query(locks) == "2");
 }
 
 #[test]
@@ -215,7 +215,7 @@ fn check_warns_of_what_each_host_keeps_for_itself() {
         .stderr;
     assert_has(
         &warned,
-        "each host has its own copy of the instances of [domain.app], [mount.open], [mount.salaries], [database.default]",
+        "each host has its own copy of the instances of [domain.app], the files of [mount.open], the files of [mount.salaries]\n",
     );
     assert_has(
         &warned,

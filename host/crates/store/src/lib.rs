@@ -58,6 +58,7 @@ pub use buckets::{BucketEntries, GuardedBucket, KeyPage, UnlockedBucket, Version
 pub use claimed::ClaimedEntry;
 pub use cookies::Cookie;
 pub use expiry::now;
+pub use liveness::OtherHosts;
 pub use mail::{ReceivableBy, StoredMailbox};
 pub use partitions::Partition;
 pub use spill::SpillFile;

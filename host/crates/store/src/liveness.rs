@@ -10,23 +10,54 @@ use difc_system::private_file;
 use crate::sqlite::SqliteFile;
 use crate::{Backend, Result, Store, StoreError};
 
+/// The other hosts that serve from the store, or that died without PostgreSQL noticing yet.
+#[derive(Clone, Copy)]
+pub struct OtherHosts {
+    pub(crate) last_heartbeat: i64,
+}
+
+impl OtherHosts {
+    pub fn have_run_since(self, earlier: Self) -> bool {
+        self.last_heartbeat > earlier.last_heartbeat
+    }
+}
+
 impl Store {
     /// The id of the host that opened the store.
     pub fn host(&self) -> i64 {
         self.host
     }
 
-    /// Call this repeatedly, since a connection to PostgreSQL can be lost with its lock.
-    pub fn hold_host_lock(&self) -> Result<()> {
+    /// Call this repeatedly, since a connection to PostgreSQL can be lost with its lock. True if
+    /// the host did not have the lock until now.
+    pub fn hold_host_lock(&self) -> Result<bool> {
         match &self.backend {
             Backend::Postgres(server) => server.hold_host_lock(self.host),
             Backend::Sqlite(file) => {
                 let mut own = self.lock_file.lock();
-                if own.is_none() {
+                let is_new = own.is_none();
+                if is_new {
                     *own = Some(lock(&folder(file), self.host).map_err(unavailable(file))?);
                 }
-                Ok(())
+                Ok(is_new)
             }
+        }
+    }
+
+    /// From now on, other hosts count this one among those that serve. With `only_alone`, if there
+    /// are such hosts, it returns them and changes nothing.
+    pub fn begin_serving(&self, only_alone: bool) -> Result<Option<OtherHosts>> {
+        match &self.backend {
+            Backend::Postgres(server) => server.begin_serving(self.host, only_alone),
+            Backend::Sqlite(_) => Ok(None),
+        }
+    }
+
+    /// With SQLite there are none, since all of its users are on one machine.
+    pub fn other_hosts(&self) -> Result<Option<OtherHosts>> {
+        match &self.backend {
+            Backend::Postgres(server) => server.other_hosts(self.host),
+            Backend::Sqlite(_) => Ok(None),
         }
     }
 

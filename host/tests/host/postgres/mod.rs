@@ -2,6 +2,8 @@
 
 mod certificates;
 mod parameters;
+mod per_host;
+mod poolers;
 
 use std::os::unix::fs::PermissionsExt;
 

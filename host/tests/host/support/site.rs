@@ -56,7 +56,7 @@ impl Site {
         };
         site.write(
             "policy.toml",
-            format!("{policy}\n[store]\nurl = {{ env = 'STORE' }}"),
+            format!("{policy}\n[store]\nurl = {{ env = 'STORE' }}\nper_host = ['*']"),
         );
         site.env("STORE", &url)
     }

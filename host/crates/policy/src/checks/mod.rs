@@ -3,6 +3,7 @@
 mod cycles;
 mod folders;
 mod listeners;
+mod per_host;
 mod placeholders;
 mod unlabelled;
 mod warnings;
@@ -21,6 +22,7 @@ pub(crate) fn check(policy: &Policy) -> Result<(), Problem> {
     cycles::check(policy)?;
     listeners::check(policy)?;
     placeholders::check(policy)?;
+    per_host::check(policy)?;
     folders::check(policy)?;
     unlabelled::check(policy)
 }

@@ -108,6 +108,9 @@ pub enum LogFormat {
 pub(crate) struct Store {
     /// "sqlite:PATH", "postgres://...", or { env = "NAME" }.
     pub(crate) url: Option<Spanned<TextOr<UrlVariable>>>,
+    /// The domains and mounts of which each host on one PostgreSQL is meant to have its own state,
+    /// such as `["domain.cache", "mount.tmp"]`, or `["*"]` for all.
+    pub(crate) per_host: List,
 }
 
 #[derive(Clone, PartialEq, Deserialize, JsonSchema)]

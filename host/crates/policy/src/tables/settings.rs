@@ -43,6 +43,8 @@ pub struct Settings {
     pub terminal_accepts: Tags,
     pub store: StoreUrl,
     pub store_location: Location,
+    /// The tables whose state each host is meant to keep for itself, or `*`.
+    pub per_host: Vec<String>,
     /// The SQLite store, or where it would be. This host's other files go beside it.
     pub store_file: PathBuf,
     pub audit: PathBuf,
@@ -108,11 +110,16 @@ impl Settings {
                 terminal_accepts,
                 store,
                 store_location,
+                per_host: each(&policy.store.per_host, |name| Ok(name.value.clone()))?,
                 store_file,
                 audit,
                 compile_cache: compile_cache(),
             })
         })
+    }
+
+    pub fn is_per_host(&self, table: &Location) -> bool {
+        (self.per_host.iter()).any(|name| name == "*" || name == table.path())
     }
 
     pub fn databases_folder(&self) -> PathBuf {

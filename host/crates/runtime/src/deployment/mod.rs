@@ -23,7 +23,9 @@ use hashlink::DefaultHashBuilder;
 use tokio::sync::Semaphore;
 
 use crate::instance::{ParkedInstances, ReadyDomain};
-use crate::load::{Compiled, Credentials, Engine, ImportTarget, folders, linking, stores};
+use crate::load::{
+    Compiled, Credentials, Engine, ImportTarget, LocalState, folders, linking, stores,
+};
 
 pub(crate) use backlog::BacklogEntry;
 pub(crate) use client_limits::ClientSlot;
@@ -63,6 +65,7 @@ impl Deployment {
         let linker = imports::linker(&engine.wasmtime).map_err(Error::failed)?;
         let compiled = Compiled::all(&policy, &engine, &linker, |_| true)?;
         linking::resolve(&policy, &compiled)?;
+        LocalState::of(&policy, &compiled).claim(&services, &terminal)?;
 
         services.networks.open_listeners(&policy)?;
         let erasures = Arc::<Erasures>::default();
@@ -108,7 +111,8 @@ impl Deployment {
             keep(domain).is_none()
         })?;
         let all = kept.iter().map(|ready| &ready.compiled).chain(&compiled);
-        linking::resolve(&policy, all)?;
+        linking::resolve(&policy, all.clone())?;
+        LocalState::of(&policy, all).claim(&shared.services, self.audit.terminal())?;
 
         shared.services.networks.open_listeners(&policy)?;
         folders::create(&policy)?;

@@ -12,6 +12,7 @@ use difc_store::{AdminRequest, AdminRequestKind, Store, StoreError};
 use crate::deployment::Deployment;
 use crate::deployment::shared::SharedState;
 use crate::instance::Key;
+use crate::load::LocalState;
 
 const POLL_EVERY: Duration = Duration::from_millis(200);
 /// How often expired logins and cookies are removed.
@@ -74,8 +75,10 @@ impl HostRegistration {
         unreported: &mut Option<usize>,
     ) -> Result<(), StoreError> {
         let (erasures, is_registered) = (&deployment.monitor.erasures, self.is_registered.lock());
-        if *is_registered {
-            self.store.hold_host_lock()?;
+        if *is_registered && self.store.hold_host_lock()? {
+            let compiled = deployment.domains().map(|ready| &ready.compiled);
+            LocalState::of(&deployment.policy, compiled)
+                .warn_if_split(&self.store, deployment.audit.terminal());
         }
         for request in self.store.admin_requests_after(erasures.heard())? {
             let kept = deployment.kept_under(&request.tags)?;

@@ -6,6 +6,7 @@ mod engine;
 pub(crate) mod folders;
 mod imports;
 pub(crate) mod linking;
+mod local_state;
 pub(crate) mod module;
 mod review;
 pub(crate) mod stores;
@@ -18,6 +19,7 @@ pub(crate) use component::{Capture, Compiled, Linked, find_function, instrumente
 pub(crate) use credentials::Credentials;
 pub(crate) use engine::Engine;
 pub(crate) use linking::ImportTarget;
+pub(crate) use local_state::LocalState;
 pub use review::{Review, review};
 pub use stores::migrations_of;
 

@@ -2,13 +2,14 @@
 
 use difc_audit::terminal::Terminal;
 use difc_error::Error;
-use difc_policy::{Policy, Problem, Reuse, StoreUrl};
+use difc_policy::{Policy, Problem, StoreUrl};
 use difc_wasi::imports;
 
 use crate::load::component::Compiled;
 use crate::load::engine::Engine;
 use crate::load::folders;
 use crate::load::linking;
+use crate::load::local_state::LocalState;
 use crate::load::stores;
 
 const OUTGOING: &str = "wasi:http/outgoing-handler";
@@ -40,7 +41,8 @@ pub fn review(policy: &Policy) -> Result<Review, Error> {
         .flat_map(|network| &network.credentials);
     let problems = (compiled.iter().flat_map(unused_grants))
         .chain(compiled.iter().filter_map(Compiled::capture_warning))
-        .chain(local_state(policy, &compiled))
+        .chain(LocalState::of(policy, &compiled).warning())
+        .chain(unusable_store(policy))
         .chain(credentials.filter_map(|credential| credential.value().err()));
     Ok(Review {
         warnings: problems.map(|problem| policy.warning(&problem)).collect(),
@@ -91,39 +93,11 @@ fn grants(compiled: &Compiled) -> [(&'static str, &'static str, bool); 5] {
     ]
 }
 
-/// What hosts that share a store do not share.
-fn local_state(policy: &Policy, compiled: &[Compiled]) -> Vec<Problem> {
-    let StoreUrl::Postgres(url) = &policy.settings.store else {
-        return Vec::new();
-    };
-    let mut local = Vec::new();
-    for one in compiled {
-        let location = &one.domain.location;
-        if matches!(one.domain.reuse, Reuse::Label | Reuse::Singleton) || one.domain.start {
-            local.push(format!("the instances of {location}"));
-        }
-        if one.imports("difc:host/cells") {
-            local.push(format!("the cells of {location}"));
-        }
+fn unusable_store(policy: &Policy) -> Option<Problem> {
+    match &policy.settings.store {
+        StoreUrl::Postgres(url) => url.address().err(),
+        StoreUrl::Sqlite(_) => None,
     }
-    local.extend(
-        policy
-            .mounts
-            .iter()
-            .filter(|mount| mount.writable)
-            .map(|mount| mount.location.to_string()),
-    );
-    local.extend(
-        policy
-            .databases
-            .iter()
-            .map(|database| database.location.to_string()),
-    );
-    let warning = (!local.is_empty()).then(|| {
-        let problem = policy.settings.store_location.problem(format!("each host has its own copy of {}", local.join(", ")));
-        problem.help("with several hosts, have the load balancer send all of one label's requests to one of them")
-    });
-    warning.into_iter().chain(url.address().err()).collect()
 }
 
 fn unused_grants(compiled: &Compiled) -> impl Iterator<Item = Problem> {

@@ -19,6 +19,7 @@ use super::wakers::MailboxWakers;
 use super::{StoreError, schema, tables};
 use connection::{Connection, Pool};
 use connector::Connector;
+use liveness::HostLocks;
 
 /// The advisory lock that every writer shares, and that [`WriteLock::Everything`] takes alone: "DIFC", 0.
 const WHOLE_STORE: &str = "1145652803, 0";
@@ -30,8 +31,7 @@ pub(crate) struct Postgres {
     connector: Arc<Connector>,
     pool: Arc<Pool>,
     listens: Once,
-    /// The session whose lock shows that this host lives.
-    lock_session: Mutex<Option<Connection>>,
+    host_locks: Mutex<HostLocks>,
 }
 
 impl Postgres {
@@ -41,7 +41,7 @@ impl Postgres {
             pool: Pool::new(&connector)?,
             connector,
             listens: Once::new(),
-            lock_session: Mutex::default(),
+            host_locks: Mutex::default(),
         };
         server.transact(&begin_write(WriteLock::Everything), migrate)?;
         Ok(server)
