@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use difc_monitor::{Activity, LabelTracker, Object, Read, Take, Write};
 use difc_store::{GuardedBucket, KeyPage, Store, StoreError, Version};
@@ -16,6 +17,8 @@ pub struct CompareAndSwap {
     bucket: Bucket,
     key: String,
     version: Version,
+    /// Whether `current` has shown another version. A deletion can bring the first one back.
+    is_stale: AtomicBool,
 }
 
 type Value = Option<Vec<u8>>;
@@ -126,19 +129,26 @@ impl CompareAndSwap {
             bucket,
             key,
             version,
+            is_stale: AtomicBool::new(false),
         })
     }
 
     /// This may be later than the value at `begin`. The swap then fails, so that does no harm.
     pub async fn current(&self, tracker: &LabelTracker) -> Result<Value> {
-        self.bucket.get(tracker, self.key.clone()).await
+        let (value, version) = self
+            .bucket
+            .get_with_version(tracker, self.key.clone())
+            .await?;
+        self.is_stale
+            .fetch_or(version != self.version, Ordering::Relaxed);
+        Ok(value)
     }
 
-    /// If the key has been written since `begin`, writes nothing and returns a new attempt.
+    /// If the key is no longer as `begin` found it, writes nothing and returns a new attempt.
     pub async fn swap(self, tracker: &LabelTracker, value: Vec<u8>) -> Result<Option<Self>> {
         let bucket = self.bucket.0.unlock::<Write>(tracker, &self.key)?;
         let swap = bucket.swap(self.key.clone(), self.version, value, quota(tracker));
-        match reported(tracker, swap.await)? {
+        match !self.is_stale.into_inner() && reported(tracker, swap.await)? {
             true => Ok(None),
             false => Self::begin(self.bucket, tracker, self.key).await.map(Some),
         }
