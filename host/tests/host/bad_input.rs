@@ -143,7 +143,7 @@ fn a_newer_or_foreign_store_is_refused_and_left_as_it_is() {
     for (change, message) in [
         (
             "PRAGMA user_version = 99",
-            "it has format 99, and this difc-host reads up to 1",
+            "it has format 99, and this difc-host reads up to 2",
         ),
         ("PRAGMA application_id = 7", "it is not a difc-host store"),
     ] {

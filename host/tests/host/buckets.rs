@@ -8,7 +8,8 @@ use crate::support::*;
 
 crate::also_on_postgres!(
     a_users_entry_shadows_a_public_one_for_that_user_alone,
-    a_delete_is_an_entry_too,
+    a_deletion_hides_a_lower_entry_from_its_own_label_alone,
+    a_label_of_many_tags_reads_exactly_the_entries_below_it,
     counters_and_swaps_do_not_reflect_hidden_entries,
     a_swap_fails_if_the_key_was_written_meanwhile,
     reading_a_shared_bucket_raises_nobody,
@@ -40,7 +41,7 @@ fn a_users_entry_shadows_a_public_one_for_that_user_alone() {
 }
 
 #[test]
-fn a_delete_is_an_entry_too() {
+fn a_deletion_hides_a_lower_entry_from_its_own_label_alone() {
     let (server, _) = standard(&[]);
     server.script(
         ANONYMOUS,
@@ -54,6 +55,60 @@ fn a_delete_is_an_entry_too() {
     );
     assert_eq!(deleted, ["ok", "ok", "c", "none"]);
     assert_eq!(server.script(BOB, "/private", "kv keys default"), ["a,b,c"]);
+}
+
+#[test]
+fn a_label_of_many_tags_reads_exactly_the_entries_below_it() {
+    let lines =
+        "buckets = ['b', 'other']\nclearance = ['t', 'u', 'v', 'user:*', 'team:*', 'conn:*']";
+    let server = town(&[("app", "aware", lines)], "").serve();
+    let many = |count| {
+        (0..count)
+            .map(|n| format!("user:{n}"))
+            .collect::<Vec<_>>()
+            .join(",")
+    };
+    let run = |tags: &str, script: &str| {
+        server.last(ROOT, "/app", &format!("difc raise {tags}; {script}"))
+    };
+    let mut labels = ["t", "t,u,v", "team:3", "team:*", "user:Zo%C3%AB,u"]
+        .map(String::from)
+        .to_vec();
+    labels.extend((0..20).flat_map(|n| [format!("t,user:{n}"), format!("team:{n},user:{n}")]));
+    labels.extend([many(3), many(1000), many(1001)]);
+    for (number, tags) in labels.iter().enumerate() {
+        assert_eq!(
+            run(
+                tags,
+                &format!("kv set b {number:02} v; kv set other hidden v")
+            ),
+            "ok"
+        );
+    }
+    let set = |tags: &str| tags.parse::<difc_host::TagSet>().unwrap();
+    for held in [
+        "t,u,v,team:3,user:3,user:Zo%C3%AB",
+        "team:*",
+        "team:*,user:7",
+        "team:7,user:*",
+        "t,u,v,team:*,user:*",
+        "conn:a,conn:b,conn:c",
+        &format!("t,{}", many(1000)),
+    ] {
+        let within = (0..labels.len()).filter(|at| set(&labels[*at]).is_subset(&set(held)));
+        let keys: Vec<_> = within.map(|number| format!("{number:02}")).collect();
+        let listed = server.script(
+            ROOT,
+            "/app",
+            &format!("difc raise {held}; kv keys b; kv get b 02"),
+        );
+        let value = if keys.contains(&"02".to_owned()) {
+            "v"
+        } else {
+            "none"
+        };
+        assert_eq!(listed, ["ok", &keys.join(","), value], "{held}");
+    }
 }
 
 #[test]

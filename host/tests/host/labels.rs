@@ -340,10 +340,10 @@ fn privileges_stored_in_format_1_still_load() {
     let store = rusqlite::Connection::open(site.path(".difc/store.db")).unwrap();
     store
         .execute_batch(
-            "INSERT INTO shares VALUES (1, 'default' || char(9) || 'privileges', '', '', 2, 400)",
+            "INSERT INTO shares (id, bucket, secrecy, integrity, entries, bytes) VALUES (1, 'default' || char(9) || 'privileges', '', '', 2, 400)",
         )
         .unwrap();
-    let insert = "INSERT INTO entries VALUES (1, CAST(? AS BLOB), 1, CAST(? AS BLOB))";
+    let insert = "INSERT INTO entries (share, key, sequence, value) VALUES (1, CAST(? AS BLOB), 1, CAST(? AS BLOB))";
     let stored = r##"{"version":1,"clearance":["#:0123"],"declassify":["#:0123"],"endorse":[],"demote":[]}"##;
     store.execute(insert, ["old", stored]).unwrap();
     store

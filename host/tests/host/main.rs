@@ -25,6 +25,7 @@ mod commands;
 mod confinement;
 mod cuts;
 mod data;
+mod deletions;
 mod demo;
 mod departures;
 mod diagnostics;

@@ -200,10 +200,10 @@ fn tls_checks_the_servers_certificate() {
 #[test]
 fn a_newer_store_is_refused_and_left_alone() {
     let (postgres, _hosts) = two_hosts();
-    postgres.query("UPDATE difc.format SET version = 2");
+    postgres.query("UPDATE difc.format SET version = 99");
     assert_has(
         &site("").run("serve policy.toml --addr 127.0.0.1:0").stderr,
-        "it has format 2",
+        "it has format 99",
     );
 }
 

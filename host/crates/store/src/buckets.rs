@@ -6,9 +6,9 @@ use std::sync::Arc;
 use difc_monitor::{Guarded, Object, Permit, Read, SafeOnRelabel, Take, Unlock, Write};
 use difc_policy::Bucket;
 
-use crate::entries::View;
+use crate::entries::{Entry, View};
 use crate::transaction::{Transaction, WriteLock};
-use crate::{Partition, Store, StoreError, admin_requests};
+use crate::{Partition, Store, StoreError, admin_requests, changes};
 
 /// PostgreSQL's indexes take little more.
 const MAX_KEY_BYTES: usize = 2 << 10;
@@ -32,8 +32,8 @@ pub struct UnlockedBucket<E> {
     permit: Permit<E>,
 }
 
-/// Tells whether a key was written since it was read. It is a global counter, so it stays
-/// opaque (rule 14).
+/// Tells whether a key still has the value that was read. No two writes share a version, and every
+/// missing key has the same one. It is a global counter, so it stays opaque (rule 14).
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Version(Option<i64>);
 
@@ -126,7 +126,7 @@ impl UnlockedBucket<Write> {
         let changes = [(key.clone(), Some(value))];
         check_sizes(&changes)?;
         self.write(move |own, tx| {
-            let current = Version(own.view(tx)?.entry(&key)?.map(|entry| entry.sequence));
+            let current = Version::of(own.view(tx)?.entry(&key)?);
             if current == expected {
                 own.put(tx, &changes, quota)?;
             }
@@ -189,15 +189,21 @@ impl<E: 'static> UnlockedBucket<E> {
         admin_requests::require_unerased(tx, self.permit.since(), label)?;
         let mut partition = Partition::find_or_make(tx, &self.entries.bucket.name, label)?;
         let before = partition.bytes;
-        for (key, value) in changes {
-            partition.put(tx, key.as_bytes(), value.as_deref())?;
-        }
+        changes::apply(tx, &mut partition, changes, || self.view(tx))?;
         if partition.bytes > before && partition.bytes.unsigned_abs() > quota {
             return Err(StoreError::Refused(format!(
                 "this label may keep {quota} bytes in the bucket (`limits.storage`)"
             )));
         }
         partition.save(tx)
+    }
+}
+
+impl Version {
+    /// A stored deletion may be dropped at any time, so it counts as no entry.
+    fn of(entry: Option<Entry<'_>>) -> Self {
+        let value = entry.filter(|entry| !entry.is_deletion);
+        Self(value.map(|entry| entry.sequence))
     }
 }
 
@@ -216,7 +222,7 @@ fn lookup(view: &View<'_>, key: &str) -> Result<(Value, Version), StoreError> {
     check_key(key)?;
     let entry = view.entry(key)?;
     let value = view.value(key, entry.as_ref())?;
-    Ok((value, Version(entry.map(|entry| entry.sequence))))
+    Ok((value, Version::of(entry)))
 }
 
 /// A page is full unless it is the last, however many deleted keys lie within it.

@@ -1,14 +1,17 @@
 //! Guests' cookies. In the browser, one label's could replace or push out another's, so the host
 //! keeps them, per label (rule 12).
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use difc_label::TagSet;
 use difc_monitor::{Permit, Read, Reply};
 
 use crate::entries::View;
 use crate::expiry::{self, COOKIES};
-use crate::transaction::WriteLock;
-use crate::{Partition, Result, Store, StoreError, admin_requests};
+use crate::transaction::{Transaction, WriteLock};
+use crate::visibility::{Ranked, latest_unshadowed};
+use crate::{Partition, Result, Store, StoreError, admin_requests, changes};
 
 const MAX_PER_BROWSER: usize = 64;
 
@@ -17,8 +20,16 @@ pub struct Cookie {
     pub path: String,
     /// None once the cookie has been deleted.
     pub value: Option<String>,
-    /// In seconds since 1970.
+    /// In seconds since 1970. A deletion ignores it.
     pub until: i64,
+}
+
+/// One label's entry for a cookie.
+struct Stored<'a> {
+    secrecy: &'a TagSet,
+    sequence: i64,
+    /// None for a deletion.
+    value: Option<Vec<u8>>,
 }
 
 impl Store {
@@ -28,26 +39,19 @@ impl Store {
         cookie_id: String,
     ) -> Result<Vec<Cookie>> {
         self.read(move |tx| {
-            let (view, mut cookies) = (View::new(tx, COOKIES, &permit)?, Vec::new());
-            for (key, entry) in view.scan(Some(&cookie_id), MAX_PER_BROWSER)? {
-                let Some((name, path)) = key
-                    .strip_prefix(&cookie_id)
-                    .and_then(|rest| rest.split_once(';'))
-                else {
-                    break;
-                };
-                let stored = view.value(&key, Some(&entry))?.unwrap_or_default();
-                let value =
-                    expiry::unless_expired(&stored).and_then(|value| value.strip_prefix(b"="));
-                let value = value.map(|value| String::from_utf8_lossy(value).into_owned());
-                cookies.push(Cookie {
+            let view = View::new(tx, COOKIES, &permit)?;
+            let cookie = |(key, visible): (Vec<u8>, _)| {
+                let key = String::from_utf8_lossy(&key);
+                let (name, path) = key.strip_prefix(&cookie_id)?.split_once(';')?;
+                Some(Cookie {
                     name: name.to_owned(),
                     path: path.to_owned(),
-                    value,
+                    value: Some(String::from_utf8_lossy(&current(visible)?).into_owned()),
                     until: 0,
-                });
-            }
-            Ok(cookies)
+                })
+            };
+            let jar = jar(tx, &view, cookie_id.as_bytes())?;
+            Ok(jar.into_iter().filter_map(cookie).collect())
         })
         .await
     }
@@ -65,12 +69,17 @@ impl Store {
             admin_requests::require_unerased(tx, since, &label)?;
             let mut partition = Partition::find_or_make(tx, COOKIES, &label)?;
             let before = partition.bytes;
-            for cookie in cookies {
+            let change = |cookie: Cookie| {
+                let stored =
+                    |value| expiry::with_expiry(cookie.until, format!("={value}").as_bytes());
                 let key = format!("{cookie_id}{};{}", cookie.name, cookie.path);
-                let value = cookie.value.map(|value| format!("={value}"));
-                let value = expiry::with_expiry(cookie.until, value.unwrap_or_default().as_bytes());
-                partition.put(tx, key.as_bytes(), Some(&value))?;
-            }
+                (key, cookie.value.map(stored))
+            };
+            let changes: Vec<_> = cookies.into_iter().map(change).collect();
+            // The permit's own view is the receiver's, which lacks what the reply declassifies.
+            changes::apply(tx, &mut partition, &changes, || {
+                View::at(tx, COOKIES, &label)
+            })?;
             match partition.bytes > before && partition.bytes.unsigned_abs() > quota {
                 true => Err(StoreError::Refused(format!(
                     "this label may keep {quota} bytes of cookies (`limits.storage`)"
@@ -80,4 +89,77 @@ impl Store {
         })
         .await
     }
+}
+
+impl Ranked for Stored<'_> {
+    fn secrecy(&self) -> &TagSet {
+        self.secrecy
+    }
+
+    fn sequence(&self) -> i64 {
+        self.sequence
+    }
+}
+
+/// The visible entries of one browser's first cookies. Deleted and expired ones take no place.
+fn jar<'a>(
+    tx: &dyn Transaction,
+    view: &'a View<'_>,
+    id: &[u8],
+) -> Result<BTreeMap<Vec<u8>, Vec<Stored<'a>>>> {
+    let mut jar = BTreeMap::<_, Vec<_>>::new();
+    let (end, unexpired) = (
+        [id, &[0xff]].concat(),
+        expiry::with_expiry(expiry::now() + 1, &[]),
+    );
+    for partition in view.partitions() {
+        let select = "SELECT key, sequence, value FROM entries
+            WHERE share = ?1 AND key >= ?2 AND key < ?3 AND value >= ?4 ORDER BY key LIMIT ?5";
+        let most = MAX_PER_BROWSER as i64;
+        let rows: Vec<(Vec<u8>, _, Vec<u8>)> =
+            tx.all(select, &[&partition.id, &id, &end, &unexpired, &most])?;
+        for (key, sequence, stored) in rows {
+            // An older archive holds a deletion as an expiry time alone.
+            let value = expiry::unless_expired(&stored).and_then(|value| value.strip_prefix(b"="));
+            jar.entry(key).or_default().push(Stored {
+                secrecy: partition.label.secrecy(),
+                sequence,
+                value: value.map(<[u8]>::to_vec),
+            });
+            if jar.len() > MAX_PER_BROWSER {
+                jar.pop_last();
+            }
+        }
+    }
+    // A label's deletion matters only beside another label's value.
+    if jar.is_empty() || view.partitions().len() == 1 {
+        return Ok(jar);
+    }
+    for partition in view.partitions() {
+        let select = "SELECT key, sequence FROM entries WHERE share = ?1 AND key >= ?2 AND key < ?3 AND value IS NULL";
+        for (key, sequence) in tx.all::<(Vec<u8>, _)>(select, &[&partition.id, &id, &end])? {
+            if let Some(visible) = jar.get_mut(&key) {
+                visible.push(Stored {
+                    secrecy: partition.label.secrecy(),
+                    sequence,
+                    value: None,
+                });
+            }
+        }
+    }
+    Ok(jar)
+}
+
+/// As in a browser, a deletion removes only the values that were set before it. So it needs no
+/// expiry, and dropping it when it hides nothing changes nothing.
+fn current(visible: Vec<Stored<'_>>) -> Option<Vec<u8>> {
+    let (mut values, deletions): (Vec<_>, Vec<_>) =
+        visible.into_iter().partition(|entry| entry.value.is_some());
+    values.retain(|value| {
+        let removes = |deletion: &Stored<'_>| {
+            deletion.sequence > value.sequence && value.secrecy.is_subset(deletion.secrecy)
+        };
+        !deletions.iter().any(removes)
+    });
+    latest_unshadowed(values)?.value
 }

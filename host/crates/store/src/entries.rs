@@ -2,17 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use difc_label::TagSet;
-use difc_monitor::Permit;
+use difc_label::{Label, TagSet};
+use difc_monitor::{Permit, is_visible};
 
-use crate::transaction::Transaction;
+use crate::transaction::{Transaction, listed};
 use crate::visibility::{Ranked, latest_unshadowed};
 use crate::{Partition, StoreError};
+
+/// For more than this many, one query beats a round trip for each.
+const FEW_PARTITIONS: usize = 2;
 
 /// One bucket, as the holder of one permit sees it.
 pub(crate) struct View<'a> {
     tx: &'a dyn Transaction,
+    /// In the order of their ids.
     partitions: Vec<Partition>,
+    /// The integrity that an entry needs in order to be seen.
+    pub(crate) integrity: TagSet,
 }
 
 pub(crate) struct Entry<'a> {
@@ -27,21 +33,35 @@ impl<'a> View<'a> {
         bucket: &str,
         permit: &Permit<E>,
     ) -> Result<Self, StoreError> {
-        let mut partitions = Partition::within(tx, bucket, permit.label().secrecy())?;
-        partitions.retain(|partition| permit.sees(&partition.label));
-        Ok(Self { tx, partitions })
+        Self::of(tx, bucket, permit.view(), |label| permit.sees(label))
+    }
+
+    /// The view of a guest at `label` that uses no privilege.
+    pub(crate) fn at(
+        tx: &'a dyn Transaction,
+        bucket: &str,
+        label: &Label,
+    ) -> Result<Self, StoreError> {
+        Self::of(tx, bucket, label, |entry| is_visible(entry, label))
+    }
+
+    pub(crate) fn without(mut self, own: &Partition) -> Self {
+        self.partitions.retain(|partition| partition.id != own.id);
+        self
+    }
+
+    pub(crate) fn partitions(&self) -> &[Partition] {
+        &self.partitions
     }
 
     /// What a read of `key` finds.
     pub(crate) fn entry(&self, key: &str) -> Result<Option<Entry<'_>>, StoreError> {
-        let mut visible = Vec::new();
-        for partition in &self.partitions {
-            let select =
-                "SELECT sequence, length(value) FROM entries WHERE share = ?1 AND key = ?2";
-            let found = self.tx.first(select, &[&partition.id, &key.as_bytes()])?;
-            visible.extend(found.map(|(sequence, length)| Entry::new(partition, sequence, length)));
-        }
-        Ok(latest_unshadowed(visible))
+        self.entries(key.as_bytes()).map(latest_unshadowed)
+    }
+
+    /// Whether any label in the view has a value for `key`, hidden or not.
+    pub(crate) fn has_value(&self, key: &[u8]) -> Result<bool, StoreError> {
+        Ok(self.entries(key)?.iter().any(|entry| !entry.is_deletion))
     }
 
     pub(crate) fn value(
@@ -85,6 +105,45 @@ impl<'a> View<'a> {
             ))
         };
         Ok(found.into_iter().filter_map(resolve).collect())
+    }
+
+    fn of(
+        tx: &'a dyn Transaction,
+        bucket: &str,
+        reader: &Label,
+        sees: impl Fn(&Label) -> bool,
+    ) -> Result<Self, StoreError> {
+        let mut partitions = Partition::within(tx, bucket, reader.secrecy())?;
+        partitions.retain(|partition| sees(&partition.label));
+        partitions.sort_unstable_by_key(|partition| partition.id);
+        Ok(Self {
+            tx,
+            partitions,
+            integrity: reader.integrity().clone(),
+        })
+    }
+
+    fn entries(&self, key: &[u8]) -> Result<Vec<Entry<'_>>, StoreError> {
+        let mut rows = Vec::new();
+        if self.tx.is_sqlite() || self.partitions.len() <= FEW_PARTITIONS {
+            let select =
+                "SELECT share, sequence, length(value) FROM entries WHERE share = ?1 AND key = ?2";
+            for partition in &self.partitions {
+                rows.append(&mut self.tx.all(select, &[&partition.id, &key])?);
+            }
+        } else {
+            let select = "SELECT share, sequence, length(value) FROM entries
+                WHERE share = ANY (string_to_array(?1, ',')::bigint[]) AND key = ?2";
+            let ids = listed(self.partitions.iter().map(|partition| partition.id));
+            rows = self.tx.all(select, &[&ids, &key])?;
+        }
+        let entry = |(id, sequence, length): (i64, _, _)| {
+            let at = self
+                .partitions
+                .binary_search_by_key(&id, |partition| partition.id);
+            Some(Entry::new(self.partitions.get(at.ok()?)?, sequence, length))
+        };
+        Ok(rows.into_iter().filter_map(entry).collect())
     }
 }
 

@@ -1,7 +1,5 @@
 //! Entries that start with the time at which they end, and removing those that have.
 
-use difc_label::TagSet;
-
 use crate::transaction::WriteLock;
 use crate::transfer::then_pause;
 use crate::{Partition, Result, Store, StoredEntry};
@@ -44,7 +42,7 @@ impl Store {
     pub fn remove_expired(&self) -> Result<()> {
         for bucket in [LOGINS, COOKIES] {
             for some in self
-                .read_now(|tx| Partition::within(tx, bucket, &TagSet::everything()))?
+                .read_now(|tx| Partition::in_bucket(tx, bucket))?
                 .chunks(PARTITIONS_PER_STEP)
             {
                 let (listed, now) = (some.to_vec(), with_expiry(now(), &[]));

@@ -6,12 +6,12 @@
 //!
 //! | Modules | Job |
 //! |---|---|
-//! | `buckets`, `entries`, `visibility` | Like `wasi:keyvalue`, except per label (rule 12) |
+//! | `buckets`, `entries`, `changes`, `visibility` | Like `wasi:keyvalue`, except per label (rule 12) |
 //! | `mail`, `claimed`, `wakers` | Stored mailboxes and one-way requests |
 //! | `accounts`, `cookies`, `expiry` | Accounts, logins and guests' cookies |
 //! | `admin_requests`, `liveness` | Which hosts are running, and what `difc-host data` asks of them |
 //! | `transfer`, [`archive`] | The operator's access to every label's data, and the export format |
-//! | `transaction`, `partitions`, `tables` | The SQL that both backends run |
+//! | `transaction`, `partitions`, `partition_index`, `tables`, `upgrade` | The SQL that both backends run |
 //! | `sqlite`, `writer`, `schema`, `postgres` | The two backends |
 //! | `spill` | A scratch file for parked instances |
 //! | [`sql`] | Guests' own databases, whose rows have labels |
@@ -22,12 +22,14 @@ mod accounts;
 mod admin_requests;
 pub mod archive;
 mod buckets;
+mod changes;
 mod claimed;
 mod cookies;
 mod entries;
 mod expiry;
 mod liveness;
 mod mail;
+mod partition_index;
 mod partitions;
 mod postgres;
 mod schema;
@@ -39,6 +41,7 @@ mod tables;
 mod tests;
 mod transaction;
 mod transfer;
+mod upgrade;
 mod visibility;
 mod wakers;
 mod writer;
@@ -109,7 +112,7 @@ impl Store {
         let failed = |name: &dyn fmt::Display, cause| {
             Error::failed(format!("cannot open the store {name}: {cause}"))
         };
-        Ok(Self::on(match &policy.settings.store {
+        let store = Self::on(match &policy.settings.store {
             StoreUrl::Sqlite(path) => Backend::Sqlite(
                 tables::open_sqlite(path).map_err(|cause| failed(&path.display(), cause))?,
             ),
@@ -121,7 +124,9 @@ impl Store {
                         .into(),
                 )
             }
-        }))
+        });
+        store.upgrade_partitions()?;
+        Ok(store)
     }
 
     /// Whether other machines may use the store too.

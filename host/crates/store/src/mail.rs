@@ -59,7 +59,7 @@ impl StoredMailbox {
                 if let ReceivableBy::ThisHost = receivable_by {
                     key += &ClaimedEntry::ending(own.store.host);
                 }
-                partition.put(tx, key.as_bytes(), Some(&message))?;
+                partition.put(tx, key.as_bytes(), &message)?;
             }
             partition.save(tx).map(|()| (has_room, has_room))
         };

@@ -36,11 +36,20 @@ const SQLITE: Format = Format {
         -- Orders writes. No guest ever sees it.
         CREATE TABLE clock (sequence INTEGER NOT NULL) STRICT;
         INSERT INTO clock VALUES (0);
+    ", "
+        -- 1 until `upgrade` has indexed the share and stopped charging for its deletions.
+        ALTER TABLE shares ADD COLUMN format INTEGER NOT NULL DEFAULT 1;
+        CREATE INDEX shares_in_format_1 ON shares (id) WHERE format = 1;
+        -- The key at which the next sweep for needless deletions starts.
+        ALTER TABLE shares ADD COLUMN sweep_from BLOB NOT NULL DEFAULT x'';
+        -- For a deletion, the integrity that an entry needed for the deletion's writer to see it.
+        ALTER TABLE entries ADD COLUMN seen TEXT NOT NULL DEFAULT '';
+        CREATE TABLE share_keys (key BLOB NOT NULL, share INTEGER NOT NULL, PRIMARY KEY (key, share)) STRICT, WITHOUT ROWID;
     "],
 };
 
 /// Step `n` takes format `n` to `n + 1`. A released step never changes.
-pub(crate) const POSTGRES: [&str; 1] = ["
+pub(crate) const POSTGRES: [&str; 2] = ["
     CREATE TABLE shares (
         id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
         bucket text NOT NULL,
@@ -61,6 +70,13 @@ pub(crate) const POSTGRES: [&str; 1] = ["
     CREATE TABLE errands (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, kind text NOT NULL, tags text NOT NULL, posted bigint NOT NULL);
     CREATE TABLE hosts (id bigint PRIMARY KEY, heard bigint NOT NULL, instances bigint NOT NULL);
     CREATE SEQUENCE clock;
+", "
+    ALTER TABLE shares ADD COLUMN format bigint NOT NULL DEFAULT 1, ADD COLUMN sweep_from bytea NOT NULL DEFAULT '';
+    -- So that an older host that still runs cannot make a share that no search would find.
+    ALTER TABLE shares ALTER COLUMN format DROP DEFAULT;
+    CREATE INDEX shares_in_format_1 ON shares (id) WHERE format = 1;
+    ALTER TABLE entries ADD COLUMN seen text NOT NULL DEFAULT '';
+    CREATE TABLE share_keys (key bytea NOT NULL, share bigint NOT NULL, PRIMARY KEY (key, share));
 "];
 
 pub(crate) fn open_sqlite(path: &Path) -> Result<SqliteFile> {

@@ -14,6 +14,11 @@ pub(crate) trait Transaction {
 
     /// A number above that of every earlier write.
     fn next_sequence(&self) -> Result<i64>;
+
+    /// On PostgreSQL each statement is a round trip, so many lookups are sent as one.
+    fn is_sqlite(&self) -> bool {
+        false
+    }
 }
 
 /// Which other writes must wait for this one, on PostgreSQL. SQLite runs one write at a time.
@@ -46,6 +51,12 @@ pub(crate) fn digest(bucket: &str, label: &Label) -> i64 {
         .iter()
         .take(7)
         .fold(0, |number, byte| number << 8 | i64::from(*byte))
+}
+
+/// A list as one parameter, for PostgreSQL's `string_to_array(?1, ',')`.
+pub(crate) fn listed(items: impl Iterator<Item = impl ToString>) -> String {
+    let texts: Vec<_> = items.map(|item| item.to_string()).collect();
+    texts.join(",")
 }
 
 impl dyn Transaction + '_ {
@@ -85,6 +96,10 @@ impl Transaction for Connection {
     fn next_sequence(&self) -> Result<i64> {
         Err(StoreError::Unavailable("a reader cannot write".to_owned()))
     }
+
+    fn is_sqlite(&self) -> bool {
+        true
+    }
 }
 
 impl Transaction for Batch<'_> {
@@ -94,6 +109,10 @@ impl Transaction for Batch<'_> {
 
     fn next_sequence(&self) -> Result<i64> {
         Ok(self.tick())
+    }
+
+    fn is_sqlite(&self) -> bool {
+        true
     }
 }
 

@@ -1,5 +1,6 @@
 //! What the host sends a browser and refuses from one, without a browser.
 
+mod deleted_cookies;
 mod folders;
 mod links;
 mod logins;

@@ -33,7 +33,7 @@ macro_rules! also_on_postgres {
                 let postgres = $crate::support::Postgres::start();
                 postgres.choose();
                 super::$test();
-                assert_eq!(postgres.query("SELECT version FROM difc.format"), "1");
+                assert_eq!(postgres.query("SELECT version FROM difc.format"), "2");
             })+
         }
     };

@@ -83,6 +83,24 @@ impl Site {
         std::fs::write(self.path(name), contents).unwrap();
     }
 
+    /// The number that `SELECT {query}` gives in the store, on either backend.
+    pub fn count_in_store(&self, query: &str) -> u32 {
+        let select = format!("SELECT {query}");
+        if let Some(url) = super::postgres::CHOSEN.with_borrow(Clone::clone) {
+            let sql = format!("SET search_path = difc; {select}");
+            let answer = super::Postgres::psql(&url, &sql).output().unwrap();
+            return Finished::of(answer)
+                .ok()
+                .lines()
+                .last()
+                .unwrap()
+                .parse()
+                .unwrap();
+        }
+        let store = rusqlite::Connection::open(self.path(".difc/store.db")).unwrap();
+        store.query_row(&select, [], |row| row.get(0)).unwrap()
+    }
+
     pub fn read(&self, name: &str) -> String {
         std::fs::read_to_string(self.path(name)).unwrap()
     }

@@ -112,17 +112,11 @@ pub(super) fn take_from_reply(
             .map(|age| age.whole_seconds())
             .or(until)
             .unwrap_or(SESSION_LIFE.as_secs() as i64);
-        // A deletion has to last as long as the lower cookie that it hides.
-        let (value, life) = if life > 0 {
-            (Some(asked.value().to_owned()), life)
-        } else {
-            (None, SESSION_LIFE.as_secs() as i64)
-        };
         let cookie = Cookie {
             name: asked.name().to_owned(),
             path: path.to_owned(),
-            value,
-            until: now() + life.min(LONGEST_LIFE.as_secs() as i64),
+            value: (life > 0).then(|| asked.value().to_owned()),
+            until: now() + life.clamp(0, LONGEST_LIFE.as_secs() as i64),
         };
         (cookie.name.len() + path.len() <= MAX_NAME_AND_PATH_BYTES).then_some(cookie)
     };

@@ -43,8 +43,13 @@ pub fn run(words: &[&str]) -> Outcome {
         ("delete-many", keys) => done(batch::delete_many(&bucket, &owned(keys))),
         ("swap", [key, value, meanwhile @ ..]) => {
             let cas = atomics::Cas::new(&bucket, key).map_err(describe)?;
-            for other in meanwhile {
-                bucket.set(key, other.as_bytes()).map_err(describe)?;
+            for step in meanwhile {
+                match *step {
+                    "delete" => bucket.delete(key),
+                    "current" => cas.current().map(drop),
+                    other => bucket.set(key, other.as_bytes()),
+                }
+                .map_err(describe)?;
             }
             match atomics::swap(cas, value.as_bytes()) {
                 Ok(()) => Ok(None),

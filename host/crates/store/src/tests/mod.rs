@@ -1,0 +1,4 @@
+//! The store against naive models.
+
+mod buckets;
+mod search;
