@@ -53,6 +53,15 @@ impl<'a> Load<'a> {
         }
     }
 
+    /// Runs until each user has had a turn.
+    pub fn reach_everyone(&self) -> Result<()> {
+        let mut figures = Figures::default();
+        while figures.requests < self.users {
+            self.run(&mut figures)?;
+        }
+        Ok(())
+    }
+
     fn run(&self, figures: &mut Figures) -> Result<()> {
         let mut wrk = Command::new("taskset");
         wrk.args(["-c", "1", "wrk", "-t1", "-c", CONNECTIONS]);
