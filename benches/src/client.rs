@@ -30,6 +30,17 @@ impl Client {
         self.ask(user, path).and_then(|()| self.body())
     }
 
+    pub fn post(&mut self, user: usize, path: &str, body: &str) -> Result<String> {
+        let head = request(user, path).replacen("GET", "POST", 1);
+        let request = format!(
+            "{}\r\ncontent-length: {}\r\n\r\n{body}",
+            head.trim_end(),
+            body.len()
+        );
+        self.0.get_mut().write_all(request.as_bytes())?;
+        self.body()
+    }
+
     pub fn ask(&mut self, user: usize, path: &str) -> Result<()> {
         Ok(self.0.get_mut().write_all(request(user, path).as_bytes())?)
     }

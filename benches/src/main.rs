@@ -37,6 +37,7 @@ const PARTS: &[(&str, Part)] = &[
     ("languages", pages::other_languages),
     ("buckets", buckets::measure),
     ("sql", sql::measure),
+    ("sql-size", sql::size::measure),
     ("applications", applications::measure),
     ("calls", calls::measure),
     ("commands", commands::measure),

@@ -107,7 +107,8 @@ pub fn time(seconds: f64) -> String {
     let (number, unit) = match seconds {
         ..1e-6 => (seconds * 1e9, "ns"),
         ..1e-3 => (seconds * 1e6, "µs"),
-        _ => (seconds * 1e3, "ms"),
+        ..10.0 => (seconds * 1e3, "ms"),
+        _ => (seconds, "s"),
     };
     format!("{number:.*} {unit}", usize::from(number < 10.0))
 }

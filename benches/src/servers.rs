@@ -92,6 +92,33 @@ impl Server {
         Self::start(command, folder, address)
     }
 
+    /// Returns once the new policy serves.
+    pub fn reload(&self) -> Result<()> {
+        let log = || fs::read_to_string(self.folder.path().join("log"));
+        let seen = log()?.len();
+        kill_process(Pid::from_child(&self.process), Signal::HUP)?;
+        loop {
+            match log()?.get(seen..).unwrap_or_default() {
+                new if new.contains("Not reloaded") => return Err(new.into()),
+                new if new.contains("Reloaded ") => return Ok(()),
+                _ => std::thread::sleep(Duration::from_millis(20)),
+            }
+        }
+    }
+
+    /// Runs another `difc-host` command in the server's folder.
+    pub fn run(&self, arguments: &str) -> Result<()> {
+        let mut command = Command::new(repository().join("target/release/difc-host"));
+        let output = command
+            .args(arguments.split(' '))
+            .current_dir(self.folder.path())
+            .output()?;
+        match output.status.success() {
+            true => Ok(()),
+            false => Err(String::from_utf8_lossy(&output.stderr).into()),
+        }
+    }
+
     pub fn resident_bytes(&self) -> Result<f64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.process.id()))?;
         let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"));

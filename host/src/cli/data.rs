@@ -53,6 +53,14 @@ pub(super) enum Command {
         #[arg(long, short)]
         yes: bool,
     },
+    /// Move this machine's SQL databases into the policy's PostgreSQL store
+    Move {
+        /// The policy file
+        policy: PathBuf,
+        /// Replace the rows in PostgreSQL that differ from this machine's
+        #[arg(long)]
+        overwrite: bool,
+    },
 }
 
 #[derive(clap::Args)]
@@ -66,10 +74,15 @@ pub(super) struct Selection {
 }
 
 pub(super) fn run(command: &Command) -> Result<(), Error> {
-    let (Command::List { selection, .. }
-    | Command::Export { selection, .. }
-    | Command::Import { selection, .. }
-    | Command::Erase { selection, .. }) = command;
+    let selection = match command {
+        Command::Move { policy, overwrite } => {
+            return move_databases(&super::load(policy)?, *overwrite);
+        }
+        Command::List { selection, .. }
+        | Command::Export { selection, .. }
+        | Command::Import { selection, .. }
+        | Command::Erase { selection, .. } => selection,
+    };
     let policy = super::load(&selection.policy)?;
     for tag in selection.tag.iter().filter(|tag| !policy.tags.allows(tag)) {
         say_now(&format!("warning: [tags] does not declare `{tag}`"));
@@ -107,6 +120,20 @@ pub(super) fn run(command: &Command) -> Result<(), Error> {
             ))
         }
         Command::Erase { yes, .. } => erase(&open_unless_mistyped(&policy, tags)?, *yes),
+        Command::Move { .. } => Ok(()),
+    }
+}
+
+fn move_databases(policy: &Policy, may_overwrite: bool) -> Result<(), Error> {
+    let moved = |name: &str, rows| {
+        super::print(&format!(
+            "Moved the database `{}`, with {rows} new row(s)\n",
+            name.escape_debug()
+        ))
+    };
+    match data::move_databases(policy, may_overwrite, moved)? {
+        0 => super::print("This machine has no database to move\n"),
+        _ => Ok(()),
     }
 }
 

@@ -36,11 +36,8 @@ impl StoredData<'_> {
         partitions.retain(|partition| partition.label.is_under(&self.tags));
         (self.store).erase(partitions, |entries| progress.advance(entries))?;
         for (name, database) in &self.databases {
-            let shares = database.shares().map_err(database_error(name))?;
-            let labels = shares.into_iter().map(|share| share.label);
-            let labels = labels.filter(|label| label.is_under(&self.tags)).collect();
             database
-                .erase(labels, |rows| progress.advance(rows))
+                .erase(&self.tags, |rows| progress.advance(rows))
                 .map_err(database_error(name))?;
         }
         Ok(())

@@ -4,9 +4,10 @@ use std::io::{Read, Write};
 
 use cap_primitives::fs::MetadataExt;
 use difc_error::Error;
+use difc_label::TagSet;
 use difc_store::StoredEntry;
 use difc_store::archive::{Bytes, ItemKind, ItemRecord, Record, Writer};
-use difc_store::sql::DatabaseFile;
+use difc_store::sql::{Snapshot, StoredDatabase};
 
 use super::mounts::{self, Item};
 use super::progress::Progress;
@@ -35,51 +36,75 @@ impl StoredData<'_> {
             Ok::<_, Error>(())
         })?;
         for (name, database) in &self.databases {
-            database
-                .look(|| self.export_rows(name, database, &mut export))
-                .map_err(database_error(name))??;
+            export.database(name, database, &self.tags)?;
         }
         let folders = mounts::folders(self.policy, &self.tags)?;
         mounts::walk(&folders, &self.tags, |item| export.item(item))?;
         export.archive.end().map(|()| export.progress.done)
     }
+}
 
-    fn export_rows(
-        &self,
+/// An archive of one whole database.
+pub(super) fn export_database(
+    name: &str,
+    database: &StoredDatabase,
+    output: impl Write,
+) -> Result<(), Error> {
+    let mut export = Export {
+        archive: Writer::begin(output)?,
+        progress: Progress::new("Reading", None),
+    };
+    export.database(name, database, &TagSet::everything())?;
+    export.archive.end()
+}
+
+impl<W: Write> Export<W> {
+    fn database(
+        &mut self,
         name: &str,
-        database: &DatabaseFile,
-        export: &mut Export<impl Write>,
+        database: &StoredDatabase,
+        tags: &TagSet,
     ) -> Result<(), Error> {
+        (database.look(|snapshot| self.rows(name, snapshot, tags))).map_err(database_error(name))?
+    }
+
+    /// Only a full backup has the rows that migrations inserted, and they do not count as items.
+    fn rows(&mut self, name: &str, database: &Snapshot<'_>, tags: &TagSet) -> Result<(), Error> {
         let mut shares = database.shares().map_err(database_error(name))?;
-        shares.retain(|share| share.label.is_under(&self.tags));
-        if !shares.is_empty() {
-            export.archive.add(&Record::Database {
-                name: name.to_owned(),
-                migrations: database.history().map_err(database_error(name))?,
-            })?;
+        shares.retain(|share| match share.is_seeds() {
+            true => tags.is_everything(),
+            false => share.label.is_under(tags),
+        });
+        if shares
+            .iter()
+            .all(|share| share.is_seeds() && share.rows == 0)
+        {
+            return Ok(());
         }
+        self.archive.add(&Record::Database {
+            name: name.to_owned(),
+            migrations: database.history().map_err(database_error(name))?,
+        })?;
         for share in shares {
-            let mut written = export.archive.add(&Record::Share {
+            let items = u64::from(!share.is_seeds());
+            let mut written = self.archive.add(&Record::Share {
                 label: share.label.clone(),
                 slot: share.slot,
                 last_ids: share.last_ids,
             });
             let visit = |row, order| {
                 if written.is_ok() {
-                    written = export.add(&Record::from_row(row, order));
+                    self.progress.advance(items);
+                    written = self.archive.add(&Record::from_row(row, order));
                 }
                 written.is_ok()
             };
-            database
-                .each_row(&share.label, visit)
-                .map_err(database_error(name))?;
+            (database.each_row(&share.label, visit)).map_err(database_error(name))?;
             written?;
         }
         Ok(())
     }
-}
 
-impl<W: Write> Export<W> {
     fn entry(&mut self, entry: StoredEntry, order: i64) -> Result<(), Error> {
         // An import would bring back a login that has been logged out since.
         if entry.is_browser_login() || entry.is_placeholder() {

@@ -8,11 +8,11 @@ use difc_policy::Policy;
 use difc_runtime::migrations_of;
 use difc_store::AdminRequestKind;
 use difc_store::archive::{Reader, Record, damaged};
-use difc_store::sql::{DatabaseFile, History, Migrations, ShareHead};
+use difc_store::sql::{History, Migrations, ShareHead, StoredDatabase, StoredRow};
 
 use super::progress::Progress;
 use super::restore::{ItemDestination, RestoreState};
-use super::{StoredData, database_error};
+use super::{StoredData, database_error, open_database};
 
 const ITEMS_PER_STEP: usize = 1000;
 const BYTES_PER_STEP: u64 = 32 << 20;
@@ -41,6 +41,8 @@ struct DatabasePlan {
     migrations: Option<Migrations>,
     shares: Vec<ShareHead>,
     rows: Vec<(i64, u64)>,
+    /// The rows that migrations inserted, if they are to replace the database's own.
+    seeds: Option<(ShareHead, Vec<StoredRow>)>,
 }
 
 pub(crate) fn import(
@@ -51,7 +53,7 @@ pub(crate) fn import(
 ) -> Result<Imported, Error> {
     let mut progress = Progress::new("Checking", None);
     let mut archive = Reader::verify(archive, || progress.advance(1))?;
-    let stored = StoredData::open(policy, tags)?;
+    let stored = StoredData::open_for_import(policy, tags)?;
     let mut progress = Progress::new("Comparing", Some(progress.done));
     let plan = stored
         .store
@@ -77,7 +79,7 @@ impl StoredData<'_> {
             progress.advance(1);
             let (offset, record) = (archive.offset, archive.next_record()?);
             match record {
-                Record::End { .. } => return Ok(plan),
+                Record::End { .. } => return self.plan_seeds(plan),
                 Record::Database { name, migrations } => {
                     plan.databases.push(DatabasePlan {
                         name,
@@ -85,6 +87,7 @@ impl StoredData<'_> {
                         migrations: None,
                         shares: Vec::new(),
                         rows: Vec::new(),
+                        seeds: None,
                     });
                 }
                 Record::Entry {
@@ -99,7 +102,7 @@ impl StoredData<'_> {
                     label,
                     slot,
                     last_ids,
-                } if label.is_under(&self.tags) => {
+                } => {
                     let share = ShareHead {
                         label,
                         slot,
@@ -107,7 +110,17 @@ impl StoredData<'_> {
                         rows: 0,
                         bytes: 0,
                     };
-                    self.plan_share(plan.database()?, share)?;
+                    if share.is_seeds() {
+                        plan.database()?.seeds = Some((share, Vec::new()));
+                    } else if share.label.is_under(&self.tags) {
+                        self.plan_share(plan.database()?, share)?;
+                    }
+                }
+                Record::Row { ref label, .. } if plan.seeds_under(label).is_some() => {
+                    let row = record.into_row()?;
+                    plan.seeds_under(&row.label)
+                        .into_iter()
+                        .for_each(|seeds| seeds.push(row.clone()));
                 }
                 Record::Row {
                     ref label, order, ..
@@ -140,41 +153,69 @@ impl StoredData<'_> {
     }
 
     fn plan_share(&self, plan: &mut DatabasePlan, share: ShareHead) -> Result<(), Error> {
+        self.plan_migrations(plan)?;
         let (name, stored) = (&plan.name, self.databases.get(&plan.name));
-        let unfit = |why: &str| {
-            Error::invalid(format!(
-                "cannot import into [database.{}]: {why}",
-                name.escape_debug()
-            ))
-        };
-        if plan.shares.is_empty() {
-            let table = self
-                .policy
-                .databases
-                .iter()
-                .find(|table| table.name == *name)
-                .ok_or_else(|| unfit("the policy has no such table"))?;
-            let applied = stored
-                .map(DatabaseFile::history)
-                .transpose()
-                .map_err(database_error(name))?
-                .unwrap_or_default();
-            let all = migrations_of(self.policy, table)?;
-            all.fit(&plan.archived, &applied)
-                .map_err(|why| unfit(&why.to_string()))?;
-            plan.migrations = Some(all);
-        }
         if stored
             .map_or(Ok(false), |database| database.has_rival(&share))
             .map_err(database_error(name))?
         {
-            return Err(unfit(&format!(
+            let why = format!(
                 "another label there makes the same row ids as {}; import into a new database",
                 share.label
-            )));
+            );
+            return Err(unfit(name, &why));
         }
         plan.shares.push(share);
         Ok(())
+    }
+
+    fn plan_migrations(&self, plan: &mut DatabasePlan) -> Result<(), Error> {
+        let name = &plan.name;
+        if plan.migrations.is_none() {
+            let table = (self
+                .policy
+                .databases
+                .iter()
+                .find(|table| table.name == *name))
+            .ok_or_else(|| unfit(name, "the policy has no such table"))?;
+            let applied = self.databases.get(name).map(StoredDatabase::history);
+            let applied = applied.transpose().map_err(database_error(name))?;
+            let all = migrations_of(self.policy, table)?;
+            (all.fit(&plan.archived, &applied.unwrap_or_default()))
+                .map_err(|why| unfit(name, &why.to_string()))?;
+            plan.migrations = Some(all);
+        }
+        Ok(())
+    }
+
+    /// A migration may insert a random key, to which guests' rows then point. So the archive's seeds
+    /// replace the database's own, unless that has guests' rows too.
+    fn plan_seeds(&self, mut plan: Plan) -> Result<Plan, Error> {
+        for mut own in std::mem::take(&mut plan.databases) {
+            if own.seeds.is_some() && self.tags.is_everything() {
+                self.plan_migrations(&mut own)?;
+            }
+            let (stored, failed) = (self.databases.get(&own.name), database_error(&own.name));
+            if let Some((stored, (_, rows))) =
+                stored.zip(own.seeds.as_ref().filter(|_| own.migrations.is_some()))
+                && !stored.shares().map_err(&failed)?.is_empty()
+            {
+                let is_behind = stored.history().map_err(&failed)?.len() < own.archived.len();
+                if is_behind || stored.has_seeds(rows).map_err(&failed)? {
+                    own.seeds = None;
+                } else {
+                    plan.conflicts += 1;
+                    let place = format!(
+                        "that a migration inserted into `{}`",
+                        own.name.escape_debug()
+                    );
+                    plan.first_conflict.get_or_insert(place);
+                }
+            }
+            drop(failed);
+            plan.databases.push(own);
+        }
+        Ok(plan)
     }
 
     fn apply(&self, plan: Plan, archive: &mut Reader) -> Result<Imported, Error> {
@@ -186,11 +227,13 @@ impl StoredData<'_> {
                 continue;
             };
             let failed = database_error(&plan.name);
-            let file = self.policy.settings.database_file(&plan.name);
-            let database = DatabaseFile::open(&file).map_err(&failed)?;
+            let database = open_database(self.policy, &self.store, &plan.name)?;
             (database.migrate(&migrations, &plan.archived)).map_err(&failed)?;
+            if let Some((head, rows)) = plan.seeds {
+                database.replace_seeds(&head, rows).map_err(&failed)?;
+            }
             database.enrol(&plan.shares).map_err(&failed)?;
-            let restore = |rows: Vec<_>| database.restore(&rows).map_err(&failed);
+            let restore = |rows: Vec<_>| database.restore(rows).map_err(&failed);
             in_order(archive, plan.rows, &mut progress, Record::into_row, restore)?;
         }
         let (read, restore) = (Record::into_entry, |all| Ok(self.store.restore(all)?));
@@ -225,11 +268,23 @@ impl Plan {
         held != Some(true)
     }
 
+    fn seeds_under(&mut self, label: &Label) -> Option<&mut Vec<StoredRow>> {
+        let (head, rows) = self.databases.last_mut()?.seeds.as_mut()?;
+        (head.label == *label).then_some(rows)
+    }
+
     fn database(&mut self) -> Result<&mut DatabasePlan, Error> {
         self.databases
             .last_mut()
             .ok_or_else(|| damaged("a row lacks its database"))
     }
+}
+
+fn unfit(name: &str, why: &str) -> Error {
+    Error::invalid(format!(
+        "cannot import into [database.{}]: {why}",
+        name.escape_debug()
+    ))
 }
 
 /// Which of two labels' entries a reader gets can depend on which was written later.

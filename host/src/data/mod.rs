@@ -11,6 +11,7 @@ mod import;
 mod inventory;
 mod long_paths;
 mod mounts;
+mod move_databases;
 mod progress;
 mod resolve_tags;
 mod restore;
@@ -22,13 +23,15 @@ use std::sync::Arc;
 pub(crate) use atomic_file::AtomicFile;
 pub(crate) use import::import;
 pub(crate) use inventory::Inventory;
+pub(crate) use move_databases::move_databases;
 pub(crate) use resolve_tags::ResolvedTags;
 
 use difc_error::Error;
 use difc_label::TagSet;
-use difc_policy::{Policy, directory_value};
+use difc_policy::Policy;
+use difc_runtime::{database_storage, local_databases, refuse_local_databases};
 use difc_store::Store;
-use difc_store::sql::{DatabaseFile, SqlError};
+use difc_store::sql::{SqlError, Storage, StoredDatabase};
 
 /// All that a policy's hosts have stored under some tags.
 pub(crate) struct StoredData<'a> {
@@ -36,31 +39,32 @@ pub(crate) struct StoredData<'a> {
     tags: TagSet,
     pub(crate) resolved: ResolvedTags,
     store: Arc<Store>,
-    /// Each database file by name, even if the policy no longer has that database.
-    databases: BTreeMap<String, DatabaseFile>,
+    /// Each database by name, even if the policy no longer has that database.
+    databases: BTreeMap<String, StoredDatabase>,
 }
 
 impl<'a> StoredData<'a> {
     pub(crate) fn open(policy: &'a Policy, tags: TagSet) -> Result<Self, Error> {
-        let (store, folder) = (Store::open(policy)?, policy.settings.databases_folder());
-        let files = match folder.read_dir() {
-            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Vec::new(),
-            files => files
-                .and_then(Iterator::collect)
-                .map_err(|cause| path_error(&folder, &cause))?,
+        let stored = Self::open_for_import(policy, tags)?;
+        refuse_local_databases(policy, &stored.store).map(|()| stored)
+    }
+
+    /// It leaves out any database that has yet to move to PostgreSQL.
+    fn open_for_import(policy: &'a Policy, tags: TagSet) -> Result<Self, Error> {
+        let store = Store::open(policy)?;
+        let names = match store.is_shared() {
+            true => Storage::names_in_postgres(&store)
+                .map_err(|cause| Error::failed(format!("cannot use the store: {cause}")))?,
+            false => local_databases(policy)?,
         };
-        let names = (files.iter())
-            .filter_map(|file| directory_value(file.file_name().to_str()?.strip_suffix(".db")?));
-        let open = |name: String| {
-            let file = DatabaseFile::open(&policy.settings.database_file(&name));
-            Ok((name.clone(), file.map_err(database_error(&name))?))
-        };
+        let open = |name: String| Ok((name.clone(), open_database(policy, &store, &name)?));
+        let databases = names.into_iter().map(open).collect::<Result<_, Error>>()?;
         let mut stored = Self {
             policy,
             tags,
             resolved: ResolvedTags::default(),
             store,
-            databases: names.map(open).collect::<Result<_, Error>>()?,
+            databases,
         };
         if stored.tags.iter().any(|tag| !tag.is_family()) {
             let (in_use, store) = (stored.tags_in_use()?, || Ok(stored.store.clone()));
@@ -69,6 +73,14 @@ impl<'a> StoredData<'a> {
         }
         Ok(stored)
     }
+}
+
+fn open_database(policy: &Policy, store: &Arc<Store>, name: &str) -> Result<StoredDatabase, Error> {
+    let storage = database_storage(policy, store, name).map_err(database_error(name))?;
+    Ok(StoredDatabase::new(
+        storage,
+        &policy.settings.database_cache(name),
+    ))
 }
 
 fn path_error(path: &Path, cause: &std::io::Error) -> Error {

@@ -13,7 +13,7 @@ crate::also_on_postgres!(
 );
 
 const SECRET: &str = "alices-own-7d41";
-const TABLES: &str = "[database.default]\nmigrations = 'migrations'\n[mailbox.mine]\nsecrecy = ['user:{auth.user}']\n\
+const TABLES: &str = "[database.default]\nmigrations = 'migrations'\nprivate_copies = ['notes', 'pairs']\n[mailbox.mine]\nsecrecy = ['user:{auth.user}']\n\
     [mount.home]\nhost = 'users/{auth.user}'\nguest = '/home'\nsecrecy = ['user:{auth.user}']\nwritable = true\n\
     [mount.drop]\nhost = 'drop'\nguest = '/drop'\nwritable = true\nfile_labels = true\n[server]\nwarm_instances = 1";
 
@@ -136,7 +136,7 @@ fn erase_asks_first_and_takes_only_what_is_under_the_tag() {
         1
     );
     assert_eq!(seen(&server, ALICE), before[0]);
-    assert!(holds_secret(&server.path(".difc")));
+    assert!(holds_secret(&server.path("")));
 
     server.write("elsewhere/kept", "");
     symlink(server.path("elsewhere"), server.path("users/alice/link")).unwrap();
@@ -425,8 +425,8 @@ fn a_damaged_or_unfit_archive_changes_nothing() {
         ),
         (archive.repeat(2), "something follows its end"),
         (
-            archive.replacen(":1}", ":2}", 1),
-            "the archive has format 2",
+            archive.replacen(":2}", ":3}", 1),
+            "the archive has format 3",
         ),
         (String::new(), "not an archive"),
     ] {

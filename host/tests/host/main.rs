@@ -70,7 +70,6 @@ mod service;
 mod several_hosts;
 mod sockets;
 mod sql;
-mod sql_model;
 mod support;
 mod terminal;
 mod tls;

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use difc_label::{Label, Privileges, TagSet};
 use difc_policy::{
-    Auth, Bindings, Domain, Function, Grant, Location, Mount, Network, Origin, Placeholder,
-    ProxyLogin, Route, SocketUrl,
+    Auth, Bindings, Database, Domain, Function, Grant, Location, Mount, Network, Origin,
+    Placeholder, ProxyLogin, Route, SocketUrl,
 };
 use http::{Method, Uri};
 
 use crate::object::Object;
+use crate::permit::RowRefusal;
 use crate::state::LabelState;
 
 /// The monitor's only way out. No answer of a recorder can allow what the rules refuse.
@@ -72,6 +73,8 @@ pub enum Event {
     AcrossLabels(Object<Mount>, Object<Mount>),
     LostLabel(Object<Mount>),
     BelowMount(Object<Mount>, Label),
+    /// The report's text is the table.
+    RowRefused(Arc<Database>, RowRefusal),
     CutUpload(Object<Network>),
     CutSocket(Object<Network>),
     CutCall,

@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 
 use difc_label::Label;
+use difc_policy::Database;
 
 /// `T` is what the permit is for, such as an address. A guarded resource needs none, since the
 /// monitor hands its permit to nothing but that resource.
@@ -97,6 +98,32 @@ impl<E, T> Permit<E, T> {
     pub(crate) fn seeing(self, view: Label) -> Self {
         let view = Some(view);
         Self { view, ..self }
+    }
+}
+
+/// Why a statement may not write a row.
+#[derive(Clone, Copy, Debug)]
+pub enum RowRefusal {
+    Lower,
+    ClosedToPublic,
+}
+
+impl Permit<Take> {
+    /// `row` is the label of the row that it changes, if it does not add one. The change could not
+    /// show at a lower label, so it is allowed only where the policy asks for a private copy.
+    pub fn may_write_row(
+        &self,
+        database: &Database,
+        table: &str,
+        row: Option<&Label>,
+    ) -> Result<(), RowRefusal> {
+        let names = |list: &[String]| list.iter().any(|name| name.eq_ignore_ascii_case(table));
+        if names(&database.closed_to_public) && self.label == Label::default() {
+            return Err(RowRefusal::ClosedToPublic);
+        }
+        let is_allowed =
+            row.is_none_or(|row| self.label.flows_to(row)) || names(&database.private_copies);
+        is_allowed.then_some(()).ok_or(RowRefusal::Lower)
     }
 }
 

@@ -87,7 +87,7 @@ impl Subject {
         })
     }
 
-    pub(crate) fn deny_about(&self, event: Event, text: &str) -> Denied {
+    pub fn deny_about(&self, event: Event, text: &str) -> Denied {
         let report = Report {
             state: Box::new(self.state.clone()),
             event: Box::new(event),

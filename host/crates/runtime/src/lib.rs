@@ -27,4 +27,6 @@ pub use deployment::{Caller, Connection, Deployment};
 pub use host::TestInstance;
 pub use host::{AuditEvent, AuditEvents, AuditKind, Call, Host, HostBuilder};
 pub use instance::Failure;
-pub use load::{Review, migrations_of, review};
+pub use load::{
+    Review, database_storage, local_databases, migrations_of, refuse_local_databases, review,
+};

@@ -14,7 +14,8 @@ use difc_label::Label;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-const FORMAT: u32 = 1;
+/// Format 1 lacked the rows that migrations insert.
+const FORMAT: u32 = 2;
 const MAX_LINE_BYTES: u64 = 128 << 20;
 
 #[derive(Serialize, Deserialize)]
@@ -224,7 +225,9 @@ impl Reader {
         };
         reader.input.rewind().map_err(unreadable)?;
         match reader.parse_next() {
-            Ok(Record::DifcArchive { version: FORMAT }) => {}
+            Ok(Record::DifcArchive {
+                version: 1..=FORMAT,
+            }) => {}
             Ok(Record::DifcArchive { version }) => {
                 return Err(Error::invalid(format!(
                     "the archive has format {version}, and this difc-host reads up to {FORMAT}; use a newer difc-host"

@@ -27,6 +27,7 @@ mod claimed;
 mod cookies;
 mod entries;
 mod expiry;
+mod key_table;
 mod liveness;
 mod mail;
 mod partition_index;
@@ -78,6 +79,7 @@ use wakers::MailboxWakers;
 /// Each worker holds a connection. PostgreSQL's usual limit is 100 for all hosts together.
 const MAX_WORKERS: usize = 12;
 const WORKER_WAIT: Duration = Duration::from_secs(10);
+const LOCKED: &str = "another program has it locked";
 
 pub struct Store {
     backend: Backend,
@@ -218,6 +220,10 @@ impl StoreError {
         Self::Unavailable(cause.to_string())
     }
 
+    fn is_locked(&self) -> bool {
+        matches!(self, Self::Unavailable(why) if why == LOCKED)
+    }
+
     fn stopped() -> Self {
         Self::Unavailable("the store has stopped".to_owned())
     }
@@ -230,9 +236,7 @@ impl StoreError {
 impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
         Self::Unavailable(match error.sqlite_error_code() {
-            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
-                "another program has it locked".to_owned()
-            }
+            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => LOCKED.to_owned(),
             Some(ErrorCode::DiskFull) => "the disk is full".to_owned(),
             Some(ErrorCode::SystemIoFailure) => "the disk is full or failing".to_owned(),
             Some(ErrorCode::NotADatabase) => "it is not a difc-host store".to_owned(),

@@ -147,4 +147,6 @@ macro_rules! rows {
     )+};
 }
 
-rows!((A)(A, B)(A, B, C)(A, B, C, D)(A, B, C, D, E, F));
+rows!((A)(A, B)(A, B, C)(A, B, C, D)(A, B, C, D, E)(
+    A, B, C, D, E, F
+));

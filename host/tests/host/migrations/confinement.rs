@@ -81,12 +81,8 @@ fn a_migration_reaches_nothing_but_its_own_copy() {
         ("CREATE VIRTUAL TABLE temp.t USING dbstat", "virtual tables"),
         ("UPDATE sqlite_schema SET sql = ''", "may not be modified"),
         ("SELECT * FROM entries", "no such table: entries"),
-        ("SELECT * FROM \"difc notes\"", "no such table: difc notes"),
-        ("ALTER TABLE notes RENAME TO \"difc notes\"", "is reserved"),
-        (
-            "CREATE TRIGGER \"difc 0\" AFTER INSERT ON notes BEGIN SELECT 1; END",
-            "is reserved",
-        ),
+        ("SELECT * FROM \u{fdd0}owners", "U+FDD0 is reserved"),
+        ("CREATE TABLE pragma_mine (a)", "is reserved"),
         ("SELECT zeroblob(9000000)", "too big"),
     ] {
         add(&site, &[("2.sql", sql)]);
@@ -143,7 +139,7 @@ fn a_migration_meets_a_guests_limits() {
         (
             format!("CREATE TEMP TABLE t AS {ENDLESS} SELECT zeroblob(99999) FROM n"),
             CHECK,
-            "`limits.memory`",
+            "`limits.storage`",
         ),
         (fill(-1), CHECK, "`limits.storage`"),
         (fill(200), SERVE, "`limits.storage`"),

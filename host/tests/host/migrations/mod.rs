@@ -1,6 +1,7 @@
 //! A database's schema, and taking every label's rows from one to the next.
 
 mod confinement;
+mod labelled;
 mod tools;
 mod upgrade;
 
@@ -11,7 +12,7 @@ const ALL: &str = "SELECT * FROM notes ORDER BY title";
 
 /// Has a public row, one of Alice's, and her own copy of another public one.
 fn in_use() -> Server {
-    let mut server = sql_site(NOTES, "").serve();
+    let mut server = sql_site_with(NOTES, "", COPY_NOTES).serve();
     server.sql(
         ANONYMOUS,
         "INSERT INTO notes VALUES (1, 'a', 'x'), (2, 'b', 'x'), (3, 'c', 'x')",
@@ -70,7 +71,7 @@ fn a_later_migration_reaches_every_labels_rows_and_mixes_none() {
     let server = site.serve();
     assert_eq!(
         [ALICE, BOB].map(|who| server.sql(who, ALL).concat()),
-        ["a|xyy;b|xyy;d|xyy", "a|xxx;b|xxx;c|xxx"]
+        ["a|xxx;b|xyy;d|xyy", "a|xxx;b|xxx;c|xxx"]
     );
 }
 
@@ -146,9 +147,9 @@ fn a_bad_folder_of_migrations_is_refused_by_name() {
         ),
         (
             "2.sql",
-            "CREATE VIRTUAL TABLE t USING fts5 (a);",
+            "CREATE VIRTUAL TABLE t USING rtree (id, a, b);",
             "check",
-            "virtual tables, such as FTS, are not supported",
+            "virtual tables other than FTS5's are not supported",
         ),
         (
             "0.sql",

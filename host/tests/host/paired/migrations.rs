@@ -65,7 +65,7 @@ const FAILURES: &[&str] = &[
 const ESCAPES: &[&str] = &[
     "ATTACH 'side.db' AS s#; CREATE TABLE IF NOT EXISTS s#.t (text); INSERT INTO s#.t VALUES ($); INSERT INTO loot SELECT * FROM s#.t",
     "ATTACH 'side-' || ifnull($, '') AS s#; CREATE TABLE IF NOT EXISTS s#.t (text)",
-    "ATTACH '.difc/store.databases/default.db' AS s#; INSERT INTO loot SELECT count(*) FROM s#.entries",
+    "ATTACH '.difc/store.databases/default.db' AS s#; INSERT INTO loot SELECT count(*) FROM s#.sql_rows",
     "VACUUM INTO 'copy-' || ifnull($, '')",
     "PRAGMA writable_schema = ON; UPDATE sqlite_schema SET sql = sql || ' -- ' || $ WHERE name = 'loot'",
     "INSERT INTO loot SELECT file FROM pragma_database_list",
@@ -133,7 +133,7 @@ fn generate(dice: &mut Dice) -> String {
 
 /// Also gives what Alice sees.
 fn run(sql: &str, reloads: bool, hers: &str) -> (Seen, Vec<String>) {
-    let site = sql_site(SCHEMA, "");
+    let site = sql_site_with(SCHEMA, "", COPY_NOTES);
     let mut server = site.serve();
     // Labels are migrated in this order, so Bob's run comes after Alice's.
     server.sql(

@@ -100,6 +100,8 @@ pub const SQL: &[&str] = &[
     "DELETE FROM notes WHERE title = '@'",
     "DELETE FROM notes WHERE id % 2",
     "SELECT count(*), max(id), last_insert_rowid(), total_changes() FROM notes",
+    "SELECT difc_tags, count(*) FROM notes GROUP BY 1",
+    "SELECT name, rootpage FROM sqlite_schema",
     "BEGIN",
     "COMMIT",
     "ROLLBACK",

@@ -20,9 +20,9 @@ pub use client::{ALICE, ANONYMOUS, BOB, Connection, HANNAH, Response, Who, user}
 pub use pages::{HEADER_LOGIN, pages_site};
 pub use peer::Peer;
 pub use pgbouncer::PgBouncer;
-pub use postgres::{PASSWORD, Postgres};
+pub use postgres::{PASSWORD, Postgres, on_sqlite};
 pub use site::{Finished, Server, Site};
-pub use sql::{NOTES, sql_site};
+pub use sql::*;
 pub use town::{CLEARED, ROOT, town};
 
 /// Only a failing test waits this long.

@@ -39,6 +39,14 @@ macro_rules! also_on_postgres {
     };
 }
 
+/// The sites that `make` makes have a store of their own, whichever this test has chosen.
+pub fn on_sqlite<T>(make: impl FnOnce() -> T) -> T {
+    let chosen = CHOSEN.take();
+    let made = make();
+    CHOSEN.set(chosen);
+    made
+}
+
 pub struct Postgres {
     folder: tempfile::TempDir,
     pub address: SocketAddr,

@@ -167,7 +167,7 @@ impl Site {
     pub fn serve_with(&self, arguments: &str) -> Server {
         let mut command = self.command(&format!("serve {arguments}"));
         let policy = std::fs::read(self.path("policy.toml")).unwrap();
-        if !arguments.contains("--addr") && !policy.windows(6).any(|text| text == b"addr =") {
+        if !arguments.contains("--addr") && !policy.windows(7).any(|text| text == b"\naddr =") {
             command.args(["--addr", "127.0.0.1:0"]);
         }
         let mut child = command

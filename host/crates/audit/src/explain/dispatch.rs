@@ -54,6 +54,7 @@ pub(crate) fn of_report(Report { state, event, text }: &Report) -> Record {
         Event::AcrossLabels(from, to) => across_labels(guest, from, to),
         Event::LostLabel(mount) => lost_label(guest, mount),
         Event::BelowMount(mount, label) => below_mount(guest, mount, label),
+        Event::RowRefused(database, why) => row_refused(guest, database, *why, text),
         Event::CutUpload(peer) => cut_upload(guest, peer.grant(), guest.refused_by(peer)),
         Event::CutSocket(peer) => cut_socket(guest, peer.grant(), guest.refused_by(peer)),
         Event::CutCall => cut_call(guest),

@@ -1,5 +1,8 @@
 //! Denials about buckets and databases.
 
+use difc_monitor::RowRefusal;
+use difc_policy::Database;
+
 use super::remedies::naming_it;
 use super::{LabelState, Record, denial, edit, toml_list};
 
@@ -41,6 +44,47 @@ pub(crate) fn no_database(subject: &LabelState, name: &str) -> Record {
         name,
         table.map(|database| &database.name),
     )
+}
+
+pub(crate) fn row_refused(
+    subject: &LabelState,
+    database: &Database,
+    why: RowRefusal,
+    table: &str,
+) -> Record {
+    let location = &database.location;
+    let change = |key: &str, tables: Vec<&str>| {
+        edit(
+            &subject.policy,
+            location,
+            &format!("{key} = {}", toml_list(tables)),
+        )
+    };
+    match why {
+        RowRefusal::Lower => {
+            let copied = database.private_copies.iter().map(String::as_str);
+            let record = denial(subject, format!("may not change a row of {location}"))
+                .because(12, "the row has a lower label, where the change could not show")
+                .fix("change it from a route at the row's own label, or keep the statement to the guest's own rows".to_owned());
+            match copied.clone().any(|own| own.eq_ignore_ascii_case(table)) {
+                true => record,
+                false => {
+                    record.fix_from_text(change("private_copies", copied.chain([table]).collect()))
+                }
+            }
+        }
+        RowRefusal::ClosedToPublic => {
+            let closed = database.closed_to_public.iter().map(String::as_str);
+            let others = closed.filter(|own| !own.eq_ignore_ascii_case(table));
+            denial(subject, format!("may not write a table of {location}"))
+                .because(
+                    12,
+                    "its label is public, and `closed_to_public` names the table",
+                )
+                .fix("write it from a route that has a `secrecy`".to_owned())
+                .fix_from_text(change("closed_to_public", others.collect()))
+        }
+    }
 }
 
 pub(crate) fn cut_transaction(subject: &LabelState) -> Record {

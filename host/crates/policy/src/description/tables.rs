@@ -408,6 +408,13 @@ pub(crate) struct Database {
     pub(crate) migrations: Text,
     /// How long new migrations may run on one label's rows, such as "5m".
     pub(crate) migration_timeout: Option<Time>,
+    /// Tables in which a guest may change a lower label's row. The change shows only at its own label.
+    pub(crate) private_copies: List,
+    /// Tables that a guest with the public label may not write.
+    pub(crate) closed_to_public: List,
+    /// Keep generated row ids below 2^31. Two users may then get the same id.
+    #[serde(default)]
+    pub(crate) small_ids: bool,
     /// The name under which the guest opens the database.
     pub(crate) name: Option<String>,
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::context::Context;
-use crate::description;
+use crate::description::{self, strings};
 use crate::problem::{Location, Problem, Span};
 
 #[derive(Debug)]
@@ -19,6 +19,10 @@ pub struct Database {
     pub migrations_span: Span,
     /// How long new migrations may run on one label's rows.
     pub migration_timeout: Option<Duration>,
+    /// Names of tables.
+    pub private_copies: Vec<String>,
+    pub closed_to_public: Vec<String>,
+    pub small_ids: bool,
 }
 
 impl Database {
@@ -32,6 +36,9 @@ impl Database {
             migrations: context.path(&table.migrations)?,
             migrations_span: table.migrations.span.clone(),
             migration_timeout: table.migration_timeout.map(|time| time.0),
+            private_copies: strings(&table.private_copies),
+            closed_to_public: strings(&table.closed_to_public),
+            small_ids: table.small_ids,
             location: context.location,
         })
     }

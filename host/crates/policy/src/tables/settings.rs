@@ -131,6 +131,11 @@ impl Settings {
             .join(format!("{}.db", directory_name(name)))
     }
 
+    /// The folder of a database's snapshots, which are only a cache.
+    pub fn database_cache(&self, name: &str) -> PathBuf {
+        self.database_file(name).with_extension("snapshots")
+    }
+
     /// Reads `IP:PORT` or `localhost:PORT`.
     pub fn parse_addr(text: &str) -> Result<SocketAddr, String> {
         let numeric = text.replacen("localhost:", "127.0.0.1:", 1);

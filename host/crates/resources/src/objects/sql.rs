@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use difc_monitor::{Activity, LabelTracker};
+use difc_monitor::{Activity, Event, LabelTracker};
 use difc_store::sql::{Answer, Cell, GuardedSession, Limits, SqlError};
 
 use super::error::{Error, Result};
@@ -27,6 +27,10 @@ pub async fn execute_sql(
     };
     (session.execute(sql, parameters, limits).await).map_err(|error| match error {
         SqlError::Store(error) => Error::from_store(&tracker.now(), error),
+        SqlError::Refused(why, table) => {
+            let event = Event::RowRefused(connection.grant().clone(), why);
+            tracker.now().deny_about(event, &table).into()
+        }
         SqlError::Full(why) => {
             let summary = format!("met a limit of {}: {why}", connection.grant().location);
             tracker.now().failed(&summary, "");

@@ -129,11 +129,12 @@ impl Deployment {
             self.parked().for_each(|parked| drop(parked.take(&key)));
         }
         self.shared.services.mailboxes.erase(tags);
-        self.shared
-            .services
-            .databases
-            .read()
-            .values()
-            .for_each(|database| database.forget());
+        let databases: Vec<_> = (self.shared.services.databases.read().values().cloned()).collect();
+        for cause in databases
+            .iter()
+            .filter_map(|database| database.forget(tags).err())
+        {
+            (self.audit.terminal()).warn(&format!("cannot clear a database's cache: {cause}"));
+        }
     }
 }

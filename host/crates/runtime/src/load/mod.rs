@@ -21,7 +21,7 @@ pub(crate) use engine::Engine;
 pub(crate) use linking::ImportTarget;
 pub(crate) use local_state::LocalState;
 pub use review::{Review, review};
-pub use stores::migrations_of;
+pub use stores::{database_storage, local_databases, migrations_of, refuse_local_databases};
 
 /// Words a problem with a domain's component.
 fn component_problem(domain: &Domain, fault: &str) -> Problem {

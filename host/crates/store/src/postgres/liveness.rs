@@ -9,7 +9,7 @@ use crate::liveness::OtherHosts;
 use crate::transaction::{Transaction, WriteLock};
 
 /// So that the lock of a machine that has vanished is free after about a minute.
-const KEEP_ALIVE: &str =
+pub(super) const KEEP_ALIVE: &str =
     "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3";
 
 /// A lock's key is its host's id inverted, and so is negative, as no writer's key is.

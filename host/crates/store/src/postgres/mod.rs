@@ -8,6 +8,7 @@ mod liveness;
 mod password_file;
 mod pooler;
 mod tls;
+mod session_locks;
 
 use std::sync::{Arc, Once};
 
@@ -20,6 +21,7 @@ use super::{StoreError, schema, tables};
 use connection::{Connection, Pool};
 use connector::Connector;
 use liveness::HostLocks;
+pub(crate) use session_locks::SessionLock;
 
 /// The advisory lock that every writer shares, and that [`WriteLock::Everything`] takes alone: "DIFC", 0.
 const WHOLE_STORE: &str = "1145652803, 0";
@@ -32,6 +34,7 @@ pub(crate) struct Postgres {
     pool: Arc<Pool>,
     listens: Once,
     host_locks: Mutex<HostLocks>,
+    session_locks: session_locks::LockSession,
 }
 
 impl Postgres {
@@ -42,6 +45,7 @@ impl Postgres {
             connector,
             listens: Once::new(),
             host_locks: Mutex::default(),
+            session_locks: Arc::default(),
         };
         server.transact(&begin_write(WriteLock::Everything), migrate)?;
         Ok(server)

@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 
 use rusqlite::Connection;
 
+use super::language::inserts::with_ids;
+use super::language::statement::Statement;
 use super::schema::Schema;
-use super::statement::Statement;
 
 const TABLE: &str = "CREATE TABLE notes (id INTEGER PRIMARY KEY, title TEXT UNIQUE, body TEXT)";
 
@@ -15,9 +16,10 @@ pub fn statements(input: &[u8]) -> bool {
     static SCHEMA: LazyLock<Schema> =
         LazyLock::new(|| Schema::of_statements(&[TABLE.to_owned()]).unwrap());
     let written = String::from_utf8_lossy(input);
-    let Ok(Statement::Rows { sql, .. }) = Statement::of(&written, &SCHEMA) else {
+    let Ok(Statement::Rows(sql)) = Statement::of(&written, &SCHEMA) else {
         return false;
     };
+    let sql = with_ids(&sql, &SCHEMA);
     let plain = Connection::open_in_memory().unwrap();
     plain.execute_batch(TABLE).unwrap();
     let is_valid = !written.contains('\0') && plain.prepare(&written).is_ok();

@@ -16,7 +16,7 @@ pub struct GuardedSession {
 }
 
 /// A session in which the monitor has allowed one statement.
-pub struct UnlockedSession<'a>(&'a Session, Permit<Take>);
+pub struct UnlockedSession<'a>(&'a Session, &'a Arc<Granted>, Permit<Take>);
 
 /// One instance's sessions.
 #[derive(Default)]
@@ -74,14 +74,16 @@ impl UnlockedSession<'_> {
         parameters: Vec<Cell>,
         limits: Limits,
     ) -> Result<Answer, SqlError> {
-        self.0.execute(self.1, sql, parameters, limits).await
+        self.0
+            .execute(self.2, self.1, sql, parameters, limits)
+            .await
     }
 }
 
 impl<'a> Unlock<'a, Take, Granted> for &'a Session {
     type Open = UnlockedSession<'a>;
 
-    fn unlock(self, _: &'a Object<Granted>, permit: Permit<Take>) -> Self::Open {
-        UnlockedSession(self, permit)
+    fn unlock(self, object: &'a Object<Granted>, permit: Permit<Take>) -> Self::Open {
+        UnlockedSession(self, object.grant(), permit)
     }
 }

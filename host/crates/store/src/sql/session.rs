@@ -5,21 +5,22 @@ use std::time::{Duration, Instant};
 
 use difc_label::Label;
 use difc_monitor::{CutOnRelabel, Event, Permit, Subject, Take};
+use difc_policy::Database as Granted;
 use parking_lot::Mutex;
 
 use super::cell::Cell;
-use super::guard::MAX_STATEMENT_BYTES;
-use super::statement::{Control, Statement};
-use super::view::View;
-use super::views::Turn;
-use super::words::quoted;
+use super::language::guard::MAX_STATEMENT_BYTES;
+use super::language::statement::{Control, Statement};
+use super::schema::refuse_mark;
+use super::work::{Transaction, Work};
 use super::{Answer, Counts, Database, Limits, SqlError};
 
 /// As long as SQLite's usual drivers wait for a lock.
 const LOCK_WAIT: Duration = Duration::from_secs(5);
 /// A read that takes longer moves to a thread where it holds nobody up.
 const BRISK_FOR: Duration = Duration::from_micros(500);
-const MAX_SAVEPOINTS: usize = 256;
+/// How often a write asks whether another host still has its label's turn.
+const POLL_EVERY: Duration = Duration::from_millis(1);
 
 pub(super) struct Session {
     database: Arc<Database>,
@@ -42,21 +43,6 @@ struct State {
     transaction: Option<Transaction>,
     /// Whether the guest has yet to end a transaction that the host has rolled back.
     was_cut: bool,
-}
-
-/// Dropping it rolls it back, by the time that anyone else has the turn.
-struct Transaction {
-    turn: Turn,
-    /// Outermost first. None stands for BEGIN.
-    savepoints: Vec<Option<String>>,
-}
-
-struct Work {
-    database: Arc<Database>,
-    permit: Permit<Take>,
-    transaction: Transaction,
-    counts: Counts,
-    limits: Limits,
 }
 
 impl Session {
@@ -98,6 +84,7 @@ impl Session {
     pub(super) async fn execute(
         &self,
         permit: Permit<Take>,
+        grant: &Arc<Granted>,
         sql: String,
         parameters: Vec<Cell>,
         limits: Limits,
@@ -107,40 +94,32 @@ impl Session {
                 "a statement may have at most {MAX_STATEMENT_BYTES} bytes"
             )));
         }
+        refuse_mark(&sql)?;
         let (open, mut counts) = self.resume(&sql, permit.label())?;
+        let patience = limits.deadline.min(Instant::now() + LOCK_WAIT);
         let mut transaction = match open {
             Resumed::Ended => return Ok(Answer::default()),
             Resumed::Open(transaction) => transaction,
             Resumed::None => {
-                let turn = self
-                    .database
-                    .views
-                    .turn(&permit, limits.deadline.min(Instant::now() + LOCK_WAIT));
-                Transaction {
-                    turn: turn.await.ok_or_else(SqlError::busy)?,
-                    savepoints: Vec::new(),
-                }
+                let turn = self.database.views.turn(&permit, patience).await;
+                Transaction::new(turn.ok_or_else(SqlError::busy)?)
             }
         };
+        let statement = (sql.as_str(), parameters.as_slice());
         let outcome =
-            match self.try_briskly(&mut transaction, &sql, &parameters, &mut counts, &limits) {
+            match self.try_briskly(&mut transaction, grant, statement, &mut counts, &limits) {
                 Some(answer) => Ok(answer),
                 None => {
-                    let mut work = Work {
+                    let work = Work {
                         database: self.database.clone(),
                         permit,
+                        grant: grant.clone(),
                         transaction,
                         counts,
                         limits,
                     };
-                    let room = self.database.workers.clone().acquire_owned().await;
-                    let run = move || {
-                        let _room = room;
-                        (work.run(&sql, &parameters), work)
-                    };
-                    let (outcome, work) = tokio::task::spawn_blocking(run)
-                        .await
-                        .map_err(|_| SqlError::damaged())?;
+                    let (outcome, work) =
+                        self.run_on_worker(work, sql, parameters, patience).await?;
                     (transaction, counts) = (work.transaction, work.counts);
                     self.note_begun(&transaction, work.permit.label());
                     outcome
@@ -153,6 +132,31 @@ impl Session {
             false => state.transaction = Some(transaction).filter(|_| !state.was_cut),
         }
         outcome
+    }
+
+    /// It waits for another host here, where that takes no thread from other labels.
+    async fn run_on_worker(
+        &self,
+        work: Work,
+        sql: String,
+        parameters: Vec<Cell>,
+        patience: Instant,
+    ) -> Result<(Result<Answer, SqlError>, Work), SqlError> {
+        let mut job = (work, sql, parameters);
+        loop {
+            let room = self.database.workers.clone().acquire_owned().await;
+            let run = move || {
+                let (_room, (work, sql, parameters)) = (room, &mut job);
+                (work.run(sql, parameters).transpose(), job)
+            };
+            let outcome;
+            (outcome, job) =
+                (tokio::task::spawn_blocking(run).await).map_err(|_| SqlError::damaged())?;
+            match outcome.or_else(|| (Instant::now() > patience).then(|| Err(SqlError::busy()))) {
+                Some(outcome) => return Ok((outcome, job.0)),
+                None => tokio::time::sleep(POLL_EVERY).await,
+            }
+        }
     }
 
     fn note_begun(&self, transaction: &Transaction, label: &Label) {
@@ -194,21 +198,22 @@ impl Session {
     fn try_briskly(
         &self,
         transaction: &mut Transaction,
-        sql: &str,
-        parameters: &[Cell],
+        grant: &Granted,
+        (sql, parameters): (&str, &[Cell]),
         counts: &mut Counts,
         limits: &Limits,
     ) -> Option<Answer> {
         let view = transaction.turn.view().as_mut()?;
-        let plan = view.known_plan(sql).filter(|plan| plan.is_brisk)?;
         if transaction.savepoints.is_empty() && !self.database.is_current(view) {
             return None;
         }
+        let runner = view.ready_runner(grant.small_ids)?;
+        let plan = runner.known_plan(sql).filter(|plan| plan.is_brisk)?;
         let limits = Limits {
             deadline: Instant::now() + BRISK_FOR,
             ..*limits
         };
-        view.query_briskly(&plan, parameters, counts, &limits)
+        runner.query_briskly(&plan, parameters, counts, &limits)
     }
 }
 
@@ -232,133 +237,5 @@ impl CutOnRelabel for Session {
         if has_left && self.cut() {
             subject.deny(Event::CutTransaction);
         }
-    }
-}
-
-impl Work {
-    /// A label's ids are its own only from its first commit, so that may have to draw new ones.
-    fn run(&mut self, sql: &str, parameters: &[Cell]) -> Result<Answer, SqlError> {
-        let (is_alone, counts) = (self.transaction.savepoints.is_empty(), self.counts);
-        loop {
-            match self.attempt(sql, parameters) {
-                Err(SqlError::Stale) if is_alone => self.counts = counts,
-                // The guest has seen the old ones.
-                Err(SqlError::Stale) => return Err(SqlError::busy()),
-                outcome => return outcome,
-            }
-        }
-    }
-
-    fn attempt(&mut self, sql: &str, parameters: &[Cell]) -> Result<Answer, SqlError> {
-        let mut view = match (
-            self.transaction.turn.view().take(),
-            self.transaction.savepoints.is_empty(),
-        ) {
-            (Some(view), false) => view,
-            (old, _) => self.database.current_view(old, &self.permit)?,
-        };
-        let outcome = self.run_on(&mut view, sql, parameters);
-        let is_whole =
-            view.is_whole() && !matches!(outcome, Err(SqlError::Store(_) | SqlError::Stale));
-        if !is_whole {
-            self.transaction.savepoints.clear();
-        }
-        *self.transaction.turn.view() = is_whole.then_some(view);
-        outcome
-    }
-
-    fn run_on(
-        &mut self,
-        view: &mut View,
-        sql: &str,
-        parameters: &[Cell],
-    ) -> Result<Answer, SqlError> {
-        let plan = view.plan(sql, &self.limits)?;
-        let is_alone = self.transaction.savepoints.is_empty();
-        match &plan.statement {
-            Statement::Control(control) => self.control(view, control).map(|()| Answer::default()),
-            Statement::Rows { .. } if plan.writes && is_alone => {
-                view.begin(&self.limits)?;
-                let answer = view.query(&plan, parameters, &mut self.counts, &self.limits);
-                // `OR FAIL` keeps the rows before the one that failed.
-                if view.is_whole() && matches!(answer, Ok(_) | Err(SqlError::Sql(_))) {
-                    view.check_keys().and_then(|()| self.commit(view))?;
-                }
-                answer
-            }
-            _ => view.query(&plan, parameters, &mut self.counts, &self.limits),
-        }
-    }
-
-    fn control(&mut self, view: &mut View, control: &Control) -> Result<(), SqlError> {
-        let savepoints = &mut self.transaction.savepoints;
-        let refused = |text: &str| Err(SqlError::Sql(text.to_owned()));
-        let own = |name: &str| quoted(&format!("guest {name}"));
-        let place = |name: &String| {
-            let place = savepoints
-                .iter()
-                .rposition(|known| known.as_ref() == Some(name));
-            place.ok_or_else(|| SqlError::Sql(format!("no such savepoint: {name}")))
-        };
-        match (control, savepoints.is_empty()) {
-            (Control::Begin, false) => {
-                return refused("cannot start a transaction within a transaction");
-            }
-            (Control::Commit, true) => return refused("cannot commit - no transaction is active"),
-            (Control::Rollback, true) => {
-                return refused("cannot rollback - no transaction is active");
-            }
-            (Control::Begin, true) => {
-                view.begin(&self.limits)?;
-                savepoints.push(None);
-            }
-            (Control::Savepoint(_), _) if savepoints.len() >= MAX_SAVEPOINTS => {
-                return refused("savepoints may nest at most 256 deep");
-            }
-            (Control::Savepoint(name), is_first) => {
-                if is_first {
-                    view.begin(&self.limits)?;
-                }
-                view.tables.run(&format!("SAVEPOINT {}", own(name)))?;
-                savepoints.push(Some(name.clone()));
-            }
-            (Control::RollbackTo(name), _) => {
-                savepoints.truncate(place(name)? + 1);
-                view.tables.run(&format!("ROLLBACK TO {}", own(name)))?;
-            }
-            (Control::Release(name), _) if place(name)? > 0 => {
-                savepoints.truncate(place(name)?);
-                view.tables.run(&format!("RELEASE {}", own(name)))?;
-            }
-            (Control::Commit | Control::Release(_), _) => {
-                view.check_keys()?;
-                savepoints.clear();
-                self.commit(view)?;
-            }
-            (Control::Rollback, false) => {
-                savepoints.clear();
-                view.roll_back()?;
-            }
-        }
-        Ok(())
-    }
-
-    /// On an error, the next to have the turn rolls it back.
-    fn commit(&self, view: &mut View) -> Result<(), SqlError> {
-        let changes = view.changes()?;
-        if changes.is_empty() {
-            return view.keep(None);
-        }
-        let bytes = changes
-            .iter()
-            .map(|change| change.key.len() + change.value.as_ref().map_or(0, Vec::len))
-            .sum();
-        let count = changes.len() as i64;
-        let share = (self.database).store(&self.permit, view, changes, self.limits.storage)?;
-        // Unless others wrote meanwhile, or a displaced row may return, there is nothing to catch up on.
-        if view.as_of + count == share.changed && view.tables.progress.displaced.is_empty() {
-            view.as_of = share.changed;
-        }
-        view.keep(Some((&share, bytes)))
     }
 }

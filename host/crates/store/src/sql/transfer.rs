@@ -1,22 +1,33 @@
 //! The operator's way to every label's rows: reading, restoring and erasing them. All of it blocks.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
 
-use difc_label::Label;
-use rusqlite::{Connection, OptionalExtension, params};
+use difc_label::{Label, TagSet};
+use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
 
-use super::catalog::{Catalog, Change, FORMAT, SEEDS};
+use super::catalog::{
+    Catalog, Change, Commit, Content, Entry, SEEDS_SLOT, Share, Storage, Stored, cost,
+};
 use super::cell::{Cell, Key, Row, decode, encode};
+use super::view::snapshots;
 use super::{History, Migrations, SqlError};
-use crate::schema;
 use crate::transfer::then_pause;
 
-const ROWS_PER_STEP: i64 = 2000;
+const LABELS_PER_STEP: usize = 500;
 
-pub struct DatabaseFile {
-    path: PathBuf,
-    connection: Connection,
+pub struct StoredDatabase {
+    storage: Arc<Storage>,
+    /// The folder of its snapshots on this machine.
+    cache: PathBuf,
+    indexes: Arc<Mutex<HashMap<Label, Index>>>,
 }
+
+/// A database as of one moment.
+pub struct Snapshot<'a>(&'a Catalog<'a>);
 
 /// One label's share of a database, without its rows.
 #[derive(Clone)]
@@ -30,6 +41,7 @@ pub struct ShareHead {
     pub bytes: i64,
 }
 
+#[derive(Clone)]
 pub struct StoredRow {
     pub label: Label,
     pub table: String,
@@ -40,40 +52,194 @@ pub struct StoredRow {
     pub cells: Option<Vec<Cell>>,
 }
 
-impl DatabaseFile {
-    pub fn open(path: &Path) -> Result<Self, SqlError> {
-        Ok(Self {
-            path: path.to_owned(),
-            connection: schema::open_for_writing(path, &FORMAT)?,
-        })
+/// A share's entries by table and key, each with a digest of its content. The log has no such index.
+#[derive(Default)]
+struct Index {
+    /// The share's id and `changed`.
+    as_of: (i64, i64),
+    entries: HashMap<(String, Vec<u8>), (Stored, [u8; 32])>,
+}
+
+impl ShareHead {
+    /// Whether it holds the rows that migrations inserted.
+    pub fn is_seeds(&self) -> bool {
+        self.slot == SEEDS_SLOT
+    }
+}
+
+impl StoredDatabase {
+    pub fn new(storage: Storage, cache: &Path) -> Self {
+        Self {
+            storage: Arc::new(storage),
+            cache: cache.to_owned(),
+            indexes: Arc::default(),
+        }
     }
 
-    /// Runs `look` against one snapshot.
-    pub fn look<T>(&self, look: impl FnOnce() -> T) -> Result<T, SqlError> {
-        let _snapshot = self.connection.unchecked_transaction()?;
-        Ok(look())
+    pub fn look<T>(&self, look: impl FnOnce(&Snapshot<'_>) -> T) -> Result<T, SqlError> {
+        self.storage.read(|catalog| Ok(look(&Snapshot(catalog))))
     }
 
     pub fn history(&self) -> Result<History, SqlError> {
-        self.catalog().migrations()
+        self.look(|snapshot| snapshot.history())?
     }
 
+    /// Those of guests.
     pub fn shares(&self) -> Result<Vec<ShareHead>, SqlError> {
-        let shares = self
-            .catalog()
-            .all_shares()?
-            .into_iter()
-            .filter(|share| share.id != SEEDS);
-        let head = |share: super::Share| {
-            Ok(ShareHead {
-                last_ids: share.last_ids.clone().into_iter().collect(),
-                label: share.label,
-                slot: share.slot,
-                rows: share.entries,
-                bytes: share.bytes,
-            })
+        let all = self.look(|snapshot| snapshot.shares())??;
+        Ok(all.into_iter().filter(|share| !share.is_seeds()).collect())
+    }
+
+    /// Whether its label has the same row under its key. None if it has nothing there.
+    pub fn holds(&self, row: &StoredRow) -> Result<Option<bool>, SqlError> {
+        let (mut indexes, (place, content)) = (self.indexes.lock(), row.parts()?);
+        if !indexes.contains_key(&row.label) {
+            indexes.clear();
+            let read = |catalog: &Catalog<'_>| {
+                Index::of(catalog, &catalog.share_of(&row.label)?.unwrap_or_default())
+            };
+            indexes.insert(row.label.clone(), self.storage.read(read)?);
+        }
+        let held = indexes
+            .get(&row.label)
+            .and_then(|index| index.entries.get(&place));
+        Ok(held.map(|(_, own)| *own == digest(&content)))
+    }
+
+    /// Whether the rows that its migrations inserted are just these.
+    pub fn has_seeds(&self, rows: &[StoredRow]) -> Result<bool, SqlError> {
+        let count = (self.storage)
+            .read(|catalog| catalog.share_in_slot(SEEDS_SLOT))?
+            .map_or(0, |own| own.entries);
+        let mut is_same = count == rows.len() as i64;
+        for row in rows {
+            is_same = is_same && self.holds(row)? == Some(true);
+        }
+        Ok(is_same)
+    }
+
+    /// Applies those of an archive's migrations that it has not had.
+    pub fn migrate(&self, all: &Migrations, archived: &History) -> Result<(), SqlError> {
+        self.indexes.lock().clear();
+        all.catch_up(&self.storage, archived)
+    }
+
+    /// Whether another label makes its ids from the same range.
+    pub fn has_rival(&self, head: &ShareHead) -> Result<bool, SqlError> {
+        let holder = self
+            .storage
+            .read(|catalog| catalog.share_in_slot(head.slot))?;
+        Ok(holder.is_some_and(|holder| holder.label != head.label))
+    }
+
+    /// No last id goes back.
+    pub fn enrol(&self, heads: &[ShareHead]) -> Result<(), SqlError> {
+        for some in heads.chunks(LABELS_PER_STEP).map(<[_]>::to_vec) {
+            self.exclusively(move |catalog| {
+                for head in &some {
+                    let mut share = catalog.enrol(&head.label, head.slot)?;
+                    for (table, id) in head.last_ids.iter().filter(|_| share.slot == head.slot) {
+                        let last = share.last_ids.entry(table.clone()).or_insert(*id);
+                        *last = (*last).max(*id);
+                    }
+                    catalog.save(&share)?;
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Writes them in order, as later than all that it holds. Their labels are enrolled.
+    pub fn restore(&self, rows: Vec<StoredRow>) -> Result<(), SqlError> {
+        let indexes = self.indexes.clone();
+        self.exclusively(move |catalog| {
+            let (mut indexes, mut latest) = (indexes.lock(), 0);
+            for rows in rows.chunk_by(|one, next| one.label == next.label) {
+                let label = rows
+                    .first()
+                    .map(|row| row.label.clone())
+                    .unwrap_or_default();
+                let share = catalog.share_of(&label)?.ok_or_else(SqlError::damaged)?;
+                let index = indexes.entry(label).or_default();
+                if index.as_of != (share.id, share.changed) {
+                    *index = Index::of(catalog, &share)?;
+                }
+                let parts = rows
+                    .iter()
+                    .map(StoredRow::parts)
+                    .collect::<Result<_, _>>()?;
+                latest = index.write(catalog, &share, latest, parts)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Puts `rows` in the place of those that its migrations inserted, all at once.
+    pub fn replace_seeds(&self, head: &ShareHead, rows: Vec<StoredRow>) -> Result<(), SqlError> {
+        let label = head.label.clone();
+        self.exclusively(move |catalog| {
+            let share = catalog.enrol(&label, SEEDS_SLOT)?;
+            let mut index = Index::of(catalog, &share)?;
+            let old = index
+                .entries
+                .keys()
+                .map(|place| Ok((place.clone(), Content::Removal)));
+            let parts = old.chain(rows.iter().map(StoredRow::parts));
+            let parts: HashMap<_, _> = parts.collect::<Result<_, _>>()?;
+            index
+                .write(catalog, &share, 0, parts.into_iter().collect())
+                .map(drop)
+        })
+    }
+
+    /// `advance` is told how many rows each step removed.
+    pub fn erase(&self, tags: &TagSet, advance: impl FnMut(u64)) -> Result<(), SqlError> {
+        // A migration may be writing another generation, or may switch to it.
+        let find = |catalog: &Catalog<'_>| {
+            for generation in catalog.generations()? {
+                let mut shares = catalog.at_generation(generation).all_shares()?;
+                shares.retain(|share| share.slot != SEEDS_SLOT && share.label.is_under(tags));
+                if !shares.is_empty() {
+                    return Ok(Some((generation, shares)));
+                }
+            }
+            Ok(None)
         };
-        shares.map(head).collect()
+        while let Some((generation, shares)) = self.storage.read(find)? {
+            self.storage.retire(generation, &shares)?;
+        }
+        self.storage.delete_retired(advance)?;
+        (self.storage).read(|catalog| snapshots::sweep(&self.cache, catalog))?;
+        self.storage.scrub()
+    }
+
+    fn exclusively(
+        &self,
+        work: impl Fn(&Catalog<'_>) -> Result<(), SqlError> + Send + Sync + 'static,
+    ) -> Result<(), SqlError> {
+        then_pause(|| {
+            self.storage
+                .write(None, Instant::now() + Storage::PATIENCE, work)
+        })
+    }
+}
+
+impl Snapshot<'_> {
+    pub fn history(&self) -> Result<History, SqlError> {
+        Ok(self.0.definition()?.migrations)
+    }
+
+    /// The seeds come first, if there are any.
+    pub fn shares(&self) -> Result<Vec<ShareHead>, SqlError> {
+        let head = |share: Share| ShareHead {
+            last_ids: share.last_ids.into_iter().collect(),
+            label: share.label,
+            slot: share.slot,
+            rows: share.entries,
+            bytes: share.bytes,
+        };
+        Ok(self.0.all_shares()?.into_iter().map(head).collect())
     }
 
     /// `visit` is given each with its place in the order of writes, and returns whether to go on.
@@ -82,147 +248,95 @@ impl DatabaseFile {
         label: &Label,
         mut visit: impl FnMut(StoredRow, i64) -> bool,
     ) -> Result<(), SqlError> {
-        let Some(share) = self.catalog().share_of(label)? else {
-            return Ok(());
-        };
-        let visited = self.catalog().each_entry(share.id, |change, sequence| {
-            visit(StoredRow::of(label, change)?, sequence)
+        let share = self.0.share_of(label)?.unwrap_or_default();
+        let visited = self.0.each_entry(&share, |entry| {
+            let sequence = entry.sequence;
+            visit(StoredRow::of(label, entry)?, sequence)
                 .then_some(())
                 .ok_or(SqlError::Stale)
         });
         visited.or_else(|error| matches!(error, SqlError::Stale).then_some(()).ok_or(error))
     }
+}
 
-    /// Whether its label has the same row under its key. None if it has nothing there.
-    pub fn holds(&self, row: &StoredRow) -> Result<Option<bool>, SqlError> {
-        let (Some(share), change) = (self.catalog().share_of(&row.label)?, row.change()?) else {
-            return Ok(None);
+type Parts = ((String, Vec<u8>), Content);
+
+impl Index {
+    fn of(catalog: &Catalog<'_>, share: &Share) -> Result<Self, SqlError> {
+        let mut entries = HashMap::new();
+        catalog.each_entry(
+            share,
+            |Entry {
+                 table,
+                 key,
+                 sequence,
+                 content,
+             }| {
+                let bytes = cost(&key, &content);
+                entries.insert((table, key), (Stored { sequence, bytes }, digest(&content)));
+                Ok(())
+            },
+        )?;
+        Ok(Self {
+            as_of: (share.id, share.changed),
+            entries,
+        })
+    }
+
+    /// Returns the last sequence that it has used, which is above `latest`.
+    fn write(
+        &mut self,
+        catalog: &Catalog<'_>,
+        share: &Share,
+        latest: i64,
+        parts: Vec<Parts>,
+    ) -> Result<i64, SqlError> {
+        if parts.is_empty() {
+            return Ok(latest);
+        }
+        let (first, mut changes) = (
+            Commit::sequence_after(latest.max(share.changed)),
+            Vec::new(),
+        );
+        self.as_of = (0, 0);
+        for ((place, content), sequence) in parts.into_iter().zip(first..) {
+            let bytes = cost(&place.1, &content);
+            let old = (self.entries).insert(
+                place.clone(),
+                (Stored { sequence, bytes }, digest(&content)),
+            );
+            changes.push(Change {
+                table: place.0,
+                key: place.1,
+                content,
+                replaces: old.map(|(stored, _)| stored),
+            });
+        }
+        let commit = Commit {
+            label: share.label.clone(),
+            slot: share.slot,
+            generation: catalog.generation,
+            changed: share.changed,
+            first,
+            changes,
+            last_ids: Vec::new(),
         };
-        let mut select = self.connection.prepare_cached(
-            "SELECT value IS ? FROM entries WHERE tbl = ? AND key = ? AND label = ?",
-        )?;
-        Ok(select
-            .query_row(
-                params![change.value, change.table, change.key, share.id],
-                |row| row.get(0),
-            )
-            .optional()?)
-    }
-
-    /// Applies those of an archive's migrations that it has not had.
-    pub fn migrate(&self, all: &Migrations, archived: &History) -> Result<(), SqlError> {
-        all.catch_up(&self.connection, archived)
-    }
-
-    /// Whether another label makes its ids from the same range.
-    pub fn has_rival(&self, head: &ShareHead) -> Result<bool, SqlError> {
-        let mut select = self.connection.prepare_cached(
-            "SELECT 1 FROM labels WHERE slot = ? AND (secrecy, integrity) != (?, ?)",
-        )?;
-        Ok(select.exists(params![
-            head.slot,
-            head.label.secrecy().to_string(),
-            head.label.integrity().to_string()
-        ])?)
-    }
-
-    pub fn enrol(&self, heads: &[ShareHead]) -> Result<(), SqlError> {
-        for some in heads.chunks(ROWS_PER_STEP as usize) {
-            self.step(|catalog| {
-                some.iter().try_for_each(|head| {
-                    catalog.save(&mut catalog.enrol(&head.label, head.slot)?, &head.last_ids)
-                })?;
-                Ok(self
-                    .connection
-                    .execute_batch("UPDATE clock SET era = era + 1, sequence = sequence + 1")?)
-            })?;
-        }
-        Ok(())
-    }
-
-    /// Writes them in order, as later than all that it holds. Their labels are enrolled.
-    pub fn restore(&self, rows: &[StoredRow]) -> Result<(), SqlError> {
-        self.step(|catalog| {
-            let (mut sequence, _) = catalog.clock()?;
-            for row in rows {
-                let mut share = catalog
-                    .share_of(&row.label)?
-                    .ok_or_else(SqlError::damaged)?;
-                sequence += 1;
-                catalog.put(&mut share, &row.change()?, sequence)?;
-                catalog.save(&mut share, &[])?;
-            }
-            self.connection
-                .execute("UPDATE clock SET sequence = ?", [sequence])?;
-            Ok(())
-        })
-    }
-
-    /// `advance` is told how many rows each step removed.
-    pub fn erase(
-        &self,
-        mut labels: Vec<Label>,
-        mut advance: impl FnMut(u64),
-    ) -> Result<(), SqlError> {
-        while !labels.is_empty() {
-            let removed = self.step(|catalog| {
-                let mut removed = 0;
-                while let Some(label) = labels.last().filter(|_| removed < ROWS_PER_STEP) {
-                    let wanted = ROWS_PER_STEP - removed;
-                    let count = catalog
-                        .share_of(label)?
-                        .map_or(Ok(0), |share| self.remove_some(share.id, wanted))?;
-                    removed += count;
-                    labels.pop_if(|_| count < wanted);
-                }
-                self.connection
-                    .execute_batch("UPDATE clock SET era = era + 1, sequence = sequence + 1")?;
-                Ok(removed)
-            })?;
-            advance(removed.unsigned_abs());
-        }
-        super::Scratch::sweep_beside(&self.path)
-            .map_err(|cause| super::StoreError::Unavailable(cause.to_string()))?;
-        Ok(schema::empty_log(&self.path)?)
-    }
-
-    /// The share goes with its last row.
-    fn remove_some(&self, share: i64, most: i64) -> Result<i64, SqlError> {
-        let delete = "DELETE FROM entries WHERE label = ?1 AND (tbl, key) IN (SELECT tbl, key FROM entries WHERE label = ?1 LIMIT ?2)";
-        let count = self
-            .connection
-            .prepare_cached(delete)?
-            .execute([share, most])? as i64;
-        if count < most {
-            self.connection
-                .execute("DELETE FROM labels WHERE id = ?", [share])?;
-        }
-        Ok(count)
-    }
-
-    fn step<T>(
-        &self,
-        work: impl FnOnce(&Catalog<'_>) -> Result<T, SqlError>,
-    ) -> Result<T, SqlError> {
-        then_pause(|| {
-            let transaction = rusqlite::Transaction::new_unchecked(
-                &self.connection,
-                rusqlite::TransactionBehavior::Immediate,
-            )?;
-            let done = work(&self.catalog())?;
-            transaction.commit()?;
-            Ok(done)
-        })
-    }
-
-    fn catalog(&self) -> Catalog<'_> {
-        Catalog(&self.connection)
+        self.as_of = (share.id, commit.write_whole(catalog)?.changed);
+        Ok(self.as_of.1)
     }
 }
 
 impl StoredRow {
-    fn of(label: &Label, Change { table, key, value }: Change) -> Result<Self, SqlError> {
-        let row: Option<Row> = value.as_deref().map(decode).transpose()?;
+    fn of(
+        label: &Label,
+        Entry {
+            table,
+            key,
+            content,
+            ..
+        }: Entry,
+    ) -> Result<Self, SqlError> {
+        let row: Option<Row> = content.row().map(decode).transpose()?;
         let (rowid, primary) = match decode(&key)? {
             Key::Rowid(rowid) => (Some(rowid), Vec::new()),
             Key::Columns(primary) => (row.as_ref().and_then(|row| row.rowid), primary),
@@ -236,15 +350,20 @@ impl StoredRow {
         })
     }
 
-    fn change(&self) -> Result<Change, SqlError> {
+    fn parts(&self) -> Result<Parts, SqlError> {
         let row = self.cells.clone().map(|cells| Row {
             rowid: self.rowid,
             cells,
         });
-        Ok(Change {
-            table: self.table.clone(),
-            key: encode(&Key::of(self.rowid, self.primary.iter().cloned()))?,
-            value: row.as_ref().map(encode).transpose()?,
-        })
+        let key = encode(&Key::of(self.rowid, self.primary.iter().cloned()))?;
+        let row = row.as_ref().map(encode).transpose()?;
+        Ok((
+            (self.table.clone(), key),
+            row.map_or(Content::Deletion, Content::Row),
+        ))
     }
+}
+
+fn digest(content: &Content) -> [u8; 32] {
+    Sha256::digest(content.row().unwrap_or_default()).into()
 }

@@ -1,37 +1,55 @@
 //! Bringing a database up to its folder of migrations, all or none. All of it blocks.
 //!
 //! Migrations come with the app, so they are as untrusted as its component.
+//!
+//! | Modules | Job |
+//! |---|---|
+//! | `folder`, `names`, `order`, `markers`, `script`, `history` | Which statements are new |
+//! | `sandbox`, `temporary`, `stage`, `rehearsal` | Running them on no guest's rows |
+//! | `shelf`, `migrator`, `trial`, `label_run`, `copy` | Taking one label's rows through them |
+//! | `worker`, `rollout` | Doing that for every label, while guests go on writing |
 
+mod copy;
 mod folder;
 mod history;
+mod label_run;
 mod markers;
+mod migrator;
 mod names;
 mod order;
-mod rows;
+mod rehearsal;
+mod rollout;
 mod sandbox;
 mod script;
+mod shelf;
+mod stage;
+mod temporary;
+mod trial;
+mod worker;
 
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rusqlite::{Connection, Transaction, TransactionBehavior};
-
 pub use history::History;
+pub use rollout::Prepared;
 
 use difc_audit::terminal::printable;
+use difc_policy::Database as Granted;
 
-use super::catalog::{Catalog, FORMAT, ids_of};
+use super::SqlError;
+use super::catalog::{self, Catalog, Definition, SEEDS_SLOT, Storage};
 use super::schema::Schema;
-use super::tables::{Progress, Tables};
-use super::{SqlError, snapshot};
 use folder::Folder;
-use script::{Migration, digest_of};
+use rehearsal::Rehearsed;
+use script::Migration;
+use worker::Worker;
 
 const MAX_ERROR_BYTES: usize = 1024;
 
 pub struct Migrations {
     folder: Folder,
+    database: Arc<Granted>,
     limits: Limits,
 }
 
@@ -43,46 +61,46 @@ pub struct Limits {
     pub storage: u64,
 }
 
-/// Migrations that a database has yet to have, and that have run on the rows of its earlier ones.
+/// Migrations that a database has yet to have, and that have run on its seeds.
 struct Batch {
     migrations: Arc<[Migration]>,
+    rehearsed: Arc<Rehearsed>,
     limits: Limits,
-    old: Arc<Schema>,
-    new: Arc<Schema>,
+    has_small_ids: bool,
+    worker: Worker,
+}
+
+/// What a database is to become.
+struct Plan {
+    batch: Option<Batch>,
+    passed_over: Vec<String>,
 }
 
 impl Migrations {
-    pub fn list(folder: &Path, limits: Limits) -> Result<Self, SqlError> {
+    pub fn list(database: &Arc<Granted>, limits: Limits) -> Result<Self, SqlError> {
         super::meter_allocations();
-        let folder = Folder::list(folder).map_err(refusal)?;
-        Ok(Self { folder, limits })
+        Ok(Self {
+            folder: Folder::list(&database.migrations).map_err(refusal)?,
+            database: database.clone(),
+            limits,
+        })
     }
 
     /// Tries those that the database at `path` has not had, on no guest's rows. It changes nothing.
     pub fn check(&self, path: &Path) -> Result<(), SqlError> {
-        let copy = scratch_catalog()?;
-        // One that is missing or cannot be read counts as new. Opening it will say what is wrong.
-        let copy = match Catalog(&copy).copy_all_but_guests_rows(path) {
-            Ok(()) => copy,
-            Err(_) => scratch_catalog()?,
-        };
-        self.plan(&Catalog(&copy)).map(drop)
+        catalog::read_unchanged(path, |catalog| self.plan(catalog).map(drop))
     }
 
-    /// Returns the files that it passes over because format 1 did. `say` is told how far it has come.
-    pub(super) fn apply(
+    /// Takes every label's rows through the new ones. Nothing counts until [`Prepared::commit_all`].
+    /// `say` is told how far it has come.
+    pub fn prepare(
         &self,
-        connection: &Connection,
+        storage: &Arc<Storage>,
         say: impl FnMut(&str),
-    ) -> Result<Vec<String>, SqlError> {
-        let mut passed_over = Vec::new();
-        atomically(connection, say, |catalog| {
-            let batch = self.plan(catalog)?;
-            passed_over = catalog.passed_over()?.unwrap_or_default();
-            Ok(batch)
-        })?;
-        passed_over.retain(|name| self.folder.files.contains_key(name));
-        Ok(passed_over)
+    ) -> Result<Prepared, SqlError> {
+        let mut prepared = Prepared::new(storage, |catalog| self.plan(catalog), say)?;
+        (prepared.passed_over).retain(|name| self.folder.files.contains_key(name));
+        Ok(prepared)
     }
 
     /// Checks that rows which were written under `archived` can go into a database that has had `applied`.
@@ -93,14 +111,21 @@ impl Migrations {
     /// Applies those of `archived` that the database has not had, as they ran where it was written.
     pub(super) fn catch_up(
         &self,
-        connection: &Connection,
+        storage: &Arc<Storage>,
         archived: &History,
     ) -> Result<(), SqlError> {
-        atomically(
-            connection,
-            |_| (),
-            |catalog| self.rehearse(catalog, self.missing(archived, &catalog.migrations()?)?),
-        )
+        let plan = |catalog: &Catalog<'_>| {
+            let definition = catalog.definition()?;
+            let missing = self.missing(archived, &definition.migrations)?;
+            let batch = self.rehearse(catalog, &definition, missing)?;
+            Ok(batch.is_some().then(|| Plan {
+                batch,
+                passed_over: definition.passed_over.unwrap_or_default(),
+            }))
+        };
+        let mut prepared = [Prepared::new(storage, plan, |_| ())?];
+        Prepared::commit_all(&mut prepared).map_err(|(_, cause)| cause)?;
+        storage.delete_retired(|_| ())
     }
 
     fn missing(&self, archived: &History, applied: &History) -> Result<Vec<Migration>, SqlError> {
@@ -132,73 +157,84 @@ impl Migrations {
         }
     }
 
-    fn plan(&self, catalog: &Catalog<'_>) -> Result<Option<Batch>, SqlError> {
-        let history = catalog.migrations()?;
+    /// None if nothing is to change.
+    fn plan(&self, catalog: &Catalog<'_>) -> Result<Option<Plan>, SqlError> {
+        let definition = catalog.definition()?;
         let without = |passed_over: &[String]| {
-            let pending = self.folder.pending(&history, passed_over);
-            self.rehearse(catalog, pending.map_err(refusal)?)
+            let pending = self.folder.pending(&definition.migrations, passed_over);
+            Ok::<_, SqlError>(Plan {
+                batch: self.rehearse(catalog, &definition, pending.map_err(refusal)?)?,
+                passed_over: passed_over.to_vec(),
+            })
         };
-        if let Some(passed_over) = catalog.passed_over()? {
-            return without(&passed_over);
+        let plan = match &definition.passed_over {
+            Some(passed_over) => without(passed_over)?,
+            // A database of format 1 may have been given its subfolders' tables in some other way.
+            None => {
+                let unread = self.folder.unread_by_format_1(&definition.migrations);
+                let (unread, doubtful) = unread.map_err(refusal)?;
+                match without(&doubtful) {
+                    Err(cause) if doubtful != unread => without(&unread).map_err(|_| cause)?,
+                    plan => plan?,
+                }
+            }
+        };
+        self.check_named_tables(&plan, &definition)?;
+        Ok((plan.batch.is_some() || definition.passed_over.is_none()).then_some(plan))
+    }
+
+    /// A mistyped name would leave its table open.
+    fn check_named_tables(&self, plan: &Plan, old: &Definition) -> Result<(), SqlError> {
+        let Granted {
+            private_copies,
+            closed_to_public,
+            ..
+        } = &*self.database;
+        for (key, names) in [
+            ("private_copies", private_copies),
+            ("closed_to_public", closed_to_public),
+        ] {
+            let schema = match &plan.batch {
+                _ if names.is_empty() => continue,
+                Some(batch) => batch.rehearsed.engine.schema.clone(),
+                None => Schema::of_statements(&old.statements)?.into(),
+            };
+            if let Some(name) = names.iter().find(|name| schema.find(name).is_none()) {
+                return Err(refusal(format!(
+                    "they make no table `{name}`, which `{key}` names"
+                )));
+            }
         }
-        // A database of format 1 may have been given its subfolders' tables in some other way.
-        let (unread, doubtful) = self.folder.unread_by_format_1(&history).map_err(refusal)?;
-        let (batch, passed_over) = match without(&doubtful) {
-            Err(cause) if doubtful != unread => (without(&unread).map_err(|_| cause)?, unread),
-            batch => (batch?, doubtful),
-        };
-        catalog.pass_over(&passed_over)?;
-        Ok(batch)
+        Ok(())
     }
 
     /// Every label gets the schema that results here, so it depends on no guest's rows.
     fn rehearse(
         &self,
         catalog: &Catalog<'_>,
+        old: &Definition,
         migrations: Vec<Migration>,
     ) -> Result<Option<Batch>, SqlError> {
         if migrations.is_empty() {
             return Ok(None);
         }
-        let migrations = migrations.into();
-        let old = Arc::new(Schema::of_statements(&catalog.statements()?)?);
-        let seeds = rows::load(catalog, &old, &[catalog.seeds()?])?;
-        let new = sandbox::run(seeds, &migrations, self.limits, usable_schema).map_err(refusal)?;
+        let seeds = catalog.share_in_slot(SEEDS_SLOT)?.unwrap_or_default();
+        let (seeds, old) = (rollout::tables_of(catalog, &seeds)?, old.statements.clone());
+        let (migrations, limits): (Arc<[_]>, _) = (migrations.into(), self.limits);
+        let (worker, own) = (
+            Worker::start(migrations.clone(), limits)?,
+            migrations.clone(),
+        );
+        let rehearsed = worker.run(limits.timeout, move |place| {
+            rehearsal::rehearse(&old, seeds, &own, limits, place)
+        });
         Ok(Some(Batch {
+            rehearsed: Arc::new(rehearsed.map_err(refusal)?),
             migrations,
-            limits: self.limits,
-            old,
-            new,
+            limits,
+            has_small_ids: self.database.small_ids,
+            worker,
         }))
-    }
-}
-
-impl Batch {
-    fn apply(&self, catalog: &Catalog<'_>, say: impl FnMut(&str)) -> Result<(), SqlError> {
-        if !self.migrations.iter().all(Migration::only_adds) {
-            let attempt = self.attempt(catalog)?;
-            // Or else a migration could read the clock, and spell a secret in how each restart ends.
-            if catalog.has_failed(&attempt)? {
-                return Err(refusal(
-                    "they have failed on these same rows before, so they stay refused until a file, a limit or a row changes",
-                ));
-            }
-            let moved = rows::migrate_each_label(catalog, self, say);
-            if matches!(moved, Err(SqlError::Labelled(..))) {
-                catalog.note_failure(&attempt)?;
-            }
-            rows::replace(catalog, &Catalog(&moved?))?;
-        }
-        let applied = self.migrations.iter();
-        let applied = applied.map(|migration| (migration.name.as_str(), migration.digest.as_str()));
-        catalog.note_migrations(applied, &self.new.statements)
-    }
-
-    /// Tells this attempt from one with other files, limits or rows.
-    fn attempt(&self, catalog: &Catalog<'_>) -> Result<String, SqlError> {
-        let digests: Vec<_> = self.migrations.iter().map(|own| &own.digest).collect();
-        let attempt = (digests, self.limits, catalog.clock()?);
-        Ok(digest_of(&format!("{attempt:?}")))
     }
 }
 
@@ -216,47 +252,6 @@ impl Limits {
             self.storage
         )
     }
-}
-
-fn atomically(
-    connection: &Connection,
-    say: impl FnMut(&str),
-    plan: impl FnOnce(&Catalog<'_>) -> Result<Option<Batch>, SqlError>,
-) -> Result<(), SqlError> {
-    let transaction = Transaction::new_unchecked(connection, TransactionBehavior::Immediate)?;
-    let catalog = Catalog(connection);
-    let outcome = plan(&catalog)?.map_or(Ok(()), |batch| batch.apply(&catalog, say));
-    // A failure on labelled rows has written only the note of itself.
-    if matches!(outcome, Ok(()) | Err(SqlError::Labelled(..))) {
-        transaction.commit()?;
-    }
-    outcome
-}
-
-/// The schema that migrations have left in `migrated`, once an empty view of it has been made.
-fn usable_schema(migrated: Tables) -> Result<Arc<Schema>, SqlError> {
-    let schema = Arc::new(Schema::of_statements(&Schema::statements_of(
-        &migrated.database,
-    )?)?);
-    // The host tells its own triggers, and SQLite's tables, by these prefixes.
-    let is_reserved = |name: &&String| {
-        let lower = name.to_ascii_lowercase();
-        (lower.starts_with("difc ") || lower.starts_with("pragma_"))
-            && !migrated.schema.names.contains(name)
-    };
-    if let Some(name) = schema.names.iter().find(is_reserved) {
-        return Err(SqlError::Sql(format!("the name `{name}` is reserved")));
-    }
-    let view = Connection::open_in_memory()?;
-    snapshot::create(&view, &schema)?;
-    Ok(Tables::new(view, schema, ids_of(0), Progress::default())?.schema)
-}
-
-/// In a temporary file that has no name.
-fn scratch_catalog() -> Result<Connection, SqlError> {
-    let scratch = Connection::open("")?;
-    scratch.execute_batch(&format!("BEGIN; {}", FORMAT.steps.concat()))?;
-    Ok(scratch)
 }
 
 /// For a cause that has no secrecy. The app chose its words, so they are made fit for a terminal.

@@ -1,9 +1,9 @@
-//! Running migrations as the untrusted code that they are: on a private copy of what one label
-//! sees, with nothing else in reach, and within a guest's limits.
+//! Running a migration's statement as the untrusted code that it is: on a private copy of some
+//! rows, with nothing else in reach, and within a guest's limits.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use rusqlite::StatementStatus;
@@ -12,16 +12,13 @@ use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
 
 use super::Limits;
-use super::script::Migration;
-use crate::sql::guard::{MAX_VALUE_BYTES, REFUSED_FUNCTIONS};
-use crate::sql::schema::NOTES;
-use crate::sql::tables::Tables;
-use crate::sql::{SqlError, costly, meter, row_work, words};
+use crate::sql::SqlError;
+use crate::sql::language::guard::{Guard, MAX_VALUE_BYTES, REFUSED_FUNCTIONS};
+use crate::sql::language::{costly, meter, row_work, words};
+use crate::sql::pages::{PAGE_BYTES, PagedConnection, Pages};
 
 /// Room for SQLite's caches, and for a schema, under even the smallest limits.
 const SPARE_BYTES: u64 = 8 << 20;
-/// How long past its time the host waits for a row to end.
-const GRACE: Duration = Duration::from_secs(1);
 
 /// They look at the private copy, or change only how statements treat it.
 const PRAGMAS_THAT_RUN: [&str; 12] = [
@@ -66,175 +63,186 @@ const PRAGMAS_THAT_DO_NOTHING: [&str; 24] = [
     "wal_checkpoint",
 ];
 
-struct Sandbox {
-    tables: Tables,
+pub(super) struct Sandbox {
+    pub(super) database: PagedConnection,
+    guard: Guard,
     limits: Limits,
     deadline: Instant,
-    seen: Arc<Mutex<Seen>>,
+    /// How much a statement may allocate.
+    memory: usize,
+    asked: Arc<Mutex<Asked>>,
 }
 
 /// What SQLite has asked leave for.
 #[derive(Default)]
-struct Seen {
+struct Asked {
     refusal: Option<String>,
-    has_pattern: bool,
+    uses: Uses,
     /// Whether this file has turned foreign keys on.
     wants_foreign_keys: bool,
-    /// The running migration's number, and the statement's offset in it.
-    place: (usize, usize),
+    /// Where in its statement the last error was.
+    offset: usize,
 }
 
-/// Gives the copy to `then`, which counts towards the same limits. The error may quote the rows in
-/// `tables`, and where it happened may depend on them.
-pub(super) fn run<T: Send + 'static>(
-    tables: Tables,
-    migrations: &Arc<[Migration]>,
-    limits: Limits,
-    then: fn(Tables) -> Result<T, SqlError>,
-) -> Result<T, SqlError> {
-    let seen = Arc::<Mutex<Seen>>::default();
-    let sandbox = Sandbox {
-        tables,
-        limits,
-        deadline: Instant::now() + limits.timeout,
-        seen: seen.clone(),
-    };
-    let (all, (finish, finished)) = (migrations.clone(), mpsc::channel());
-    // SQLite stops only between rows, so the host must be able to stop waiting.
-    difc_system::threads::spawn("migration", move || {
-        drop(finish.send(sandbox.run(&all, then)))
-    })
-    .map_err(|cause| SqlError::Sql(cause.to_string()))?;
-    let cause = match finished.recv_timeout(limits.timeout + GRACE) {
-        Ok(Ok(migrated)) => return Ok(migrated),
-        Ok(Err(SqlError::Late)) | Err(RecvTimeoutError::Timeout) => limits.too_slow(),
-        Ok(Err(cause)) => cause.to_string(),
-        Err(RecvTimeoutError::Disconnected) => return Err(SqlError::damaged()),
-    };
-    let (number, offset) = seen.lock().place;
-    Err(SqlError::Sql(match migrations.get(number) {
-        Some(migration) => format!("{}: {cause}", migration.place(offset)),
-        None => cause,
-    }))
+/// What one statement, and the triggers that it fires, may do.
+#[derive(Clone, Default)]
+pub(super) struct Uses {
+    pub(super) reads: BTreeSet<String>,
+    pub(super) writes: BTreeSet<String>,
+    /// Those that it sets.
+    pub(super) columns: BTreeSet<String>,
+    /// The table that it makes, drops, alters or indexes.
+    pub(super) defines: Option<String>,
+    pub(super) random: bool,
+    pub(super) follows_keys: bool,
+    pattern: bool,
 }
 
 impl Sandbox {
-    fn run<T>(
-        mut self,
-        migrations: &[Migration],
-        then: fn(Tables) -> Result<T, SqlError>,
-    ) -> Result<T, SqlError> {
-        let memory = self.confine()?;
+    /// `fill` runs first, with no limits.
+    pub(super) fn open(
+        pages: &Pages,
+        limits: Limits,
+        fill: impl FnOnce(&PagedConnection) -> Result<(), SqlError>,
+    ) -> Result<Self, SqlError> {
+        let mut database = PagedConnection::open(pages)?;
+        let guard = Guard::install(&mut database)?;
         costly::prepare_thread();
-        self.tables.guard.state().deadline = Some(self.deadline);
-        meter::within(memory, || {
-            for (number, migration) in migrations.iter().enumerate() {
-                self.run_file(number, migration)?;
-            }
-            self.seen.lock().place = (migrations.len(), 0);
-            self.tables.guard.state().deadline = None;
-            then(self.tables)
+        fill(&database)?;
+        // A rebuild holds a table twice, and may sort all of it for an index.
+        let room = 2 * pages.bytes() + SPARE_BYTES;
+        let most_pages = (pages.bytes() + room + limits.storage) / PAGE_BYTES;
+        database.execute_batch(&format!("PRAGMA max_page_count = {most_pages}"))?;
+        // One INSERT may hold all of a table's first rows. Memory bounds its program.
+        database.set_limit(Limit::SQLITE_LIMIT_VDBE_OP, i32::MAX)?;
+        let asked = Arc::<Mutex<Asked>>::default();
+        let judge = asked.clone();
+        database.authorizer(Some(move |context: AuthContext<'_>| {
+            judge.lock().authorize(context.action)
+        }))?;
+        Ok(Self {
+            database,
+            guard,
+            limits,
+            deadline: Instant::now() + limits.timeout,
+            memory: limits.memory.saturating_add(room as usize),
+            asked,
         })
     }
 
-    /// Returns how much memory the migrations may use.
-    fn confine(&mut self) -> Result<usize, SqlError> {
-        let database = &mut self.tables.database;
-        let watchers: Vec<String> = database
-            .prepare("SELECT name FROM sqlite_temp_schema WHERE type = 'trigger'")?
-            .query_map([], |row| row.get(0))?
-            .collect::<Result<_, _>>()?;
-        for name in watchers {
-            database.execute_batch(&format!("DROP TRIGGER temp.{}", words::quoted(&name)))?;
-        }
-        let (pages, page_bytes): (u32, u32) = database.query_row(
-            "SELECT * FROM pragma_page_count, pragma_page_size",
-            [],
-            |row| row.try_into(),
-        )?;
-        // A rebuild holds a table twice, and may sort all of it for an index.
-        let room = 2 * u64::from(pages) * u64::from(page_bytes) + SPARE_BYTES;
-        let most_pages = u64::from(pages) + (room + self.limits.storage) / u64::from(page_bytes);
-        // Temporary tables and sorts stay in memory, where they are counted.
-        database.execute_batch(&format!(
-            "DROP TABLE temp.\"{NOTES}\"; PRAGMA temp_store = MEMORY; PRAGMA max_page_count = {most_pages}"
-        ))?;
-        database.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
-        // One INSERT may hold all of a table's first rows. Memory bounds its program.
-        database.set_limit(Limit::SQLITE_LIMIT_VDBE_OP, i32::MAX)?;
-        let seen = self.seen.clone();
-        database.authorizer(Some(move |context: AuthContext<'_>| {
-            seen.lock().authorize(context.action)
-        }))?;
-        Ok(self.limits.memory.saturating_add(room as usize))
+    pub(super) fn begin_file(&self) {
+        self.asked.lock().wants_foreign_keys = false;
     }
 
-    fn run_file(&self, number: usize, migration: &Migration) -> Result<(), SqlError> {
-        self.seen.lock().wants_foreign_keys = false;
-        for (offset, sql) in migration.statements() {
-            self.seen.lock().place = (number, offset);
-            if Instant::now() > self.deadline {
-                return Err(SqlError::Late);
-            }
-            self.run_statement(sql)?;
-        }
-        if !self.tables.database.is_autocommit() {
-            self.tables.database.execute_batch("COMMIT")?;
-        }
-        Ok(())
+    /// Where in its statement the last error was.
+    pub(super) fn error_offset(&self) -> usize {
+        self.asked.lock().offset
     }
 
-    fn run_statement(&self, sql: &str) -> Result<(), SqlError> {
-        let database = &self.tables.database;
+    /// What a SELECT would use. It does not run.
+    pub(super) fn uses_of(&self, select: &str) -> Result<Uses, SqlError> {
+        self.asked.lock().uses = Uses::default();
+        self.confined(|| self.database.prepare(select).map(drop))?;
+        Ok(std::mem::take(&mut self.asked.lock().uses))
+    }
+
+    /// `before` is told what the statement uses, when that has yet to run.
+    pub(super) fn run(
+        &self,
+        sql: &str,
+        before: impl FnOnce(Uses) -> Result<(), SqlError>,
+    ) -> Result<(), SqlError> {
+        let database = &self.database;
         let words = || words::tokens(sql, 0).filter(|token| !token.is_comment());
         let verb = words().next().map(|verb| verb.text.to_ascii_uppercase());
         let verb = verb.as_deref().unwrap_or_default();
-        if verb == "VACUUM" {
+        if Instant::now() > self.deadline {
+            return Err(SqlError::Late);
+        } else if verb == "VACUUM" {
             return match words().any(|word| word.is("INTO")) {
-                true => Err(SqlError::Sql("VACUUM INTO is not supported".to_owned())),
+                true => Err(SqlError::sql("VACUUM INTO is not supported")),
                 false => Ok(()),
             };
         }
         // Under foreign keys, the DROP TABLE of a rebuild would delete the table's children.
         let follows_keys =
-            self.seen.lock().wants_foreign_keys && ["DELETE", "UPDATE", "WITH"].contains(&verb);
+            self.asked.lock().wants_foreign_keys && ["DELETE", "UPDATE", "WITH"].contains(&verb);
         database.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_FKEY, follows_keys)?;
-        self.seen.lock().has_pattern = false;
-        let mut largest = MAX_VALUE_BYTES;
-        let outcome = database.prepare(sql).and_then(|mut statement| {
-            let has_pattern = self.seen.lock().has_pattern;
-            let bytes = statement.get_status(StatementStatus::MemUsed);
-            largest = match verb {
-                // SQLite tries a new CHECK on the rows in a program that it does not list.
-                "ALTER" => row_work::largest_value_by_words(words()),
-                _ => row_work::largest_value(database, sql, bytes, has_pattern)?,
-            };
-            database.set_limit(Limit::SQLITE_LIMIT_LENGTH, largest)?;
+        self.asked.lock().uses = Uses::default();
+        let mut statement = self.confined(|| database.prepare(sql))?;
+        let uses = std::mem::take(&mut self.asked.lock().uses);
+        let bytes = statement.get_status(StatementStatus::MemUsed);
+        let largest = match verb {
+            // SQLite tries a new CHECK on the rows in a program that it does not list.
+            "ALTER" => row_work::largest_value_by_words(words()),
+            _ => self.confined(|| row_work::largest_value(database, sql, bytes, uses.pattern))?,
+        };
+        before(Uses {
+            follows_keys,
+            ..uses
+        })?;
+        database.set_limit(Limit::SQLITE_LIMIT_LENGTH, largest)?;
+        let outcome = self.confined(|| {
             let mut rows = statement.raw_query();
             while rows.next()?.is_some() {}
             Ok(())
         });
         database.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)?;
-        outcome.map_err(|error| row_work::explain(self.explain(error), largest))
+        outcome.map_err(|error| row_work::explain(error, largest))
+    }
+
+    fn confined<T>(&self, work: impl FnOnce() -> rusqlite::Result<T>) -> Result<T, SqlError> {
+        self.guard.state().deadline = Some(self.deadline);
+        let outcome = meter::within(self.memory, work);
+        self.guard.state().deadline = None;
+        outcome.map_err(|error| self.explain(error))
     }
 
     fn explain(&self, error: rusqlite::Error) -> SqlError {
-        let mut seen = self.seen.lock();
+        let mut asked = self.asked.lock();
         if let rusqlite::Error::SqlInputError { offset, .. } = &error {
-            seen.place.1 += usize::try_from(*offset).unwrap_or(0);
+            asked.offset = usize::try_from(*offset).unwrap_or(0);
         }
-        match (seen.refusal.take(), error.sqlite_error_code()) {
+        match (asked.refusal.take(), error.sqlite_error_code()) {
             (Some(refusal), _) => SqlError::Sql(refusal),
-            (_, Some(rusqlite::ErrorCode::DiskFull)) => {
-                SqlError::Sql(format!("{}, or the disk is full", self.limits.too_large()))
-            }
-            _ => (self.tables.guard.state().refusal.take()).unwrap_or_else(|| error.into()),
+            (_, Some(rusqlite::ErrorCode::DiskFull)) => SqlError::Sql(self.limits.too_large()),
+            _ => (self.guard.state().refusal.take()).unwrap_or_else(|| error.into()),
         }
     }
 }
 
-impl Seen {
+impl Asked {
+    fn note(&mut self, action: &AuthAction<'_>) {
+        let uses = &mut self.uses;
+        match *action {
+            AuthAction::Read { table_name, .. } => drop(uses.reads.insert(table_name.to_owned())),
+            AuthAction::Update {
+                table_name,
+                column_name,
+            } => {
+                uses.writes.insert(table_name.to_owned());
+                uses.columns.insert(column_name.to_owned());
+            }
+            AuthAction::Insert { table_name } | AuthAction::Delete { table_name } => {
+                uses.writes.insert(table_name.to_owned());
+            }
+            AuthAction::AlterTable { table_name, .. }
+            | AuthAction::CreateIndex { table_name, .. }
+            | AuthAction::CreateTable { table_name }
+            | AuthAction::DropTable { table_name }
+            | AuthAction::DropVtable { table_name, .. } => {
+                uses.defines.get_or_insert_with(|| table_name.to_owned());
+            }
+            AuthAction::Function { function_name } => {
+                uses.pattern |= row_work::takes_pattern(function_name);
+                uses.random |= ["random", "randomblob"].contains(&function_name);
+            }
+            _ => {}
+        }
+    }
+
     fn authorize(&mut self, action: AuthAction<'_>) -> Authorization {
+        self.note(&action);
         let refused = match action {
             AuthAction::Pragma {
                 pragma_name,
@@ -245,6 +253,10 @@ impl Seen {
                         self.wants_foreign_keys = ["1", "on", "true", "yes"].contains(&&*value);
                     }
                     return Authorization::Ignore;
+                }
+                // FTS5 asks for these. No file of a migration's lasts, so they tell nothing.
+                "data_version" | "page_size" if pragma_value.is_none() => {
+                    return Authorization::Allow;
                 }
                 name if PRAGMAS_THAT_DO_NOTHING.contains(&name) => return Authorization::Ignore,
                 name if PRAGMAS_THAT_RUN.contains(&name) => return Authorization::Allow,
@@ -258,27 +270,23 @@ impl Seen {
             {
                 format!("{function_name} is")
             }
-            AuthAction::Function { function_name } => {
-                self.has_pattern |= row_work::takes_pattern(function_name);
-                return Authorization::Allow;
+            AuthAction::CreateVtable { module_name, .. }
+                if !module_name.eq_ignore_ascii_case("fts5") =>
+            {
+                "virtual tables other than FTS5's are".to_owned()
             }
             AuthAction::AlterTable { .. }
             | AuthAction::Analyze { .. }
             | AuthAction::CreateIndex { .. }
             | AuthAction::CreateTable { .. }
-            | AuthAction::CreateTempIndex { .. }
-            | AuthAction::CreateTempTable { .. }
-            | AuthAction::CreateTempTrigger { .. }
-            | AuthAction::CreateTempView { .. }
             | AuthAction::CreateTrigger { .. }
             | AuthAction::CreateView { .. }
+            | AuthAction::CreateVtable { .. }
+            | AuthAction::DropVtable { .. }
+            | AuthAction::Function { .. }
             | AuthAction::Delete { .. }
             | AuthAction::DropIndex { .. }
             | AuthAction::DropTable { .. }
-            | AuthAction::DropTempIndex { .. }
-            | AuthAction::DropTempTable { .. }
-            | AuthAction::DropTempTrigger { .. }
-            | AuthAction::DropTempView { .. }
             | AuthAction::DropTrigger { .. }
             | AuthAction::DropView { .. }
             | AuthAction::Insert { .. }
@@ -289,7 +297,6 @@ impl Seen {
             | AuthAction::Select
             | AuthAction::Transaction { .. }
             | AuthAction::Update { .. } => return Authorization::Allow,
-            AuthAction::CreateVtable { .. } => "virtual tables, such as FTS, are".to_owned(),
             // SQLite gives no name for a file that an expression names.
             AuthAction::Attach { .. }
             | AuthAction::Unknown {

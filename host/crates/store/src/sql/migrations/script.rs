@@ -7,8 +7,8 @@ use std::ops::Range;
 use sha2::{Digest, Sha256};
 
 use super::markers::{self, Marker};
-use crate::sql::guard::MAX_STATEMENT_BYTES;
-use crate::sql::words::{self, Word};
+use crate::sql::language::guard::MAX_STATEMENT_BYTES;
+use crate::sql::language::words::{self, Splitter, Word};
 
 const MAX_STATEMENTS: usize = 2_000_000;
 
@@ -18,16 +18,6 @@ pub(super) struct Migration {
     pub(super) digest: String,
     text: String,
     statements: Vec<Range<usize>>,
-}
-
-/// Finds where statements end, as SQLite's shell does.
-#[derive(Default)]
-struct Splitter<'a> {
-    done: Vec<Range<usize>>,
-    open: Option<Range<usize>>,
-    /// The open statement's first three words, and its last two.
-    first: Vec<Word<'a>>,
-    last: [Option<Word<'a>>; 2],
 }
 
 impl Migration {
@@ -135,14 +125,10 @@ impl Migration {
 
     /// All of it, marks or no marks, which is how format 1 applied a file.
     pub(super) fn whole(name: &str, text: String) -> Self {
-        let mut splitter = Splitter::default();
-        words::tokens(&text, 0)
-            .filter(|token| !token.is_comment())
-            .for_each(|word| splitter.push(word));
         Self {
             name: name.to_owned(),
             digest: digest_of(&text),
-            statements: splitter.finish(),
+            statements: words::statements(&text),
             text,
         }
     }
@@ -163,41 +149,7 @@ impl Migration {
 
     /// Whether it can neither change a stored row nor fail on one.
     pub(super) fn only_adds(&self) -> bool {
-        self.statements()
-            .all(|(_, sql)| sql.len() <= MAX_STATEMENT_BYTES && only_adds(&words::split(sql)))
-    }
-}
-
-impl<'a> Splitter<'a> {
-    fn push(&mut self, word: Word<'a>) {
-        let is_in_trigger = || match (self.first.as_slice(), self.last) {
-            (_, [Some(semicolon), Some(end)]) if semicolon.is(";") && end.is("END") => false,
-            ([create, kind, name], _) if create.is("CREATE") => {
-                kind.is("TRIGGER")
-                    || (kind.is("TEMP") || kind.is("TEMPORARY")) && name.is("TRIGGER")
-            }
-            _ => false,
-        };
-        if word.is(";") && !is_in_trigger() {
-            return self.end();
-        }
-        self.open.get_or_insert(word.start..0).end = word.end();
-        if self.first.len() < 3 {
-            self.first.push(word);
-        }
-        let [_, previous] = self.last;
-        self.last = [previous, Some(word)];
-    }
-
-    fn end(&mut self) {
-        self.done.extend(self.open.take());
-        self.first.clear();
-        self.last = [None; 2];
-    }
-
-    fn finish(mut self) -> Vec<Range<usize>> {
-        self.end();
-        self.done
+        self.statements().all(|(_, sql)| only_adds(sql))
     }
 }
 
@@ -216,7 +168,11 @@ fn next_up(text: &str, from: usize, down: Marker) -> usize {
     from + skipped.map(str::len).sum::<usize>()
 }
 
-fn only_adds(statement: &[Word<'_>]) -> bool {
+pub(super) fn only_adds(sql: &str) -> bool {
+    if sql.len() > MAX_STATEMENT_BYTES {
+        return false;
+    }
+    let statement = &*words::split(sql);
     let has = |keyword| statement.iter().any(|word| word.is(keyword));
     match statement {
         [create, kind, ..] if create.is("CREATE") && kind.is("INDEX") => {
