@@ -29,4 +29,4 @@ pub mod sockets;
 pub mod stdio;
 pub mod streams;
 
-pub use progress::Changes;
+pub use progress::WorkBegun;

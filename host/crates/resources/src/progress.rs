@@ -5,18 +5,18 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use difc_monitor::{Activity, ActivityObserver, LabelTracker};
 
-/// One activation's, shared with whoever may want to stop it.
+/// What one activation has begun. It is shared with whoever may want to stop the activation.
 #[derive(Clone, Default)]
-pub struct Changes(Arc<Noted>);
+pub struct WorkBegun(Arc<Counts>);
 
 #[derive(Default)]
-struct Noted {
+struct Counts {
     has_written: AtomicBool,
     messages_taken: AtomicUsize,
     awaits_message: AtomicBool,
 }
 
-impl Changes {
+impl WorkBegun {
     /// From now on, what the guest begins to change is noted here.
     pub fn follow(&self, tracker: &LabelTracker) {
         tracker.set_observer(self.0.clone());
@@ -35,7 +35,7 @@ impl Changes {
     }
 }
 
-impl ActivityObserver for Noted {
+impl ActivityObserver for Counts {
     fn note(&self, activity: Activity) {
         match activity {
             Activity::Write => self.has_written.store(true, SeqCst),

@@ -23,14 +23,14 @@ pub struct Adviser {
     /// That of the last edit's policy.
     baseline: Option<Baseline>,
     outcomes: HashMap<Vec<Edit>, Outcome>,
-    budgets: HashMap<Payer, Spent>,
+    budgets: HashMap<Payer, TrialsUsed>,
 }
 
 /// A domain, and whether the edit quotes its guest. A guest can vary those at will, so they do not
 /// take from the others.
 type Payer = (String, bool);
 
-struct Spent {
+struct TrialsUsed {
     since: Instant,
     trials: u32,
     time: Duration,
@@ -70,9 +70,9 @@ impl Adviser {
         let spent = self
             .budgets
             .entry(payer.clone())
-            .or_insert_with(Spent::nothing);
+            .or_insert_with(TrialsUsed::nothing);
         if spent.since.elapsed() > PERIOD {
-            *spent = Spent::nothing();
+            *spent = TrialsUsed::nothing();
         }
         if spent.trials >= MAX_TRIALS || spent.time >= MAX_TRIAL_TIME {
             return Err("this domain has had too many different denials in a minute".to_owned());
@@ -89,7 +89,7 @@ impl Adviser {
     }
 }
 
-impl Spent {
+impl TrialsUsed {
     fn nothing() -> Self {
         Self {
             since: Instant::now(),

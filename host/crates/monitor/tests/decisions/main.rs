@@ -92,7 +92,7 @@ fn may<E: Effect>(tracker: &LabelTracker, object: &Object<impl Grant>) -> bool {
 
 /// Notes that it was told of a new label.
 #[derive(Default)]
-struct Told(AtomicBool);
+struct WasRelabelled(AtomicBool);
 
 impl Fixture {
     fn new() -> Self {
@@ -137,7 +137,7 @@ impl Fixture {
     }
 }
 
-impl CutOnRelabel for Told {
+impl CutOnRelabel for WasRelabelled {
     fn on_relabel(&self, _: &Arc<Subject>) {
         self.0.store(true, SeqCst);
     }
@@ -210,14 +210,14 @@ fn a_callee_raises_no_later_activation_of_its_caller() {
 fn every_live_handle_is_told_of_a_rise_even_one_that_came_before_it_was_registered() {
     let fixture = Fixture::new();
     let tracker = fixture.start(Label::default());
-    let (public, handles) = (tracker.now(), [(); 20].map(|()| Arc::<Told>::default()));
+    let (public, handles) = (tracker.now(), [(); 20].map(|()| Arc::<WasRelabelled>::default()));
     handles
         .iter()
         .for_each(|handle| drop(tracker.register(handle.clone(), &public)));
     tracker.end();
     assert!(!handles.iter().any(|handle| handle.0.load(SeqCst)));
     raise(&tracker, &secret("pay"));
-    let late = Arc::<Told>::default();
+    let late = Arc::<WasRelabelled>::default();
     tracker.register(Arc::clone(&late), &public);
     assert!(
         handles

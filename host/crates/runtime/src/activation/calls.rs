@@ -6,7 +6,7 @@ use std::time::Instant;
 use difc_audit::Explain;
 use difc_monitor::{Denied, Endpoint, LabelTracker, Subject};
 use difc_policy::{Domain, Reuse};
-use difc_resources::Changes;
+use difc_resources::WorkBegun;
 use difc_resources::http::{Callees, PendingReply};
 use difc_resources::objects::Child;
 use difc_value::RawValue;
@@ -111,7 +111,7 @@ impl Dispatcher for Deployment {
                 let runs_alone = move || !caller.now().may_reach_function(&function);
                 // The guest now runs to its end, so only the time limit drops the call.
                 let stop = EarlyStop {
-                    changes: Changes::default(),
+                    changes: WorkBegun::default(),
                     reuse: Reuse::Request,
                 };
                 Ok(Box::pin(Detachable::new(call, stop, runs_alone, tasks)))

@@ -7,7 +7,7 @@ use difc_audit::Explain;
 use difc_error::Error;
 use difc_monitor::{Event, Subject};
 use difc_policy::Placeholder;
-use difc_resources::Changes;
+use difc_resources::WorkBegun;
 
 use crate::activation::early_stop::stop_unless;
 use crate::activation::invocation::CommandRun;
@@ -61,7 +61,7 @@ impl Deployment {
         let subject =
             subject.map_err(|report| Error::failed(report.explain(&Default::default())))?;
         let (outcome, ended) = self
-            .run_command(ready, subject, Some(arguments), Changes::default())
+            .run_command(ready, subject, Some(arguments), WorkBegun::default())
             .await;
         match outcome {
             _ if ended.print().is_none() => {
@@ -80,7 +80,7 @@ impl Deployment {
         ready: Arc<ReadyDomain>,
         mut subject: Arc<Subject>,
         arguments: Option<Vec<String>>,
-        changes: Changes,
+        changes: WorkBegun,
     ) -> (Result<i32, Failure>, Arc<Subject>) {
         let mut job = Job::new(self, ready, subject.clone());
         (job.role, job.changes) = (Role::Command, changes);
@@ -119,7 +119,7 @@ async fn keep_running(shared: Arc<SharedState>, ready: Arc<ReadyDomain>) -> Opti
             .monitor
             .activate_command(&ready.policy, bindings, last.as_ref())
             .ok()?;
-        let (started, changes) = (Instant::now(), Changes::default());
+        let (started, changes) = (Instant::now(), WorkBegun::default());
         let run = deployment.run_command(ready.clone(), subject.clone(), None, changes.clone());
         let out_of_time = async {
             stopped().await;

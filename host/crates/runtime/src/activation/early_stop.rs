@@ -6,7 +6,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use difc_policy::Reuse;
-use difc_resources::Changes;
+use difc_resources::WorkBegun;
 use difc_wasi::Pending;
 use tokio_util::task::TaskTracker;
 
@@ -15,7 +15,7 @@ const GRACE_FOR_KEPT: Duration = Duration::from_secs(1);
 
 /// What decides whether one activation may be stopped.
 pub(crate) struct EarlyStop {
-    pub(crate) changes: Changes,
+    pub(crate) changes: WorkBegun,
     pub(crate) reuse: Reuse,
 }
 

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use difc_monitor::{Subject, Turn};
-use difc_resources::Changes;
+use difc_resources::WorkBegun;
 use difc_wasi::{Activation, Guest};
 use tokio::sync::OwnedSemaphorePermit;
 
@@ -41,7 +41,7 @@ pub(crate) struct Job {
     pub(crate) role: Role,
     /// The caller's or parent's deadline, which holds whatever the domain's own time limit is.
     deadline: Option<Instant>,
-    pub(crate) changes: Changes,
+    pub(crate) changes: WorkBegun,
 }
 
 /// What started an activation.
@@ -74,7 +74,7 @@ impl Job {
             subject,
             role: Role::Plain,
             deadline: None,
-            changes: Changes::default(),
+            changes: WorkBegun::default(),
         }
     }
 
