@@ -10,6 +10,7 @@ mod gradesheet;
 mod hosting;
 mod passwords;
 mod profiles;
+mod timesheet;
 mod wget;
 
 use crate::support::*;
