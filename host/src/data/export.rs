@@ -84,6 +84,7 @@ impl<W: Write> Export<W> {
         self.archive.add(&Record::Database {
             name: name.to_owned(),
             migrations: database.history().map_err(database_error(name))?,
+            passed_over: database.passed_over().map_err(database_error(name))?,
         })?;
         for share in shares {
             let items = u64::from(!share.is_seeds());

@@ -37,6 +37,7 @@ struct Plan {
 struct DatabasePlan {
     name: String,
     archived: History,
+    passed_over: Option<Vec<String>>,
     /// None until a share is selected.
     migrations: Option<Migrations>,
     shares: Vec<ShareHead>,
@@ -80,10 +81,15 @@ impl StoredData<'_> {
             let (offset, record) = (archive.offset, archive.next_record()?);
             match record {
                 Record::End { .. } => return self.plan_seeds(plan),
-                Record::Database { name, migrations } => {
+                Record::Database {
+                    name,
+                    migrations,
+                    passed_over,
+                } => {
                     plan.databases.push(DatabasePlan {
                         name,
                         archived: migrations,
+                        passed_over,
                         migrations: None,
                         shares: Vec::new(),
                         rows: Vec::new(),
@@ -228,7 +234,8 @@ impl StoredData<'_> {
             };
             let failed = database_error(&plan.name);
             let database = open_database(self.policy, &self.store, &plan.name)?;
-            (database.migrate(&migrations, &plan.archived)).map_err(&failed)?;
+            (database.migrate(&migrations, &plan.archived, plan.passed_over.as_deref()))
+                .map_err(&failed)?;
             if let Some((head, rows)) = plan.seeds {
                 database.replace_seeds(&head, rows).map_err(&failed)?;
             }

@@ -29,7 +29,10 @@ pub(crate) fn move_databases(
         let (file, folder) = (settings.database_file(name), settings.databases_folder());
         let archive =
             tempfile::tempfile_in(&folder).map_err(|cause| path_error(&folder, &cause))?;
-        let (local, cache) = (Storage::in_file(&file), settings.database_cache(name));
+        let (local, cache) = (
+            Storage::in_unused_file(&file),
+            settings.database_cache(name),
+        );
         export_database(
             name,
             &StoredDatabase::new(local.map_err(database_error(name))?, &cache),

@@ -36,6 +36,8 @@ pub enum Record {
     Database {
         name: String,
         migrations: History,
+        #[serde(default = "none_passed_over")]
+        passed_over: Option<Vec<String>>,
     },
     Share {
         label: Label,
@@ -319,6 +321,10 @@ impl Reader {
             .unwrap_or(&self.line)
             .trim_ascii_end()
     }
+}
+
+fn none_passed_over() -> Option<Vec<String>> {
+    Some(Vec::new())
 }
 
 pub fn damaged(how: &str) -> Error {

@@ -3,9 +3,10 @@
 use difc_label::TagSet;
 
 use crate::claimed::REQUESTS;
+use crate::key_table::key_table;
 use crate::mail::MESSAGES;
 use crate::transaction::{Transaction, listed};
-use crate::visibility::{self, Found, Probe};
+use crate::visibility;
 use crate::{Partition, Result};
 
 pub(crate) fn add(tx: &dyn Transaction, partitions: &[Partition]) -> Result<()> {
@@ -29,10 +30,7 @@ pub(crate) fn remove(tx: &dyn Transaction, partition: &Partition) -> Result<()> 
 
 /// The ids of the partitions of `bucket` whose secrecy is within `held`, and rarely others.
 pub(crate) fn search(tx: &dyn Transaction, bucket: &str, held: &TagSet) -> Result<Vec<i64>> {
-    visibility::search(bucket, held, |probes| match tx.is_sqlite() {
-        true => probes.iter().map(|probe| look_up(tx, probe)).collect(),
-        false => look_up_together(tx, probes),
-    })
+    key_table!("share_keys", "share").search(tx, bucket, held)
 }
 
 fn rows_of(partition: &Partition) -> Vec<(Vec<u8>, i64)> {
@@ -45,30 +43,4 @@ fn rows_of(partition: &Partition) -> Vec<(Vec<u8>, i64)> {
     }
     let keys = visibility::search_keys(&partition.bucket, partition.label.secrecy());
     keys.into_iter().map(|key| (key, partition.id)).collect()
-}
-
-fn look_up(tx: &dyn Transaction, probe: &Probe) -> Result<Found> {
-    // SQLite would plan the statement again for each value of a bare parameter in `LIMIT`.
-    tx.all(
-        "SELECT key, share FROM share_keys WHERE key >= ?1 AND key < ?2 ORDER BY key LIMIT ?3 + 0",
-        &[&probe.prefix, &probe.end(), &probe.limit],
-    )
-}
-
-fn look_up_together(tx: &dyn Transaction, probes: &[Probe]) -> Result<Vec<Found>> {
-    let select = "SELECT number - 1, key, share
-        FROM unnest(string_to_array(?1, ','), string_to_array(?2, ',')::bigint[]) WITH ORDINALITY AS probe (prefix, most, number),
-        LATERAL (
-            SELECT key, share FROM share_keys WHERE key >= decode(prefix, 'hex') AND key < decode(prefix || 'ff', 'hex')
-            ORDER BY key LIMIT most
-        ) AS found";
-    let prefixes = listed(probes.iter().map(|probe| hex::encode(&probe.prefix)));
-    let limits = listed(probes.iter().map(|probe| probe.limit));
-    let mut answers = vec![Found::new(); probes.len()];
-    for (number, key, id) in tx.all::<(u32, _, _)>(select, &[&prefixes, &limits])? {
-        if let Some(found) = answers.get_mut(number as usize) {
-            found.push((key, id));
-        }
-    }
-    Ok(answers)
 }

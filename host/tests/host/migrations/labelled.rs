@@ -255,3 +255,93 @@ fn a_backup_holds_the_rows_that_migrations_inserted() {
     used.run("data import policy.toml archive --overwrite").ok();
     assert_eq!(used.serve().sql(ALICE, join), ["1|1"]);
 }
+
+/// Gives what Alice gets from `look`, after the public label and she have written.
+fn after(schema: &str, [public, hers]: [&str; 2], migration: &str, look: &str) -> Vec<String> {
+    let server = sql_site_with(schema, "", "private_copies = ['t']").serve();
+    for (who, lines) in [(ANONYMOUS, public), (ALICE, hers)] {
+        assert!(server.sql(who, lines).iter().all(|line| line == "ok"));
+    }
+    migrate(&server, migration);
+    server.sql(ALICE, look)
+}
+
+#[test]
+fn a_row_whose_key_moves_stays_its_owners() {
+    let schema = "CREATE TABLE t (name PRIMARY KEY); CREATE TABLE n (tag PRIMARY KEY REFERENCES t ON UPDATE CASCADE);";
+    let rows = [
+        "INSERT INTO t VALUES ('Red')",
+        "INSERT INTO n VALUES ('Red')",
+    ];
+    let lower = "PRAGMA foreign_keys = ON; UPDATE t SET name = lower(name)";
+    assert_eq!(
+        after(schema, rows, lower, "SELECT tag, difc_tags FROM n"),
+        ["red|user:alice"]
+    );
+    let rows = ["INSERT INTO t VALUES (1), (2)", "INSERT INTO t VALUES (3)"];
+    let look = "SELECT name, difc_tags FROM t ORDER BY 1";
+    assert_eq!(
+        after(schema, rows, "UPDATE t SET name = name - 1", look),
+        ["0|;1|;2|user:alice"]
+    );
+}
+
+#[test]
+fn a_copy_loses_none_of_a_users_rows_and_brings_back_no_deleted_one() {
+    let schema = "CREATE TABLE T (id INTEGER PRIMARY KEY, k, v);";
+    let rows = [
+        "INSERT INTO t (k, v) VALUES ('theme', 'light')",
+        "INSERT INTO t (k, v) VALUES ('theme', 'dark')",
+    ];
+    let copy = "CREATE TABLE kv (k PRIMARY KEY, v); INSERT OR REPLACE INTO kv SELECT k, v FROM t ORDER BY id;
+        CREATE TABLE ones (n); INSERT INTO ones SELECT 1 FROM t";
+    assert_eq!(
+        after(
+            schema,
+            rows,
+            copy,
+            "SELECT v FROM kv\nSELECT count(*) FROM ones"
+        ),
+        ["dark", "2"]
+    );
+    let many = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 60) INSERT INTO t (k) SELECT i FROM n";
+    let copy = "CREATE TABLE new (k, coin); INSERT INTO new SELECT k, abs(random() % 2) FROM t";
+    assert_eq!(
+        after(
+            schema,
+            [many, "DELETE FROM t WHERE k > 1"],
+            copy,
+            "SELECT k FROM new"
+        ),
+        ["1"]
+    );
+}
+
+#[test]
+fn a_row_that_was_only_hidden_returns_after_a_rebuild() {
+    let server = sql_site(NOTES, "").serve();
+    for who in [ALICE, ANONYMOUS] {
+        server.sql(who, "INSERT INTO notes (title) VALUES ('same')");
+    }
+    migrate(
+        &server,
+        &format!("ALTER TABLE notes RENAME TO old; {NOTES} INSERT INTO notes SELECT * FROM old"),
+    );
+    let look = "SELECT count(*) FROM notes\nDELETE FROM notes\nSELECT id FROM notes";
+    assert_eq!(server.sql(ALICE, look), ["1", "ok", "1"]);
+}
+
+#[test]
+fn a_seed_reuses_no_public_id_and_its_triggers_reach_public_rows() {
+    let schema = "CREATE TABLE t (id INTEGER PRIMARY KEY AUTOINCREMENT); CREATE TABLE counts (n); CREATE TABLE events (a);
+        CREATE TRIGGER counted AFTER INSERT ON events BEGIN UPDATE counts SET n = n + 1; END;";
+    let rows = [
+        "INSERT INTO t DEFAULT VALUES\nDELETE FROM t\nINSERT INTO counts VALUES (0)",
+        "SELECT 1 WHERE 0",
+    ];
+    let seeds = "INSERT INTO t DEFAULT VALUES; CREATE TABLE between_them (a); INSERT INTO events VALUES (1)";
+    assert_eq!(
+        after(schema, rows, seeds, "SELECT id, n FROM t, counts"),
+        ["2|1"]
+    );
+}

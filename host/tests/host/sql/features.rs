@@ -188,3 +188,72 @@ fn a_search_table_that_cannot_be_built_for_each_label_is_refused() {
         assert_has(&sql_site(&schema, "").check().stderr, cause);
     }
 }
+
+#[test]
+fn a_search_shows_nothing_of_the_searches_before_it() {
+    let server = sql_site(
+        "CREATE VIRTUAL TABLE f USING fts5 (a); INSERT INTO f VALUES ('x')",
+        "",
+    )
+    .serve();
+    let ask = || {
+        server.sql(
+            BOB,
+            "SELECT f FROM f('x')\nSELECT f FROM f('*' || 'reads')\nSELECT a FROM f('x*')",
+        )
+    };
+    let first = ask();
+    assert_eq!(
+        first[1..],
+        ["!fts5: a query must be text, and may not start with *", "x"]
+    );
+    server.sql(ALICE, &"SELECT a FROM f('x')\n".repeat(5));
+    assert_eq!(ask(), first);
+}
+
+#[test]
+fn a_change_that_no_trigger_sees_is_still_noticed() {
+    let schema =
+        "CREATE TABLE parents (id INTEGER PRIMARY KEY, k TEXT NOT NULL DEFAULT 'x' UNIQUE);
+        CREATE TABLE children (parent REFERENCES parents ON DELETE CASCADE);
+        CREATE TRIGGER stop AFTER DELETE ON children BEGIN SELECT RAISE(FAIL, 'no'); END;";
+    let (server, replace) = (
+        sql_site(schema, "").serve(),
+        "REPLACE INTO parents (k) VALUES (NULL)",
+    );
+    assert_eq!(
+        server.sql(ANONYMOUS, &format!("{replace}\n{replace}")),
+        ["ok"; 2]
+    );
+    server.sql_steps(
+        ALICE,
+        &[
+            (replace, DENIED),
+            ("INSERT INTO children VALUES (2)", "ok"),
+            ("DELETE FROM parents", "!no"),
+            ("SELECT * FROM parents, children", "2|x|2"),
+        ],
+    );
+    server.sql(ANONYMOUS, "DELETE FROM parents");
+    assert_eq!(
+        server.serve().sql(BOB, "SELECT count(*) FROM parents"),
+        ["0"]
+    );
+}
+
+#[test]
+fn a_partial_index_is_not_computed_for_the_rows_that_it_leaves_out() {
+    let schema = "CREATE TABLE j (id INTEGER PRIMARY KEY, d);
+        CREATE UNIQUE INDEX i ON j (json_extract(d, '$.k')) WHERE json_valid(d);";
+    let server = sql_site(schema, "").serve();
+    for (who, value) in [(ALICE, "plain"), (ANONYMOUS, r#"{"k":1}"#)] {
+        assert_eq!(
+            server.sql(who, &format!("INSERT INTO j VALUES (5, '{value}')")),
+            ["ok"]
+        );
+    }
+    assert_eq!(
+        [ALICE, ROOT].map(|who| server.serve().sql(who, "SELECT d FROM j").concat()),
+        ["plain"; 2]
+    );
+}

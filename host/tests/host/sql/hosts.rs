@@ -11,15 +11,9 @@ const COUNTER: &str = "CREATE TABLE counter (n); INSERT INTO counter VALUES (0);
     CREATE TABLE notes (id INTEGER PRIMARY KEY, title TEXT UNIQUE, body);";
 const SERVE: &str = "serve policy.toml --addr 127.0.0.1:0";
 
-/// It has no mount, so nothing of it is local.
 fn site() -> Site {
     let tables = format!("[database.default]\nmigrations = 'migrations'\n{ALL_USERS}");
     let site = town(&[("app", "spin", "databases = ['default']")], &tables);
-    site.write(
-        "policy.toml",
-        site.read("policy.toml").replace("writable = true", ""),
-    );
-    site.write("open/empty", "");
     site.write("migrations/1.sql", COUNTER);
     site
 }
@@ -156,15 +150,20 @@ fn a_local_database_is_never_ignored_and_moves_by_a_command() {
     server.sql(ANONYMOUS, "UPDATE counter SET n = 7");
     let look = "SELECT * FROM notes JOIN seeds ON title = seeds.id, counter";
     let before = server.sql(ALICE, look);
-    server.stop();
     assert_has(
         &local.run("data move policy.toml").stderr,
         "only to PostgreSQL",
     );
     local.write(
         "policy.toml",
-        local.read("policy.toml") + &format!("[store]\nurl = '{}'", postgres.url()),
+        local.read("policy.toml")
+            + &format!("[store]\nurl = '{}'\nper_host = ['*']", postgres.url()),
     );
+    assert_has(
+        &local.run("data move policy.toml").stderr,
+        "a host still has it open",
+    );
+    server.stop();
     for command in [
         SERVE,
         "data list policy.toml",

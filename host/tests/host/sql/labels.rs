@@ -119,6 +119,11 @@ fn rows_of_different_users_with_one_key_are_all_there() {
         ),
         ("DELETE FROM sheet WHERE hours = 8", DENIED),
         (
+            r#"DELETE FROM sheet WHERE "difc_tags" = 'user:*'"#,
+            "!no such column: difc_tags",
+        ),
+        (r#"SELECT min("difc_tags") FROM sheet"#, "user:alice"),
+        (
             "INSERT INTO sheet VALUES ('2026-12-29', 0, NULL)",
             "!UNIQUE constraint failed: sheet.day",
         ),

@@ -246,6 +246,13 @@ impl Case {
         let plain = [(); 3].map(|()| rusqlite::Connection::open_in_memory().unwrap());
         for plain in &plain {
             (plain.execute_batch(&format!("{schema} PRAGMA foreign_keys = ON"))).unwrap();
+            // SQL does not fix the order in which rows are updated, and a trigger changes SQLite's.
+            for table in TABLES {
+                let trigger = format!(
+                    "CREATE TEMP TRIGGER {table}_order AFTER UPDATE ON {table} BEGIN SELECT 1; END"
+                );
+                plain.execute_batch(&trigger).unwrap();
+            }
         }
         Self {
             seed,
@@ -428,7 +435,9 @@ fn migrate(server: &Server, cases: &mut [Case]) {
             server.run("audit policy.toml --show user:*").stdout + &server.terminal()
         );
         for case in cases.iter_mut() {
-            for (who, plain) in WRITERS.into_iter().zip(&case.plain) {
+            for (writer, who) in WRITERS.into_iter().enumerate() {
+                case.history.push(format!("{:?} looks", who.user));
+                let plain = &case.plain[writer];
                 for (sql, ours) in ROWS.iter().zip(case.send(server, who, &ROWS)) {
                     case.assert_same(&ours, &plainly(plain, sql));
                 }

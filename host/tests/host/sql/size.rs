@@ -186,3 +186,26 @@ fn a_snapshot_outlasts_its_host_but_neither_an_erasure_nor_a_restored_file() {
     assert_eq!(files(&site.path(CACHE)), [] as [&Path; 0]);
     assert_eq!(server.sql(ROOT, count), ["0"]);
 }
+
+#[test]
+fn a_statements_memory_does_not_grow_with_what_another_label_has_cached() {
+    let server = sql_site(NOTES, "limits = { memory = '8MiB' }").serve();
+    server.sql(ALICE, &fill(900, "randomblob(1000)"));
+    let allocate = |more: u32| {
+        server.sql(ALICE, "SELECT sum(length(body || '')) FROM notes");
+        let size = format!("{} + (SELECT count(*) FROM notes)", (4 << 20) + more);
+        server
+            .sql(
+                BOB,
+                &format!("SELECT length(randomblob({size})) > length(randomblob(4194304)) - 9e6"),
+            )
+            .concat()
+    };
+    for _ in 0..10 {
+        assert_eq!(allocate(1 << 20), "!Error::DatabaseFull");
+    }
+    assert_eq!(
+        server.sql(BOB, "SELECT length(randomblob(7000000))"),
+        ["7000000"]
+    );
+}

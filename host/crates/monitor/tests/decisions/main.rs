@@ -210,7 +210,10 @@ fn a_callee_raises_no_later_activation_of_its_caller() {
 fn every_live_handle_is_told_of_a_rise_even_one_that_came_before_it_was_registered() {
     let fixture = Fixture::new();
     let tracker = fixture.start(Label::default());
-    let (public, handles) = (tracker.now(), [(); 20].map(|()| Arc::<WasRelabelled>::default()));
+    let (public, handles) = (
+        tracker.now(),
+        [(); 20].map(|()| Arc::<WasRelabelled>::default()),
+    );
     handles
         .iter()
         .for_each(|handle| drop(tracker.register(handle.clone(), &public)));

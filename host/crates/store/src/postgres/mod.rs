@@ -7,8 +7,8 @@ mod listener;
 mod liveness;
 mod password_file;
 mod pooler;
-mod tls;
 mod session_locks;
+mod tls;
 
 use std::sync::{Arc, Once};
 

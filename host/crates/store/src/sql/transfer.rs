@@ -119,9 +119,14 @@ impl StoredDatabase {
     }
 
     /// Applies those of an archive's migrations that it has not had.
-    pub fn migrate(&self, all: &Migrations, archived: &History) -> Result<(), SqlError> {
+    pub fn migrate(
+        &self,
+        all: &Migrations,
+        archived: &History,
+        passed_over: Option<&[String]>,
+    ) -> Result<(), SqlError> {
         self.indexes.lock().clear();
-        all.catch_up(&self.storage, archived)
+        all.catch_up(&self.storage, archived, passed_over)
     }
 
     /// Whether another label makes its ids from the same range.
@@ -228,6 +233,11 @@ impl StoredDatabase {
 impl Snapshot<'_> {
     pub fn history(&self) -> Result<History, SqlError> {
         Ok(self.0.definition()?.migrations)
+    }
+
+    /// The files that are not to run, if that has been settled since the database had format 1.
+    pub fn passed_over(&self) -> Result<Option<Vec<String>>, SqlError> {
+        Ok(self.0.definition()?.passed_over)
     }
 
     /// The seeds come first, if there are any.

@@ -141,6 +141,9 @@ impl Attempt<'_> {
         let mut writes = false;
         let mut run = || {
             let runner = self.view.runner(self.has_small_ids)?;
+            if self.savepoints.is_empty() {
+                runner.empty_cache()?;
+            }
             let plan = runner.plan(sql, self.limits)?;
             writes = plan.writes;
             if let Statement::Control(control) = &plan.statement {

@@ -95,13 +95,13 @@ impl<'a> Catalog<'a> {
     pub(super) fn redefine(&self, new: &Definition) -> Result<(), SqlError> {
         self.tx.run(
             "UPDATE sql_databases SET generation = ?2, era = era + 1, statements = ?3, migrations = ?4,
-                passed_over = ?5, failed_attempt = NULL WHERE db = ?1",
+                passed_over = nullif(?5, 'null'), failed_attempt = NULL WHERE db = ?1",
             &[
                 &self.db,
                 &self.generation,
                 &to_json(&new.statements)?,
                 &to_json(&new.migrations)?,
-                &to_json(&new.passed_over.as_deref().unwrap_or_default())?,
+                &to_json(&new.passed_over)?,
             ],
         )?;
         Ok(())

@@ -54,6 +54,15 @@ impl Storage {
         }))
     }
 
+    /// As `in_file`, but it fails if another process has the file open.
+    pub fn in_unused_file(path: &Path) -> Result<Self, SqlError> {
+        // Only the last connection to a file can leave WAL mode.
+        let left =
+            schema::open_for_writing(path, &FILE)?.pragma_update(None, "journal_mode", "DELETE");
+        left.map_err(|_| StoreError::unavailable("a host still has it open; stop that first"))?;
+        Self::in_file(path)
+    }
+
     /// Makes the database if the store has none of that name.
     pub fn in_postgres(store: &Arc<Store>, name: &str) -> Result<Self, SqlError> {
         if !Self::names_in_postgres(store)?

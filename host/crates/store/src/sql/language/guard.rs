@@ -105,6 +105,7 @@ impl Guard {
         database.create_scalar_function("difc_key", -1, pure, |call| key(call))?;
         database.create_scalar_function("difc_claim", -1, pure, |call| claim(call))?;
         super::math::install(database)?;
+        super::search_module::install(database)?;
         super::costly::replace(database, &guard)?;
         let timer = guard.clone();
         let is_late = move || timer.state().is_late();

@@ -48,7 +48,17 @@ impl<'a> Merger<'a> {
 
     /// None if the statement needs no change.
     pub(crate) fn rewrite(&mut self, sql: &str) -> Result<Option<String>, SqlError> {
+        // Where there is no such column, SQLite would take it for a string.
+        let is_quoted_tags =
+            |word: &Word<'_>| word.text.starts_with('"') && word.name().eq_ignore_ascii_case(TAGS);
         let all = words::split(sql);
+        if all.iter().any(is_quoted_tags) {
+            let mut bracketed = sql.to_owned();
+            for word in all.iter().filter(|word| is_quoted_tags(word)) {
+                bracketed.replace_range(word.start..word.end(), &format!("[{}]", word.name()));
+            }
+            return Ok(self.rewrite(&bracketed)?.or(Some(bracketed)));
+        }
         let Some((verb, _)) = clauses::verb(&all) else {
             return Ok(None);
         };

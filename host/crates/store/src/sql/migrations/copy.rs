@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::label_run::LabelRun;
 use super::migrator::OWN;
-use super::shelf::{Shelved, Side};
+use super::scratch::{Extent, Side};
 use super::stage::{Copy, Destination, Stage};
-use super::trial::{Scene, Trial, kept_to};
+use super::transaction::{StageRows, StageTransaction, kept_to};
 use crate::sql::SqlError;
 use crate::sql::catalog::{Content, Share};
 use crate::sql::cell::{Cell, encode};
@@ -27,6 +27,8 @@ struct SourceRow {
     cells: Vec<Cell>,
     /// What it is when nothing is random, by which two labels' results are compared.
     predictable: Option<Vec<Cell>>,
+    /// The key of the row that was made from it. That is not known of a seed.
+    key: Option<Vec<u8>>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -44,26 +46,49 @@ impl LabelRun<'_> {
         owns_written: bool,
     ) -> Result<(), SqlError> {
         if owns_written && self.has_new_clash(number, &self.own.clone())? {
-            let scene = self.scene((number, Side::Before))?;
-            let mut trial = self.trial(&scene, stage)?;
-            (stage.statements.iter()).try_for_each(|(_, sql)| trial.execute(sql, &[]).map(drop))?;
+            let loaded = self.load((number, Side::Before))?;
+            let mut transaction = self.begin(&loaded, stage)?;
+            (stage.statements.iter())
+                .try_for_each(|(_, sql)| transaction.execute(sql, &[]).map(drop))?;
         }
-        let Some(difference) = self.difference(number, stage, copy)? else {
+        let Some(mut difference) = self.difference(number, stage, copy)? else {
             return Ok(());
         };
-        let shelved = self.migrator.rehearsed.shelf.put(&difference)?;
-        self.result.sources.insert(number, shelved);
-        let Some(into) = &copy.into else {
-            return Ok(());
-        };
-        if !difference.removed.is_empty() {
-            self.hide(number, stage, into, &difference.removed)?;
+        if let Some(into) = &copy.into {
+            let read = stage
+                .uses
+                .reads
+                .iter()
+                .filter_map(|table| self.own.get(table));
+            let has_deletions = read
+                .flatten()
+                .any(|(_, (_, own))| *own == Content::Deletion);
+            let hidden = self.hide(number, stage, into, &difference.removed)?;
+            self.insert(number, stage, into, &mut difference.added)?;
+            if !has_deletions && !hidden.is_empty() {
+                self.uncover(number, stage, into, hidden)?;
+            }
         }
-        let Some(first) = difference.added.first() else {
+        let extent = self.migrator.seed_run.scratch.put(&difference)?;
+        self.result.sources.insert(number, extent);
+        Ok(())
+    }
+
+    fn insert(
+        &mut self,
+        number: usize,
+        stage: &Stage,
+        into: &Destination,
+        rows: &mut [SourceRow],
+    ) -> Result<(), SqlError> {
+        let Some(first) = rows.first() else {
             return Ok(());
         };
-        let scene = self.scene((number, Side::After))?;
-        let mut trial = self.trial(&scene, stage)?;
+        let loaded = self.load((number, Side::After))?;
+        let (mut transaction, table) = (
+            self.begin(&loaded, stage)?,
+            loaded.engine.schema.find(&into.table),
+        );
         let ([start, end], places) = (&into.around, vec!["?"; first.cells.len()].join(", "));
         let columns = (into.columns.as_ref())
             .map(|all| format!("({})", join(all.iter().map(|name| quoted(name)), ", ")));
@@ -71,10 +96,42 @@ impl LabelRun<'_> {
             "{start} {} VALUES ({places}) {end}",
             columns.unwrap_or_default()
         );
-        for row in &difference.added {
-            trial.execute(&insert, &row.cells)?;
+        let mut last_note = 0;
+        for row in rows {
+            transaction.execute(&insert, &row.cells)?;
+            row.key = table.map_or(Ok(None), |table| {
+                transaction.last_written(table, &mut last_note)
+            })?;
         }
-        self.keep(&trial, true)
+        self.keep(&transaction, true, table)
+    }
+
+    /// A lower row that the label's own still hides needs no deletion, and should return when that goes.
+    fn uncover(
+        &mut self,
+        number: usize,
+        stage: &Stage,
+        into: &Destination,
+        mut keys: HashSet<Vec<u8>>,
+    ) -> Result<(), SqlError> {
+        let engine = self.migrator.engine((number, Side::After))?;
+        let table = (engine.schema.find(&into.table)).ok_or_else(SqlError::damaged)?;
+        let own = self.own.entry(table.name.clone()).or_default();
+        keys.retain(|key| {
+            own.get(key)
+                .is_some_and(|(_, own)| *own == Content::Deletion)
+        });
+        own.retain(|key, _| !keys.contains(key));
+        let loaded = self.load((number, Side::After))?;
+        let transaction = self.begin(&loaded, stage)?;
+        let database = &transaction.runner()?.database;
+        for key in hidden_keys(database, table)? {
+            if owner_of(database, table, &key)?.is_none() {
+                keys.remove(&key);
+            }
+        }
+        (keys.into_iter()).for_each(|key| self.put(&table.name, key, Content::Deletion));
+        Ok(())
     }
 
     /// None if the label has nothing to do with the result.
@@ -92,7 +149,7 @@ impl LabelRun<'_> {
         let mut sources = secret.filter(|lower| {
             reads
                 .iter()
-                .any(|table| lower.trail.at(table, before).is_some())
+                .any(|table| lower.versions.at(table, before).is_some())
         });
         // A join of two lower labels' rows is in neither's result.
         let sees_several = sources.nth(1).is_some();
@@ -103,8 +160,8 @@ impl LabelRun<'_> {
         if owned.is_empty() && !sees_several {
             return Ok(None);
         }
-        let scene = self.scene(before)?;
-        let schema = &scene.engine.schema;
+        let loaded = self.load(before)?;
+        let schema = &loaded.engine.schema;
         let target = Target::of(&copy.source);
         let first =
             (target.as_ref()).and_then(|target| Some((target, schema.find(&target.table)?)));
@@ -113,21 +170,38 @@ impl LabelRun<'_> {
             (None, object) => object.is_some(),
         };
         let by_row = (copy.joined.as_ref()).is_some_and(|joined| !joined.iter().any(joins_own));
-        self.result.reads_lower |= !by_row || reads.len() > 1 || scene.clashes > 0;
+        self.result.reads_lower |= !by_row || reads.len() > 1 || loaded.clashes > 0;
         if let Some((target, table)) = first.filter(|_| by_row && !self.is_public())
             && let Some(difference) =
-                self.difference_by_row(number, stage, &scene, (target, table))?
+                self.difference_by_row(number, stage, copy, &loaded, (target, table))?
         {
             return Ok(Some(difference));
         }
         self.result.reads_lower = true;
+        let mut lower = self.lower_result(number, stage, copy)?;
+        let mut added = Vec::new();
+        for row in select(&mut self.begin(&loaded, stage)?, stage, &copy.source)? {
+            let is_new = lower.get_mut(&row.identity()?).and_then(Vec::pop).is_none();
+            added.extend(is_new.then_some(row));
+        }
+        let removed = lower.into_values().flatten().collect();
+        Ok(Some(Difference { added, removed }))
+    }
+
+    /// What the SELECT gave the labels below, by each row's identity.
+    fn lower_result(
+        &mut self,
+        number: usize,
+        stage: &Stage,
+        copy: &Copy,
+    ) -> Result<HashMap<Vec<u8>, Vec<SourceRow>>, SqlError> {
         let mut lower = HashMap::<_, Vec<_>>::new();
         let seeds = self.seeds_source(number, stage, copy)?;
-        for shelved in [&seeds]
+        for extent in [&seeds]
             .into_iter()
             .chain(self.lower.iter().filter_map(|own| own.sources.get(&number)))
         {
-            let Difference { added, removed } = self.migrator.rehearsed.shelf.get(*shelved)?;
+            let Difference { added, removed } = self.migrator.seed_run.scratch.get(*extent)?;
             for row in added {
                 lower.entry(row.identity()?).or_default().push(row);
             }
@@ -135,13 +209,7 @@ impl LabelRun<'_> {
                 lower.get_mut(&row.identity()?).and_then(Vec::pop);
             }
         }
-        let mut added = Vec::new();
-        for row in select(&mut self.trial(&scene, stage)?, stage, &copy.source)? {
-            let is_new = lower.get_mut(&row.identity()?).and_then(Vec::pop).is_none();
-            added.extend(is_new.then_some(row));
-        }
-        let removed = lower.into_values().flatten().collect();
-        Ok(Some(Difference { added, removed }))
+        Ok(lower)
     }
 
     /// Reads only the label's own rows of the first table, and those that they hide. None if the
@@ -150,32 +218,43 @@ impl LabelRun<'_> {
         &mut self,
         number: usize,
         stage: &Stage,
-        scene: &Scene,
+        copy: &Copy,
+        loaded: &StageRows,
         (target, table): (&Target<'_>, &Table),
     ) -> Result<Option<Difference>, SqlError> {
-        let (sql, mut trial) = (kept_to(target, table, true), self.trial(scene, stage)?);
-        if !trial.execute(&sql, &[])?.rows.is_empty() {
+        let (sql, mut transaction) = (kept_to(target, table, true), self.begin(loaded, stage)?);
+        if !transaction.execute(&sql, &[])?.rows.is_empty() {
             return Ok(None);
         }
         let own = self.own.get(&table.name).into_iter().flatten();
-        trial.choose(
+        transaction.choose(
             table,
             own.filter(|(_, (_, own))| own.row().is_some())
                 .map(|(key, _)| key),
         )?;
-        let (added, mut removed) = (select(&mut trial, stage, &sql)?, Vec::new());
-        if scene.clashes > 0 {
-            let lower = self.lower_scene((number, Side::Before))?;
-            let mut below = self.trial(&lower, stage)?;
+        let (added, mut removed) = (select(&mut transaction, stage, &sql)?, Vec::new());
+        if loaded.clashes > 0 {
+            let lower = self.load_lower((number, Side::Before))?;
+            let mut below = self.begin(&lower, stage)?;
             let mut hidden = Vec::new();
-            for key in hidden_keys(&trial.runner()?.database, table)? {
-                let owner = |trial: &Trial<'_>| owner_of(&trial.runner()?.database, table, &key);
+            for key in hidden_keys(&transaction.runner()?.database, table)? {
+                let owner = |transaction: &StageTransaction<'_>| {
+                    owner_of(&transaction.runner()?.database, table, &key)
+                };
                 let [now, before] =
-                    [owner(&trial)?, owner(&below)?].map(|own| own.map(|(id, _)| id));
+                    [owner(&transaction)?, owner(&below)?].map(|own| own.map(|(id, _)| id));
                 hidden.extend((now != before).then_some(key));
             }
             below.choose(table, hidden.iter())?;
-            removed = select(&mut below, stage, &sql)?;
+            let mut result = self.lower_result(number, stage, copy)?;
+            for row in select(&mut below, stage, &sql)? {
+                removed.push(
+                    result
+                        .get_mut(&row.identity()?)
+                        .and_then(Vec::pop)
+                        .unwrap_or(row),
+                );
+            }
         }
         Ok(Some(Difference { added, removed }))
     }
@@ -185,47 +264,55 @@ impl LabelRun<'_> {
         number: usize,
         stage: &Stage,
         copy: &Copy,
-    ) -> Result<Shelved, SqlError> {
+    ) -> Result<Extent, SqlError> {
         if let Some(known) = self.migrator.seeds_sources.get(&number) {
             return Ok(*known);
         }
         let before = (number, Side::Before);
-        let scene = Scene {
+        let loaded = StageRows {
             engine: self.migrator.engine(before)?,
             rows: self.migrator.base(before, &[])?.fork(),
             clashes: 0,
         };
         // Every label gets this, so nothing of the label that happens to need it first may show.
-        let mut trial = Trial::begin(
-            &scene,
+        let mut transaction = StageTransaction::begin(
+            &loaded,
             stage,
             (&Share::default(), 1..=1),
             self.limits,
             self.deadline,
         )?;
-        let added = select(&mut trial, stage, &copy.source)?;
-        let shelved = (self.migrator.rehearsed.shelf).put(&Difference {
+        let added = select(&mut transaction, stage, &copy.source)?;
+        let extent = (self.migrator.seed_run.scratch).put(&Difference {
             added,
             removed: Vec::new(),
         })?;
-        self.migrator.seeds_sources.insert(number, shelved);
-        Ok(shelved)
+        self.migrator.seeds_sources.insert(number, extent);
+        Ok(extent)
     }
 
-    /// Deletes, for this label, the lower rows that were made from `removed`.
+    /// Deletes, for this label, the lower rows that were made from `removed`. Returns their keys.
     fn hide(
         &mut self,
         number: usize,
         stage: &Stage,
         into: &Destination,
         removed: &[SourceRow],
-    ) -> Result<(), SqlError> {
-        let scene = self.scene((number, Side::After))?;
-        let Some(table) = scene.engine.schema.find(&into.table) else {
-            return Ok(());
+    ) -> Result<HashSet<Vec<u8>>, SqlError> {
+        if removed.is_empty() {
+            return Ok(HashSet::new());
+        }
+        let loaded = self.load((number, Side::After))?;
+        let Some(table) = loaded.engine.schema.find(&into.table) else {
+            return Ok(HashSet::new());
         };
-        let (trial, mut hidden) = (self.trial(&scene, stage)?, HashSet::new());
+        let (transaction, mut hidden) = (self.begin(&loaded, stage)?, HashSet::new());
         for row in removed {
+            if let Some(key) = &row.key {
+                let owner = owner_of(&transaction.runner()?.database, table, key)?;
+                hidden.extend(owner.filter(|(id, _)| *id != OWN).map(|_| key.clone()));
+                continue;
+            }
             let columns = into.columns.as_ref().unwrap_or(&table.columns).iter();
             let cells = row
                 .cells
@@ -243,23 +330,25 @@ impl LabelRun<'_> {
                 table.key_sql(""),
                 table.path()
             );
-            let found = trial.runner()?.for_guest(&trial.limits, |database| {
-                for key in (database.prepare_cached(&sql)?)
-                    .query_map(params_from_iter(values), |row| row.get(0))?
-                {
-                    let key: Vec<u8> = key?;
-                    let is_lower =
-                        owner_of(database, table, &key)?.is_some_and(|(id, _)| id != OWN);
-                    if is_lower && !hidden.contains(&key) {
-                        return Ok(Some(key));
+            let found = transaction
+                .runner()?
+                .for_guest(&transaction.limits, |database| {
+                    for key in (database.prepare_cached(&sql)?)
+                        .query_map(params_from_iter(values), |row| row.get(0))?
+                    {
+                        let key: Vec<u8> = key?;
+                        let is_lower =
+                            owner_of(database, table, &key)?.is_some_and(|(id, _)| id != OWN);
+                        if is_lower && !hidden.contains(&key) {
+                            return Ok(Some(key));
+                        }
                     }
-                }
-                Ok(None)
-            })?;
+                    Ok(None)
+                })?;
             hidden.extend(found);
         }
-        (hidden.into_iter()).for_each(|key| self.put(&table.name, key, Content::Deletion));
-        Ok(())
+        (hidden.iter()).for_each(|key| self.put(&table.name, key.clone(), Content::Deletion));
+        Ok(hidden)
     }
 }
 
@@ -269,17 +358,22 @@ impl SourceRow {
     }
 }
 
-fn select(trial: &mut Trial<'_>, stage: &Stage, sql: &str) -> Result<Vec<SourceRow>, SqlError> {
+fn select(
+    transaction: &mut StageTransaction<'_>,
+    stage: &Stage,
+    sql: &str,
+) -> Result<Vec<SourceRow>, SqlError> {
     let mut predictable = Vec::new();
     if stage.uses.random {
-        trial.runner()?.guard.state().is_predictable = true;
-        predictable = trial.execute(sql, &[])?.rows;
-        trial.runner()?.guard.state().is_predictable = false;
+        transaction.runner()?.guard.state().is_predictable = true;
+        predictable = transaction.execute(sql, &[])?.rows;
+        transaction.runner()?.guard.state().is_predictable = false;
     }
-    let (rows, mut predictable) = (trial.execute(sql, &[])?.rows, predictable.into_iter());
+    let (rows, mut predictable) = (transaction.execute(sql, &[])?.rows, predictable.into_iter());
     let row = |cells| SourceRow {
         cells,
         predictable: predictable.next(),
+        key: None,
     };
     Ok(rows.into_iter().map(row).collect())
 }

@@ -13,15 +13,16 @@ use parking_lot::Mutex;
 use super::Limits;
 use super::migrator::{Migrated, Migrator, OWN, SEEDS, load};
 use super::sandbox::Sandbox;
-use super::shelf::{Entries, Moment, Side, Tables};
+use super::scratch::{Entries, Moment, Side, Tables};
 use super::stage::{Place, Stage, Step};
-use super::trial::{Scene, Trial, kept_to};
+use super::transaction::{StageRows, StageTransaction, kept_to};
 use crate::sql::SqlError;
 use crate::sql::catalog::{Content, Share, cost};
 use crate::sql::cell::{Row, decode, encode};
 use crate::sql::ids::Ids;
 use crate::sql::language::clauses::Target;
-use crate::sql::view::{Loaded, owner_of};
+use crate::sql::schema::Table;
+use crate::sql::view::{Loaded, Origin, idle_deletions, owner_of};
 
 pub(super) struct LabelRun<'a> {
     pub(super) migrator: &'a mut Migrator,
@@ -38,19 +39,24 @@ pub(super) struct LabelRun<'a> {
 
 impl LabelRun<'_> {
     pub(super) fn run(&mut self) -> Result<(), SqlError> {
-        let rehearsed = self.migrator.rehearsed.clone();
+        let seed_run = self.migrator.seed_run.clone();
         let mut earlier = self.own.keys().cloned().collect::<Vec<_>>();
         let mut moment = (0, Side::Before);
-        for (number, stage) in rehearsed.stages.iter().enumerate() {
+        for (number, stage) in seed_run.stages.iter().enumerate() {
             for table in earlier.drain(..) {
-                (self.result.trail).set(&rehearsed.shelf, &table, moment, self.own.get(&table))?;
+                (self.result.versions).set(
+                    &seed_run.scratch,
+                    &table,
+                    moment,
+                    self.own.get(&table),
+                )?;
             }
             *self.place.lock() = stage.statements.first().map_or((0, 0), |(place, _)| *place);
             (earlier, moment) = (self.stage(number, stage)?, (number, Side::After));
             self.own.retain(|_, entries| !entries.is_empty());
         }
         for table in earlier {
-            (self.result.trail).set(&rehearsed.shelf, &table, moment, self.own.get(&table))?;
+            (self.result.versions).set(&seed_run.scratch, &table, moment, self.own.get(&table))?;
         }
         let entries = self.own.values().flatten();
         let bytes: i64 = entries.map(|(key, (_, content))| cost(key, content)).sum();
@@ -58,7 +64,7 @@ impl LabelRun<'_> {
             return Err(SqlError::Full(self.limits.too_large()));
         }
         // A row may still fail in the new schema, as in a column that is generated from it.
-        let engine = &rehearsed.engine;
+        let engine = &seed_run.engine;
         load(
             engine,
             &mut engine.empty(),
@@ -100,6 +106,9 @@ impl LabelRun<'_> {
                 return Ok(vec![table.clone()]);
             }
             Step::Check if owns_written => self.check(number, stage)?,
+            Step::Seed if self.is_public() && self.seeds_may_differ(number, stage)? => {
+                self.run_plainly(number, stage)?
+            }
             Step::Seed if owns_written && self.has_new_clash(number, &self.own.clone())? => {
                 self.run_plainly(number, stage)?;
             }
@@ -117,6 +126,9 @@ impl LabelRun<'_> {
             Step::Copy(copy) => self.copy(number, stage, copy, owns_written)?,
             _ => {}
         }
+        if matches!(stage.step, Step::Change { .. }) {
+            self.drop_idle_deletions(number, stage)?;
+        }
         Ok(writes
             .iter()
             .filter(|_| self.share.writes != before)
@@ -124,9 +136,50 @@ impl LabelRun<'_> {
             .collect())
     }
 
+    /// A deletion whose row has gone would hide the next row that gets its key.
+    fn drop_idle_deletions(&mut self, number: usize, stage: &Stage) -> Result<(), SqlError> {
+        let written = stage
+            .uses
+            .writes
+            .iter()
+            .filter_map(|table| self.own.get(table));
+        if written
+            .flatten()
+            .all(|(_, (_, own))| *own != Content::Deletion)
+        {
+            return Ok(());
+        }
+        let loaded = self.load((number, Side::After))?;
+        for (table, key, _) in idle_deletions(&self.begin(&loaded, stage)?.runner()?.database, OWN)?
+        {
+            self.put(
+                &loaded.engine.schema.table(table)?.name,
+                key,
+                Content::Removal,
+            );
+        }
+        Ok(())
+    }
+
     /// The public label may change seeds, so its view is what the app would have on plain SQLite.
     pub(super) fn is_public(&self) -> bool {
         self.share.label == Label::default()
+    }
+
+    /// Whether a seed may have taken an id that a public row once had, or its triggers missed one.
+    fn seeds_may_differ(&mut self, number: usize, stage: &Stage) -> Result<bool, SqlError> {
+        let engine = self.migrator.engine((number, Side::Before))?;
+        let has_ids =
+            |table: &Table| table.has_id_column && self.share.last_ids.contains_key(&table.name);
+        let has_triggers = engine
+            .schema
+            .objects
+            .iter()
+            .any(|object| object.kind == "trigger");
+        Ok(stage.tables().into_iter().any(|name| {
+            (has_triggers && self.own.contains_key(name))
+                || engine.schema.find(name).is_some_and(has_ids)
+        }))
     }
 
     fn check(&mut self, number: usize, stage: &Stage) -> Result<(), SqlError> {
@@ -140,7 +193,7 @@ impl LabelRun<'_> {
         load(&engine, &mut alone, (OWN, &self.share.label), &self.own)?;
         try_on(&alone)?;
         match self.has_new_clash(number, &self.own.clone())? {
-            true => try_on(&self.scene(before)?.rows),
+            true => try_on(&self.load(before)?.rows),
             false => Ok(()),
         }
     }
@@ -180,28 +233,35 @@ impl LabelRun<'_> {
     /// Runs the stage on the label's own rows. Or else runs it on the lower ones, and keeps just what
     /// their foreign keys do to the label's own.
     fn change_rows(&mut self, number: usize, stage: &Stage, on_own: bool) -> Result<(), SqlError> {
-        let scene = self.scene((number, Side::Before))?;
-        let mut trial = self.trial(&scene, stage)?;
+        let loaded = self.load((number, Side::Before))?;
+        let mut transaction = self.begin(&loaded, stage)?;
         for (at, (place, sql)) in stage.statements.iter().enumerate() {
             *self.place.lock() = *place;
             let target = Target::of(sql);
             let table =
-                (target.as_ref()).and_then(|target| scene.engine.schema.find(&target.table));
+                (target.as_ref()).and_then(|target| loaded.engine.schema.find(&target.table));
             let Some((target, table)) = target.as_ref().zip(table) else {
-                trial.execute(sql, &[])?;
+                transaction.execute(sql, &[])?;
                 continue;
             };
             if at == 0 {
                 let own = self.own.get(&table.name).into_iter().flatten();
-                trial.choose(
+                transaction.choose(
                     table,
                     own.filter(|(_, (_, own))| own.row().is_some())
                         .map(|(key, _)| key),
                 )?;
             }
-            trial.execute(&kept_to(target, table, on_own), &[])?;
+            let parents = match on_own {
+                true => None,
+                false => transaction.parents_of(&self.own, table, &stage.uses.writes)?,
+            };
+            if let Some(keys) = &parents {
+                transaction.choose(table, keys.iter())?;
+            }
+            transaction.execute(&kept_to(target, table, on_own || parents.is_some()), &[])?;
         }
-        self.keep(&trial, on_own)
+        self.keep(&transaction, on_own, None)
     }
 
     /// A deleted row stays deleted when its key changes.
@@ -211,10 +271,10 @@ impl LabelRun<'_> {
         stage: &Stage,
         before: &Tables,
     ) -> Result<(), SqlError> {
-        let scene = self.lower_scene((number, Side::Before))?;
+        let loaded = self.load_lower((number, Side::Before))?;
         let Some((target, table)) = (stage.statements.first()).and_then(|(_, sql)| {
             let target = Target::of(sql)?;
-            let table = scene.engine.schema.find(&target.table)?;
+            let table = loaded.engine.schema.find(&target.table)?;
             Some((target, table))
         }) else {
             return Ok(());
@@ -235,10 +295,10 @@ impl LabelRun<'_> {
         if deleted.is_empty() {
             return Ok(());
         }
-        let mut trial = self.trial(&scene, stage)?;
-        trial.choose(table, deleted.into_iter())?;
-        trial.execute(&kept_to(&target, table, true), &[])?;
-        for change in trial
+        let mut transaction = self.begin(&loaded, stage)?;
+        transaction.choose(table, deleted.into_iter())?;
+        transaction.execute(&kept_to(&target, table, true), &[])?;
+        for change in transaction
             .changes()?
             .into_iter()
             .filter(|change| change.table == table.name)
@@ -262,20 +322,23 @@ impl LabelRun<'_> {
     /// as much as the lower labels' runs did, so it is for the cases that need it.
     pub(super) fn run_plainly(&mut self, number: usize, stage: &Stage) -> Result<(), SqlError> {
         self.result.reads_lower = true;
-        let scene = self.scene((number, Side::Before))?;
-        let mut trial = self.trial(&scene, stage)?;
+        let loaded = self.load((number, Side::Before))?;
+        let mut transaction = self.begin(&loaded, stage)?;
         for (place, sql) in &stage.statements {
             *self.place.lock() = *place;
-            trial.execute(sql, &[])?;
+            transaction.execute(sql, &[])?;
         }
         if !self.is_public() {
-            return self.keep(&trial, false);
+            return self.keep(&transaction, false, None);
         }
-        let lower = self.lower_scene((number, Side::After))?;
-        let lower_trial = self.trial(&lower, stage)?;
-        let (plain, below) = (&trial.runner()?.database, &lower_trial.runner()?.database);
+        let lower = self.load_lower((number, Side::After))?;
+        let lower_transaction = self.begin(&lower, stage)?;
+        let (plain, below) = (
+            &transaction.runner()?.database,
+            &lower_transaction.runner()?.database,
+        );
         for name in &stage.uses.writes {
-            let Some((table, table_below)) = scene
+            let Some((table, table_below)) = loaded
                 .engine
                 .schema
                 .find(name)
@@ -302,7 +365,7 @@ impl LabelRun<'_> {
             rows.into_iter()
                 .for_each(|(key, content)| self.put(name, key, content));
         }
-        self.note_ids(trial.runner()?.used_ids(&self.share.last_ids));
+        self.note_ids(transaction.runner()?.used_ids(&self.share.last_ids));
         Ok(())
     }
 
@@ -321,22 +384,22 @@ impl LabelRun<'_> {
         {
             return Ok(false);
         }
-        let after = self.scene((number, Side::After))?.clashes;
-        Ok(after > 0 && after > self.scene_of((number, Side::Before), before)?.clashes)
+        let after = self.load((number, Side::After))?.clashes;
+        Ok(after > 0 && after > self.load_with((number, Side::Before), before)?.clashes)
     }
 
-    pub(super) fn scene(&mut self, moment: Moment) -> Result<Scene, SqlError> {
+    pub(super) fn load(&mut self, moment: Moment) -> Result<StageRows, SqlError> {
         let own = std::mem::take(&mut self.own);
-        let scene = self.scene_of(moment, &own);
+        let loaded = self.load_with(moment, &own);
         self.own = own;
-        scene
+        loaded
     }
 
-    pub(super) fn lower_scene(&mut self, moment: Moment) -> Result<Scene, SqlError> {
-        self.scene_of(moment, &Tables::new())
+    pub(super) fn load_lower(&mut self, moment: Moment) -> Result<StageRows, SqlError> {
+        self.load_with(moment, &Tables::new())
     }
 
-    fn scene_of(&mut self, moment: Moment, own: &Tables) -> Result<Scene, SqlError> {
+    fn load_with(&mut self, moment: Moment, own: &Tables) -> Result<StageRows, SqlError> {
         let (engine, base) = (
             self.migrator.engine(moment)?,
             self.migrator.base(moment, self.lower)?,
@@ -345,16 +408,20 @@ impl LabelRun<'_> {
         load(&engine, &mut rows, (OWN, &self.share.label), own)?;
         let [clashes, lower] =
             [&rows, &*base].map(|rows| rows.progress.rivals.values().sum::<i64>());
-        Ok(Scene {
+        Ok(StageRows {
             engine,
             rows,
             clashes: clashes - lower,
         })
     }
 
-    pub(super) fn trial<'s>(&self, scene: &'s Scene, stage: &Stage) -> Result<Trial<'s>, SqlError> {
-        Trial::begin(
-            scene,
+    pub(super) fn begin<'s>(
+        &self,
+        loaded: &'s StageRows,
+        stage: &Stage,
+    ) -> Result<StageTransaction<'s>, SqlError> {
+        StageTransaction::begin(
+            loaded,
             stage,
             (&self.share, self.ids.clone()),
             self.limits,
@@ -362,17 +429,35 @@ impl LabelRun<'_> {
         )
     }
 
-    /// Takes what the trial has done to the label's own rows, and with `new_rows` what it has added.
-    pub(super) fn keep(&mut self, trial: &Trial<'_>, new_rows: bool) -> Result<(), SqlError> {
-        for change in trial.changes()? {
-            let table =
-                (trial.scene.engine.schema.find(&change.table)).ok_or_else(SqlError::damaged)?;
-            let is_new = owner_of(&trial.runner()?.database, table, &change.key)?.is_none();
-            if change.replaces.is_some() || (new_rows && (is_new || self.is_public())) {
+    /// Takes what the transaction has done to the label's own rows, wherever their keys have moved. With
+    /// `new_rows` it takes what has been inserted too, and in `destination` every change.
+    pub(super) fn keep(
+        &mut self,
+        transaction: &StageTransaction<'_>,
+        new_rows: bool,
+        destination: Option<&Table>,
+    ) -> Result<(), SqlError> {
+        let origins = transaction.runner()?.trace(OWN)?;
+        for change in transaction.changes()? {
+            let table = (transaction.loaded.engine.schema.find(&change.table))
+                .ok_or_else(SqlError::damaged)?;
+            let is_new = owner_of(&transaction.runner()?.database, table, &change.key)?.is_none();
+            let takes_all = (new_rows && self.is_public())
+                || destination.is_some_and(|own| own.name == table.name);
+            let is_own = match origins.get(&(table.number, change.key.clone())) {
+                _ if change.content.row().is_none() => change.replaces.is_some(),
+                Some(Origin::Own) => true,
+                Some(Origin::Inserted) => change.replaces.is_some() || (new_rows && is_new),
+                _ => false,
+            };
+            if is_own || takes_all {
                 self.put(&change.table, change.key, change.content);
+            } else if change.replaces.is_some() {
+                // A lower row has moved to where the label's own was.
+                self.put(&change.table, change.key, Content::Removal);
             }
         }
-        self.note_ids(trial.runner()?.used_ids(&self.share.last_ids));
+        self.note_ids(transaction.runner()?.used_ids(&self.share.last_ids));
         Ok(())
     }
 

@@ -9,8 +9,8 @@ use rusqlite::config::DbConfig;
 use rusqlite::functions::Context;
 use rusqlite::limits::Limit;
 
-use super::rehearsal::Rehearsed;
-use super::shelf::{Entries, Moment, Shelved, Side, Trail};
+use super::scratch::{Entries, Extent, Moment, Side, TableVersions};
+use super::seed_run::SeedRun;
 use super::stage::Stage;
 use crate::sql::SqlError;
 use crate::sql::catalog::{Entry, seeds_label};
@@ -31,11 +31,11 @@ const CHOSEN_VALUE: &str = "\u{fdd0}chosen_value";
 const IS_CHOSEN: &str = "\u{fdd0}is_chosen";
 
 pub(super) struct Migrator {
-    pub(super) rehearsed: Arc<Rehearsed>,
+    pub(super) seed_run: Arc<SeedRun>,
     engines: LruCache<Moment, Arc<Engine>>,
-    bases: LruCache<(Moment, Vec<Shelved>), Arc<Loaded>>,
+    bases: LruCache<(Moment, Vec<Extent>), Arc<Loaded>>,
     /// What each stage's SELECT gave on the seeds alone.
-    pub(super) seeds_sources: BTreeMap<usize, Shelved>,
+    pub(super) seeds_sources: BTreeMap<usize, Extent>,
 }
 
 /// A label whose rows have been through every stage.
@@ -45,9 +45,9 @@ pub(super) struct Migrated {
     /// Its share's `changed` and `entries`, as they were read.
     pub(super) changed: i64,
     pub(super) entries: i64,
-    pub(super) trail: Trail,
+    pub(super) versions: TableVersions,
     /// For each stage with a SELECT, the rows that this label added to its result and took from it.
-    pub(super) sources: BTreeMap<usize, Shelved>,
+    pub(super) sources: BTreeMap<usize, Extent>,
     /// Whether a change to a lower label's rows could change its result.
     pub(super) reads_lower: bool,
 }
@@ -56,13 +56,13 @@ pub(super) struct Migrated {
 struct Layer {
     id: i64,
     label: Label,
-    tables: Vec<(String, Shelved)>,
+    tables: Vec<(String, Extent)>,
 }
 
 impl Migrator {
-    pub(super) fn new(rehearsed: Arc<Rehearsed>) -> Self {
+    pub(super) fn new(seed_run: Arc<SeedRun>) -> Self {
         Self {
-            rehearsed,
+            seed_run,
             engines: LruCache::new(MAX_KEPT),
             bases: LruCache::new(MAX_KEPT),
             seeds_sources: BTreeMap::new(),
@@ -76,7 +76,7 @@ impl Migrator {
         if let Some(engine) = self.engines.get(&moment) {
             return Ok(engine.clone());
         }
-        let stage = (self.rehearsed.stages.get(number)).ok_or_else(SqlError::damaged)?;
+        let stage = (self.seed_run.stages.get(number)).ok_or_else(SqlError::damaged)?;
         let Stage {
             schemas: [before, after],
             ..
@@ -84,7 +84,7 @@ impl Migrator {
         let (follows_keys, recurses) = (stage.uses.follows_keys, stage.has_recursive_triggers);
         let set_up = Box::new(move |runner: &Runner| set_up(runner, follows_keys, recurses));
         let statements = if side == Side::Before { before } else { after };
-        let engine = Arc::new(Engine::new(statements, &self.rehearsed.heap, set_up)?);
+        let engine = Arc::new(Engine::new(statements, &self.seed_run.heap, set_up)?);
         self.engines.insert(moment, engine.clone());
         Ok(engine)
     }
@@ -96,8 +96,8 @@ impl Migrator {
         lower: &[Arc<Migrated>],
     ) -> Result<Arc<Loaded>, SqlError> {
         let engine = self.engine(moment)?;
-        let layer = |id, label: &Label, trail: &Trail| {
-            let at = |table: &Table| Some((table.name.clone(), trail.at(&table.name, moment)?));
+        let layer = |id, label: &Label, versions: &TableVersions| {
+            let at = |table: &Table| Some((table.name.clone(), versions.at(&table.name, moment)?));
             let tables: Vec<_> = engine.schema.tables.iter().filter_map(at).collect();
             (!tables.is_empty()).then(|| Layer {
                 id,
@@ -105,10 +105,10 @@ impl Migrator {
                 tables,
             })
         };
-        let seeds = layer(SEEDS, &seeds_label(), &self.rehearsed.seeds_trail);
+        let seeds = layer(SEEDS, &seeds_label(), &self.seed_run.seeds_versions);
         let lower = lower
             .iter()
-            .filter_map(|own| layer(own.id, &own.label, &own.trail));
+            .filter_map(|own| layer(own.id, &own.label, &own.versions));
         let layers: Vec<_> = seeds.into_iter().chain(lower).collect();
         let (shared, rest) = layers.split_at(layers.len().min(SHARED_LAYERS));
         let (mut base, mut key) = (Arc::new(engine.empty()), (moment, Vec::new()));
@@ -121,7 +121,7 @@ impl Migrator {
                 layers
                     .iter()
                     .flat_map(|layer| &layer.tables)
-                    .map(|(_, shelved)| *shelved),
+                    .map(|(_, extent)| *extent),
             );
             if let Some(known) = self.bases.get(&key) {
                 base = known.clone();
@@ -129,8 +129,8 @@ impl Migrator {
             }
             let mut rows = base.fork();
             for Layer { id, label, tables } in layers {
-                for (table, shelved) in tables {
-                    let entries = self.rehearsed.shelf.get(*shelved)?;
+                for (table, extent) in tables {
+                    let entries = self.seed_run.scratch.get(*extent)?;
                     load(&engine, &mut rows, (*id, label), [(table, &entries)])?;
                 }
             }

@@ -5,8 +5,8 @@
 //! | Modules | Job |
 //! |---|---|
 //! | `folder`, `names`, `order`, `markers`, `script`, `history` | Which statements are new |
-//! | `sandbox`, `temporary`, `stage`, `rehearsal` | Running them on no guest's rows |
-//! | `shelf`, `migrator`, `trial`, `label_run`, `copy` | Taking one label's rows through them |
+//! | `sandbox`, `temporary`, `stage`, `seed_run` | Running them on no guest's rows |
+//! | `scratch`, `migrator`, `transaction`, `label_run`, `copy` | Taking one label's rows through them |
 //! | `worker`, `rollout` | Doing that for every label, while guests go on writing |
 
 mod copy;
@@ -17,14 +17,14 @@ mod markers;
 mod migrator;
 mod names;
 mod order;
-mod rehearsal;
 mod rollout;
 mod sandbox;
+mod scratch;
 mod script;
-mod shelf;
+mod seed_run;
 mod stage;
 mod temporary;
-mod trial;
+mod transaction;
 mod worker;
 
 use std::path::Path;
@@ -41,8 +41,8 @@ use super::SqlError;
 use super::catalog::{self, Catalog, Definition, SEEDS_SLOT, Storage};
 use super::schema::Schema;
 use folder::Folder;
-use rehearsal::Rehearsed;
 use script::Migration;
+use seed_run::SeedRun;
 use worker::Worker;
 
 const MAX_ERROR_BYTES: usize = 1024;
@@ -64,7 +64,7 @@ pub struct Limits {
 /// Migrations that a database has yet to have, and that have run on its seeds.
 struct Batch {
     migrations: Arc<[Migration]>,
-    rehearsed: Arc<Rehearsed>,
+    seed_run: Arc<SeedRun>,
     limits: Limits,
     has_small_ids: bool,
     worker: Worker,
@@ -73,7 +73,7 @@ struct Batch {
 /// What a database is to become.
 struct Plan {
     batch: Option<Batch>,
-    passed_over: Vec<String>,
+    passed_over: Option<Vec<String>>,
 }
 
 impl Migrations {
@@ -113,14 +113,18 @@ impl Migrations {
         &self,
         storage: &Arc<Storage>,
         archived: &History,
+        passed_over: Option<&[String]>,
     ) -> Result<(), SqlError> {
         let plan = |catalog: &Catalog<'_>| {
             let definition = catalog.definition()?;
             let missing = self.missing(archived, &definition.migrations)?;
-            let batch = self.rehearse(catalog, &definition, missing)?;
+            let batch = self.run_on_seeds(catalog, &definition, missing)?;
             Ok(batch.is_some().then(|| Plan {
                 batch,
-                passed_over: definition.passed_over.unwrap_or_default(),
+                passed_over: match definition.migrations.is_empty() {
+                    true => passed_over.map(<[_]>::to_vec),
+                    false => definition.passed_over,
+                },
             }))
         };
         let mut prepared = [Prepared::new(storage, plan, |_| ())?];
@@ -163,8 +167,8 @@ impl Migrations {
         let without = |passed_over: &[String]| {
             let pending = self.folder.pending(&definition.migrations, passed_over);
             Ok::<_, SqlError>(Plan {
-                batch: self.rehearse(catalog, &definition, pending.map_err(refusal)?)?,
-                passed_over: passed_over.to_vec(),
+                batch: self.run_on_seeds(catalog, &definition, pending.map_err(refusal)?)?,
+                passed_over: Some(passed_over.to_vec()),
             })
         };
         let plan = match &definition.passed_over {
@@ -196,7 +200,7 @@ impl Migrations {
         ] {
             let schema = match &plan.batch {
                 _ if names.is_empty() => continue,
-                Some(batch) => batch.rehearsed.engine.schema.clone(),
+                Some(batch) => batch.seed_run.engine.schema.clone(),
                 None => Schema::of_statements(&old.statements)?.into(),
             };
             if let Some(name) = names.iter().find(|name| schema.find(name).is_none()) {
@@ -209,7 +213,7 @@ impl Migrations {
     }
 
     /// Every label gets the schema that results here, so it depends on no guest's rows.
-    fn rehearse(
+    fn run_on_seeds(
         &self,
         catalog: &Catalog<'_>,
         old: &Definition,
@@ -225,11 +229,11 @@ impl Migrations {
             Worker::start(migrations.clone(), limits)?,
             migrations.clone(),
         );
-        let rehearsed = worker.run(limits.timeout, move |place| {
-            rehearsal::rehearse(&old, seeds, &own, limits, place)
+        let seed_run = worker.run(limits.timeout, move |place| {
+            seed_run::run_on_seeds(&old, seeds, &own, limits, place)
         });
         Ok(Some(Batch {
-            rehearsed: Arc::new(rehearsed.map_err(refusal)?),
+            seed_run: Arc::new(seed_run.map_err(refusal)?),
             migrations,
             limits,
             has_small_ids: self.database.small_ids,

@@ -14,8 +14,8 @@ use parking_lot::Mutex;
 
 use super::label_run::LabelRun;
 use super::migrator::{Migrated, Migrator};
+use super::scratch::{TableVersions, Tables};
 use super::script::{Migration, digest_of};
-use super::shelf::{Tables, Trail};
 use super::{Batch, Plan, refusal};
 use crate::sql::catalog::{
     Catalog, Change, Definition, SEEDS_SLOT, Share, Storage, cost, seeds_label,
@@ -134,12 +134,12 @@ impl Prepared {
         let mut definition = catalog.definition()?;
         let (is_changed, mut rollout) = (plan.is_some(), None);
         if let Some(Plan { batch, passed_over }) = plan {
-            definition.passed_over = Some(passed_over);
+            definition.passed_over = passed_over;
             if let Some(batch) = batch {
                 let applied = batch.migrations.iter();
                 (definition.migrations)
                     .extend(applied.map(|own| (own.name.clone(), own.digest.clone())));
-                definition.statements = batch.rehearsed.engine.schema.statements();
+                definition.statements = batch.seed_run.engine.schema.statements();
                 if !batch.migrations.iter().all(Migration::only_adds) {
                     rollout = Some(Rollout::new(
                         catalog,
@@ -212,7 +212,7 @@ impl Rollout {
             ));
         }
         Ok(Self {
-            migrator: Arc::new(Mutex::new(Migrator::new(batch.rehearsed.clone()))),
+            migrator: Arc::new(Mutex::new(Migrator::new(batch.seed_run.clone()))),
             batch,
             generation: catalog.new_generation(),
             attempt,
@@ -270,7 +270,7 @@ impl Rollout {
     }
 
     fn seeds(&self, old_bytes: i64) -> Result<(Share, Tables), SqlError> {
-        let (mut seeds, mut bytes) = (self.batch.rehearsed.seeds.clone(), 0);
+        let (mut seeds, mut bytes) = (self.batch.seed_run.seeds.clone(), 0);
         let entries = seeds.values_mut().flatten();
         for ((key, (sequence, content)), number) in entries.zip(1..) {
             (*sequence, bytes) = (number, bytes + cost(key, content));
@@ -295,7 +295,7 @@ impl Rollout {
         let (lower, limits) = (self.below(share), self.batch.limits);
         let seeds = self
             .batch
-            .rehearsed
+            .seed_run
             .seeds
             .values()
             .map(|own| own.len() as i64);
@@ -310,7 +310,7 @@ impl Rollout {
             label: share.label.clone(),
             changed: share.changed,
             entries: share.entries,
-            trail: Trail::default(),
+            versions: TableVersions::default(),
             sources: Default::default(),
             reads_lower: false,
         };

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
-use rusqlite::StatementStatus;
 use rusqlite::config::DbConfig;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
+use rusqlite::{OptionalExtension, StatementStatus};
 
 use super::Limits;
 use crate::sql::SqlError;
@@ -96,6 +96,8 @@ pub(super) struct Uses {
     pub(super) random: bool,
     pub(super) follows_keys: bool,
     pattern: bool,
+    /// SQLite does not give the schema's spelling of a table of which no column is read.
+    reads_as_written: Vec<String>,
 }
 
 impl Sandbox {
@@ -143,7 +145,7 @@ impl Sandbox {
     pub(super) fn uses_of(&self, select: &str) -> Result<Uses, SqlError> {
         self.asked.lock().uses = Uses::default();
         self.confined(|| self.database.prepare(select).map(drop))?;
-        Ok(std::mem::take(&mut self.asked.lock().uses))
+        self.take_uses()
     }
 
     /// `before` is told what the statement uses, when that has yet to run.
@@ -170,7 +172,7 @@ impl Sandbox {
         database.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_FKEY, follows_keys)?;
         self.asked.lock().uses = Uses::default();
         let mut statement = self.confined(|| database.prepare(sql))?;
-        let uses = std::mem::take(&mut self.asked.lock().uses);
+        let uses = self.take_uses()?;
         let bytes = statement.get_status(StatementStatus::MemUsed);
         let largest = match verb {
             // SQLite tries a new CHECK on the rows in a program that it does not list.
@@ -189,6 +191,18 @@ impl Sandbox {
         });
         database.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)?;
         outcome.map_err(|error| row_work::explain(error, largest))
+    }
+
+    fn take_uses(&self) -> Result<Uses, SqlError> {
+        let mut uses = std::mem::take(&mut self.asked.lock().uses);
+        let select =
+            "SELECT name FROM sqlite_schema WHERE type = 'table' AND name = ? COLLATE NOCASE";
+        for written in std::mem::take(&mut uses.reads_as_written) {
+            let name =
+                (self.database.prepare_cached(select)?).query_row([written], |row| row.get(0));
+            uses.reads.extend(name.optional()?);
+        }
+        Ok(uses)
     }
 
     fn confined<T>(&self, work: impl FnOnce() -> rusqlite::Result<T>) -> Result<T, SqlError> {
@@ -215,6 +229,10 @@ impl Asked {
     fn note(&mut self, action: &AuthAction<'_>) {
         let uses = &mut self.uses;
         match *action {
+            AuthAction::Read {
+                table_name,
+                column_name: "",
+            } => uses.reads_as_written.push(table_name.to_owned()),
             AuthAction::Read { table_name, .. } => drop(uses.reads.insert(table_name.to_owned())),
             AuthAction::Update {
                 table_name,

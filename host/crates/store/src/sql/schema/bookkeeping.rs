@@ -1,6 +1,6 @@
 //! The tables and triggers that the host adds to a view. No guest can name them.
 
-use super::table::{Index, IndexPart};
+use super::table::{Column, Index, IndexPart};
 use super::{MARK, Schema, Table, join};
 use crate::sql::language::words::quoted;
 
@@ -14,6 +14,11 @@ pub(crate) const RIVALS: &str = "\u{fdd0}rivals";
 pub(crate) const CLAIMS: &str = "\u{fdd0}claims";
 /// The key of each row that a transaction has changed, or that it may have replaced.
 pub(crate) const NOTES: &str = "\u{fdd0}notes";
+/// What a note says of its key. An update leaves one key, and then moves into the same or another.
+const AT_RISK: u8 = 0;
+pub(crate) const LEFT: u8 = 1;
+pub(crate) const MOVED_IN: u8 = 2;
+pub(crate) const INSERTED: u8 = 3;
 
 /// The columns that a table's rival rows have beyond its own.
 pub(crate) const KEY: &str = "\u{fdd0}key";
@@ -140,18 +145,24 @@ fn triggers(table: &Table) -> String {
     };
     // SQLite runs no trigger for a row that REPLACE removes.
     let unique = table.indexes.iter().filter(|index| index.is_unique);
-    let at_risk =
-        unique.map(|index| format!("{} FROM {path} WHERE {};", note("", 0), clash(table, index)));
+    let at_risk = unique.map(|index| {
+        format!(
+            "{} FROM {path} WHERE {};",
+            note("", AT_RISK),
+            clash(table, index)
+        )
+    });
     let at_risk: String = at_risk.collect();
     let sizes = (table.columns.iter())
         .map(|column| format!("SELECT difc_spend(octet_length(NEW.{}));", quoted(column)));
-    let old = format!("{};", note("OLD.", 1));
-    let new = format!("{}; {}", note("NEW.", 1), sizes.collect::<String>());
+    let old = format!("{};", note("OLD.", LEFT));
+    let sizes: String = sizes.collect();
+    let new = |what| format!("{}; {sizes}", note("NEW.", what));
     let triggers = [
         ("BEFORE INSERT", at_risk.clone()),
         ("BEFORE UPDATE", at_risk),
-        ("AFTER INSERT", new.clone()),
-        ("AFTER UPDATE", old.clone() + &new),
+        ("AFTER INSERT", new(INSERTED)),
+        ("AFTER UPDATE", old.clone() + &new(MOVED_IN)),
         ("AFTER DELETE", old),
     ];
     let trigger = |(when, body)| {
@@ -162,18 +173,28 @@ fn triggers(table: &Table) -> String {
 
 /// True of each row that has the same value as `NEW` in `index`, and perhaps of others.
 fn clash(table: &Table, index: &Index) -> String {
-    let new =
-        (table.all_columns.iter()).map(|column| format!("NEW.{0} AS {0}", quoted(&column.name)));
+    let new = table
+        .all_columns
+        .iter()
+        .map(|column| format!("{} AS {}", column.new_value(), quoted(&column.name)));
     let new = format!("(SELECT {}) AS {}", join(new, ", "), quoted(&table.name));
+    // An index's expression may fail on a row that its condition leaves out.
+    let condition = index.condition.as_deref().unwrap_or("1");
     let test = |part: &IndexPart| {
         let (sql, collation) = (&part.sql, quoted(&part.collation));
-        match part.is_expression() {
-            true => format!("{sql} = (SELECT {sql} FROM {new}) COLLATE {collation}"),
-            false => format!("{sql} = NEW.{sql} COLLATE {collation}"),
-        }
+        let column = (table.all_columns.iter()).find(|column| quoted(&column.name) == *sql);
+        let value = match part.is_expression() {
+            true => format!("(SELECT CASE WHEN {condition} THEN {sql} END FROM {new})"),
+            false => column.map_or_else(|| format!("NEW.{sql}"), Column::new_value),
+        };
+        format!("{sql} = {value} COLLATE {collation}")
     };
     join(
-        index.parts.iter().map(test).chain(index.condition.clone()),
+        index
+            .condition
+            .iter()
+            .cloned()
+            .chain(index.parts.iter().map(test)),
         " AND ",
     )
 }
@@ -192,5 +213,15 @@ fn claim((index, number): (&Index, u32)) -> String {
 impl IndexPart {
     fn is_expression(&self) -> bool {
         self.sql.starts_with('(')
+    }
+}
+
+impl Column {
+    /// REPLACE puts the default in the place of a null only after the triggers that run before it.
+    fn new_value(&self) -> String {
+        let value = format!("NEW.{}", quoted(&self.name));
+        (self.instead_of_null.as_ref()).map_or(value.clone(), |default| {
+            format!("ifnull({value}, {default})")
+        })
     }
 }

@@ -15,7 +15,7 @@ use std::collections::HashMap;
 use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::{Batch, Connection};
 
-pub(super) use search::{SearchIndex, searched_table};
+pub(super) use search::{SearchIndex, searched_table, with_guarded_module};
 pub(super) use table::Table;
 
 use super::SqlError;

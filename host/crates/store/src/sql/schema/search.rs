@@ -7,6 +7,7 @@ use rusqlite::Connection;
 
 use super::{MARK, Object, Schema, join, rows};
 use crate::sql::SqlError;
+use crate::sql::language::search_module;
 use crate::sql::language::words::{self, quoted};
 
 /// An FTS5 table over another table's rows.
@@ -74,6 +75,21 @@ impl SearchIndex {
 
 pub(super) fn is_virtual(object: &Object) -> bool {
     object.sql.starts_with("CREATE VIRTUAL TABLE")
+}
+
+/// Its definition, as a view has it.
+pub(crate) fn with_guarded_module(object: &Object) -> String {
+    let (mut sql, all) = (object.sql.clone(), words::tokens(&object.sql, 0));
+    let mut from_module = all
+        .filter(|word| !word.is_comment())
+        .skip_while(|word| !word.is("USING"));
+    if let Some(module) = is_virtual(object).then(|| from_module.nth(1)).flatten() {
+        sql.replace_range(
+            module.start..module.end(),
+            &search_module::NAME.to_string_lossy(),
+        );
+    }
+    sql
 }
 
 /// The table that `object` indexes, if it is an FTS5 table that holds no text of its own.

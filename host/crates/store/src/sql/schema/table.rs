@@ -36,6 +36,15 @@ pub(crate) struct Column {
     pub(crate) name: String,
     /// Its affinity, its collation, and its default or its formula, with no constraint.
     pub(crate) definition: String,
+    /// Its default, if it is NOT NULL.
+    pub(super) instead_of_null: Option<String>,
+}
+
+/// A foreign key.
+pub(crate) struct Reference {
+    pub(crate) parent: String,
+    /// True if the row `c` refers to the row `p`.
+    pub(crate) condition: String,
 }
 
 pub(crate) struct Index {
@@ -83,12 +92,17 @@ impl Table {
                 (false, Some(expression)) => format!("DEFAULT ({expression}\n)"),
                 (false, None) => String::new(),
             };
-            let (_, collation, ..) = database.column_metadata(None, name, column.as_str())?;
+            let (_, collation, is_required, ..) =
+                database.column_metadata(None, name, column.as_str())?;
             let collation =
                 collation.map_or("BINARY".into(), |name| name.to_string_lossy().into_owned());
             let affinity = affinity(declared, has_option("STRICT"));
             all_columns.push(Column {
                 name: column.clone(),
+                instead_of_null: default
+                    .as_deref()
+                    .filter(|_| is_required)
+                    .map(default_value),
                 definition: format!("{affinity} COLLATE {} {value}", quoted(&collation)),
             });
         }
@@ -143,6 +157,16 @@ impl Table {
         });
         (self.has_id_column, self.rowid) = (id_column.is_some(), Some(rowid.to_owned()));
         Ok(())
+    }
+
+    pub(crate) fn references(&self, database: &Connection) -> Result<Vec<Reference>, SqlError> {
+        let select = "SELECT k.\"table\", group_concat(printf('p.\"%w\" = c.\"%w\"',
+                ifnull(k.\"to\", (SELECT name FROM pragma_table_info(k.\"table\") WHERE pk = k.seq + 1)), k.\"from\"), ' AND ')
+            FROM pragma_foreign_key_list(?) AS k GROUP BY k.id";
+        let all = rows(database, select, &self.name)?.into_iter();
+        Ok(all
+            .map(|(parent, condition)| Reference { parent, condition })
+            .collect())
     }
 
     pub(crate) fn has_column(&self, name: &str) -> bool {
@@ -332,6 +356,26 @@ impl Index {
                 .map(|condition| format!("({})", words::text(&sql, condition))),
             is_unique,
         })
+    }
+}
+
+/// As an expression. In a column's definition, a bare name stands for that text.
+fn default_value(default: &str) -> String {
+    let keywords = [
+        "NULL",
+        "TRUE",
+        "FALSE",
+        "CURRENT_TIME",
+        "CURRENT_DATE",
+        "CURRENT_TIMESTAMP",
+    ];
+    match words::split(default).as_slice() {
+        [word]
+            if !word.is_any(&keywords) && !word.text.starts_with(|c: char| c.is_ascii_digit()) =>
+        {
+            format!("'{}'", word.name().replace('\'', "''"))
+        }
+        _ => format!("({default}\n)"),
     }
 }
 

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use super::loader::{Loaded, Loader, Loading};
 use super::runner::Runner;
 use crate::sql::SqlError;
-use crate::sql::language::{inserts, math};
+use crate::sql::language::{inserts, math, search_module};
 use crate::sql::pages::{Heap, PagedConnection, Pages};
 use crate::sql::schema::{self, Schema, bookkeeping};
 
@@ -40,11 +40,12 @@ impl Engine {
         );
         let database = PagedConnection::open(&empty)?;
         math::install(&database)?;
+        search_module::install(&database)?;
         database.execute_batch("BEGIN")?;
         for object in &schema.objects {
             match object.kind == "trigger" {
                 true => schema::define(&database, &inserts::with_ids(&object.sql, &schema))?,
-                false => schema::define(&database, &object.sql)?,
+                false => schema::define(&database, &schema::with_guarded_module(object))?,
             }
         }
         database.execute_batch(&(bookkeeping::tables(&schema) + "COMMIT"))?;

@@ -22,10 +22,10 @@ use difc_label::{Label, TagSet};
 
 pub(super) use engine::Engine;
 pub(super) use loader::{Loaded, owner_of};
-pub(super) use rivals::hidden_keys;
+pub(super) use rivals::{hidden_keys, idle_deletions};
 pub(super) use runner::{Plan, Runner};
 pub(super) use turns::{Turn, Views};
-pub(super) use writes::{MayWrite, Writer};
+pub(super) use writes::{MayWrite, Origin, Writer};
 
 use super::catalog::{Catalog, Commit, Share};
 use super::cell::Cell;

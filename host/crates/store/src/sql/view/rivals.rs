@@ -51,7 +51,7 @@ pub(super) fn with_key(
 }
 
 /// A share's deletions that hide no row, each with its table's number and its key.
-pub(super) fn idle_deletions(
+pub(crate) fn idle_deletions(
     database: &Connection,
     share: i64,
 ) -> Result<Vec<(usize, Vec<u8>, Stored)>, SqlError> {
@@ -160,7 +160,7 @@ impl Loading<'_> {
             table,
             -i64::from(rival.state == BESIDE),
         );
-        self.add_neighbours(table, &rival, affected)
+        self.add_affected(table, &rival, affected)
     }
 
     /// Gives each of `affected` the state that it should now have.
@@ -294,11 +294,11 @@ impl Loading<'_> {
             state,
             claims,
         };
-        self.add_neighbours(table, &rival, affected)
+        self.add_affected(table, &rival, affected)
     }
 
     /// Those that `rival` hides, and those that it may follow or precede as the last of a claim.
-    fn add_neighbours(
+    fn add_affected(
         &self,
         table: &Table,
         rival: &Rival,

@@ -24,6 +24,9 @@ use crate::sql::{Answer, Counts, Limits, SqlError};
 /// SQLite checks the time only between rows, so these two bound the work of one row.
 const SHORT_PROGRAM_BYTES: i32 = 32 << 10;
 const BRISK_VALUE_BYTES: i32 = 64 << 10;
+/// The most by which a cache that is full, or that is freed, changes what a statement allocates.
+const CACHE_BYTES: usize = (3 << 20) + SPARE_BYTES;
+const SPARE_BYTES: usize = 1 << 20;
 const MAX_PLANS: usize = 64;
 
 pub(crate) struct Runner {
@@ -35,8 +38,11 @@ pub(crate) struct Runner {
     beside: BTreeSet<usize>,
     /// Whether a transaction has left it holding much memory.
     pub(super) is_bloated: bool,
-    /// Whether the open transaction has written an FTS5 table or its content.
-    pub(super) has_searched: bool,
+    /// Whether the open transaction may leave the tables other than as loading its changes would.
+    pub(super) must_reload: bool,
+    /// FTS5 numbers a connection's searches, and a guest can read the number. So a connection that
+    /// has searched serves no other turn.
+    has_searched: bool,
 }
 
 pub(crate) struct Plan {
@@ -45,6 +51,13 @@ pub(crate) struct Plan {
     /// Whether it only reads, and can be interrupted promptly.
     pub(crate) is_brisk: bool,
     pub(super) writes_search: bool,
+    uses_search: bool,
+    /// Whether it fires a trigger that runs before its row is written. The row may then replace
+    /// another that the host's own trigger did not foresee.
+    pub(super) fires_early: bool,
+    /// Whether a trigger may stop it with FAIL in the middle of a foreign key's action. SQLite then
+    /// keeps the parent's change, though the host's trigger has not noted it.
+    pub(super) may_fail_unnoted: bool,
     /// The same change, made to the rows beside its table, and that table's number.
     pub(super) for_rows_beside: Option<(String, usize)>,
     /// Only a short program is kept for next time.
@@ -58,6 +71,8 @@ impl Runner {
         database.set_prepared_statement_cache_capacity(2 * MAX_PLANS);
         let guard = Guard::install(&mut database)?;
         guard.confine(&mut database, schema)?;
+        // Or else the notes would keep the room that another label's transaction took.
+        database.execute_batch("PRAGMA temp.auto_vacuum = FULL")?;
         database.execute_batch(&bookkeeping::notes(schema))?;
         // FTS5 reads its own tables when it is first named, which a guest may not.
         for object in (schema.objects.iter()).filter(|object| schema.is_search(&object.name)) {
@@ -70,6 +85,7 @@ impl Runner {
             plans: LruCache::new(MAX_PLANS),
             beside: BTreeSet::new(),
             is_bloated: false,
+            must_reload: false,
             has_searched: false,
         })
     }
@@ -90,7 +106,12 @@ impl Runner {
 
     /// Returns whether it may be used again.
     pub(super) fn detach(&mut self) -> bool {
-        self.database.detach() && !self.is_bloated
+        self.database.detach() && !self.is_bloated && !self.has_searched
+    }
+
+    /// Pages count towards a statement's memory, so which are cached must not depend on other labels.
+    pub(crate) fn empty_cache(&self) -> Result<(), SqlError> {
+        Ok(self.database.release_memory()?)
     }
 
     pub(crate) fn in_transaction(&self) -> bool {
@@ -112,11 +133,15 @@ impl Runner {
                 statement,
                 is_brisk: false,
                 writes_search: false,
+                uses_search: false,
+                fires_early: false,
+                may_fail_unnoted: false,
                 for_rows_beside: None,
                 is_short: true,
                 largest_value: 0,
             },
         });
+        self.has_searched |= plan.uses_search;
         if plan.is_short && sql.len() <= SHORT_PROGRAM_BYTES as usize {
             self.plans.insert(sql.to_owned(), plan.clone());
         }
@@ -144,13 +169,28 @@ impl Runner {
             .objects
             .iter()
             .filter(|object| object.kind == "trigger");
-        (triggers.filter(is_fired)).try_for_each(|trigger| merger.check_trigger(trigger))?;
+        let fired: Vec<_> = triggers.filter(is_fired).collect();
+        (fired.iter()).try_for_each(|trigger| merger.check_trigger(trigger))?;
+        let says = |object: &Object, keywords: &[&str]| {
+            words::tokens(&object.sql, 0).any(|word| word.is_any(keywords))
+        };
+        let mut tables = self
+            .schema
+            .objects
+            .iter()
+            .filter(|object| object.kind == "table");
         let is_short = bytes <= SHORT_PROGRAM_BYTES;
         Ok(Plan {
             statement: Statement::Rows(inserts::with_ids(sql, &self.schema)),
             writes,
             is_brisk: !writes && is_short && !uses.slow_function && !uses.reads_search,
             writes_search: uses.writes_search,
+            uses_search: uses.reads_search || uses.writes_search,
+            fires_early: fired
+                .iter()
+                .any(|trigger| !says(trigger, &["AFTER", "INSTEAD"]) || says(trigger, &["BEFORE"])),
+            may_fail_unnoted: fired.iter().any(|trigger| says(trigger, &["FAIL"]))
+                && tables.any(|table| says(table, &["CASCADE", "SET"])),
             for_rows_beside: self.for_rows_beside(sql),
             // The host's triggers make a write's program longer.
             is_short: bytes <= SHORT_PROGRAM_BYTES * if writes { 4 } else { 1 },
@@ -178,7 +218,8 @@ impl Runner {
         counts: &mut Counts,
         limits: &Limits,
     ) -> Option<Answer> {
-        let run = || self.run_plan(plan, parameters, counts, limits);
+        let memory = limits.memory.checked_sub(CACHE_BYTES)?;
+        let run = || self.run_plan(plan, parameters, counts, &Limits { memory, ..*limits });
         self.with_values_up_to(BRISK_VALUE_BYTES, run).ok()
     }
 
@@ -267,7 +308,9 @@ impl Runner {
     ) -> Result<T, SqlError> {
         self.guard.state().deadline = Some(limits.deadline);
         costly::prepare_thread();
-        let outcome = meter::within(limits.memory, || work(&self.database));
+        // A few bytes still vary with the connection's past, so the exact limit is not known either.
+        let spare = rand::random_range(0..=SPARE_BYTES);
+        let outcome = meter::within(limits.memory.saturating_add(spare), || work(&self.database));
         let mut state = self.guard.state();
         state.deadline = None;
         let refusal = state.refusal.take();

@@ -1,6 +1,6 @@
 //! A transaction on a view: which rows it may change, and which it has.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use difc_label::Label;
 use difc_monitor::RowRefusal;
@@ -12,7 +12,7 @@ use super::runner::{Plan, Runner};
 use crate::sql::catalog::{Change, Commit, Content, Share, Stored, cost};
 use crate::sql::cell::{Cell, Key, encode};
 use crate::sql::schema::Table;
-use crate::sql::schema::bookkeeping::{NOTES, OWNERS};
+use crate::sql::schema::bookkeeping::{INSERTED, LEFT, MOVED_IN, NOTES, OWNERS};
 use crate::sql::{Answer, Counts, Limits, SqlError};
 
 /// A transaction that has spent more is slow to roll back, and leaves its connection large.
@@ -32,6 +32,14 @@ pub(crate) struct Writer<'a> {
     pub(crate) may_write: Option<MayWrite<'a>>,
 }
 
+/// Whose row is now under a key.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Origin {
+    Own,
+    Other,
+    Inserted,
+}
+
 pub(crate) struct Written {
     pub(crate) changes: Vec<Change>,
     /// Whether the tables are now just as loading the changes would leave them.
@@ -49,7 +57,7 @@ impl Runner {
         state.last_ids = self.schema.tables.iter().map(last_id).collect();
         state.bytes_left = limits.memory as i64;
         drop(state);
-        self.has_searched = false;
+        self.must_reload = false;
         self.run("BEGIN")
     }
 
@@ -72,7 +80,7 @@ impl Runner {
         let noted = format!("SELECT ifnull(max(rowid), 0) FROM {NOTES}");
         let noted: i64 = (self.database.prepare_cached(&noted)?).query_row([], |row| row.get(0))?;
         self.run("SAVEPOINT statement")?;
-        self.has_searched |= plan.writes_search;
+        self.must_reload |= plan.writes_search || plan.fires_early;
         let (before, growth) = (*counts, SEARCH_GROWTH * limits.memory as u64);
         writer
             .rows
@@ -92,7 +100,7 @@ impl Runner {
         // `OR FAIL` keeps the rows before the one that failed, so those are checked too.
         let is_kept = match answer {
             Ok(_) => true,
-            Err(SqlError::Sql(_)) => searched.is_empty(),
+            Err(SqlError::Sql(_)) => searched.is_empty() && !plan.may_fail_unnoted,
             Err(_) => false,
         };
         let checked = is_kept.then(|| {
@@ -122,7 +130,7 @@ impl Runner {
         }
         let mut written = Written {
             changes: Vec::new(),
-            is_as_loaded: !self.has_searched,
+            is_as_loaded: !self.must_reload,
         };
         for ((number, key), is_changed) in noted {
             let table = self.schema.table(number as usize)?;
@@ -158,6 +166,27 @@ impl Runner {
             });
         }
         Ok(written)
+    }
+
+    /// Where the open transaction has left the rows of `share`, and the rows that it has inserted.
+    pub(crate) fn trace(&self, share: i64) -> Result<HashMap<(usize, Vec<u8>), Origin>, SqlError> {
+        let select =
+            format!("SELECT tbl, key, is_changed FROM {NOTES} WHERE is_changed ORDER BY rowid");
+        let (mut origins, mut moving) = (HashMap::new(), Origin::Other);
+        for (number, key, what) in all::<(u32, Vec<u8>, u8)>(&self.database, &select, [])? {
+            let owner = owner_of(&self.database, self.schema.table(number as usize)?, &key)?;
+            let first = match owner.is_some_and(|(owner, _)| owner == share) {
+                true => Origin::Own,
+                false => Origin::Other,
+            };
+            let origin = origins.entry((number as usize, key)).or_insert(first);
+            match what {
+                LEFT => moving = std::mem::replace(origin, Origin::Other),
+                MOVED_IN => *origin = moving,
+                _ => *origin = Origin::Inserted,
+            }
+        }
+        Ok(origins)
     }
 
     /// Also removes the writer's deletions that no longer hide anything.
@@ -248,8 +277,8 @@ impl Runner {
             self.guard
                 .state()
                 .charge(cells.map(Cell::weight).sum::<usize>() as i64)?;
-            let mut insert =
-                (self.database).prepare_cached(&format!("INSERT INTO {NOTES} VALUES (?, ?, 1)"))?;
+            let mut insert = (self.database)
+                .prepare_cached(&format!("INSERT INTO {NOTES} VALUES (?, ?, {INSERTED})"))?;
             insert.execute(params![*number as i64, key])?;
         }
         Ok(())

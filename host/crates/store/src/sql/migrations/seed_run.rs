@@ -10,8 +10,8 @@ use rusqlite::config::DbConfig;
 
 use super::Limits;
 use super::sandbox::{Sandbox, Uses};
+use super::scratch::{Entries, ScratchFile, Side, TableVersions, Tables};
 use super::script::Migration;
-use super::shelf::{Entries, Shelf, Side, Tables, Trail};
 use super::stage::{Place, Stage, Step};
 use super::temporary::Temporaries;
 use crate::sql::SqlError;
@@ -23,13 +23,13 @@ use crate::sql::pages::{Heap, Pages};
 use crate::sql::schema::{self, Object, Schema, Table};
 use crate::sql::view::Engine;
 
-pub(super) struct Rehearsed {
+pub(super) struct SeedRun {
     /// The new schema.
     pub(super) engine: Engine,
     pub(super) stages: Vec<Stage>,
     pub(super) seeds: Tables,
-    pub(super) seeds_trail: Trail,
-    pub(super) shelf: Shelf,
+    pub(super) seeds_versions: TableVersions,
+    pub(super) scratch: ScratchFile,
     pub(super) heap: Arc<Heap>,
 }
 
@@ -39,12 +39,12 @@ struct Recorder {
     is_open: bool,
     /// The tables in which a guest's row may be.
     occupied: BTreeSet<String>,
-    /// The tables whose seeds are as `trail` last has them.
-    shelved: BTreeSet<String>,
+    /// The tables whose seeds are as `versions` last has them.
+    saved: BTreeSet<String>,
     /// The tables that the last stage has used so far.
     captured: BTreeSet<String>,
-    trail: Trail,
-    shelf: Shelf,
+    versions: TableVersions,
+    scratch: ScratchFile,
     /// For each savepoint, or for BEGIN, the number of stages before it and what was occupied.
     savepoints: Vec<(Option<String>, usize, BTreeSet<String>)>,
     /// The schema's objects and the tables among them that have been needed, until it changes.
@@ -53,13 +53,13 @@ struct Recorder {
 }
 
 /// `place` follows the statement that is running.
-pub(super) fn rehearse(
+pub(super) fn run_on_seeds(
     old: &[String],
     seeds: Tables,
     migrations: &[Migration],
     limits: Limits,
     place: &Mutex<Place>,
-) -> Result<Rehearsed, SqlError> {
+) -> Result<SeedRun, SqlError> {
     let (old, heap) = (
         Schema::of_statements(old)?,
         Heap::new_in(&std::env::temp_dir())?,
@@ -71,10 +71,10 @@ pub(super) fn rehearse(
         stages: Vec::new(),
         is_open: false,
         occupied: old.tables.iter().map(|table| table.name.clone()).collect(),
-        shelved: BTreeSet::new(),
+        saved: BTreeSet::new(),
         captured: BTreeSet::new(),
-        trail: Trail::default(),
-        shelf: Shelf::new()?,
+        versions: TableVersions::default(),
+        scratch: ScratchFile::new()?,
         savepoints: Vec::new(),
         objects: None,
         tables: HashMap::new(),
@@ -100,12 +100,12 @@ pub(super) fn rehearse(
     let engine = usable_schema(&sandbox.database, &old, &heap)?;
     let tables = engine.schema.tables.iter();
     let seeds = tables.map(|table| Ok((table.name.clone(), entries(&sandbox.database, table)?)));
-    Ok(Rehearsed {
+    Ok(SeedRun {
         seeds: seeds.collect::<Result<_, SqlError>>()?,
         engine,
         stages: recorder.stages,
-        seeds_trail: recorder.trail,
-        shelf: recorder.shelf,
+        seeds_versions: recorder.versions,
+        scratch: recorder.scratch,
         heap,
     })
 }
@@ -117,11 +117,11 @@ impl Recorder {
             written.clone_from(&uses.writes);
             self.record(sandbox, place, sql, uses)
         })?;
-        self.shelved.retain(|table| !written.contains(table));
+        self.saved.retain(|table| !written.contains(table));
         let first = words::tokens(sql, 0).find(|token| !token.is_comment());
         if first.is_some_and(|verb| verb.is_any(&["CREATE", "ALTER", "DROP", "ROLLBACK"])) {
             (self.objects, self.tables) = (None, HashMap::new());
-            self.shelved.clear();
+            self.saved.clear();
         }
         if first.is_some_and(|verb| verb.is_any(&["BEGIN", "SAVEPOINT", "ROLLBACK", "RELEASE"])) {
             self.follow_savepoints(sql);
@@ -265,12 +265,12 @@ impl Recorder {
             *(if side == Side::Before { before } else { after }) = statements;
         }
         for name in names.difference(&earlier) {
-            if self.shelved.insert(name.clone()) {
+            if self.saved.insert(name.clone()) {
                 let rows = self
                     .table(database, name)?
                     .map(|table| entries(database, table));
-                self.trail.set(
-                    &self.shelf,
+                self.versions.set(
+                    &self.scratch,
                     name,
                     (number, side),
                     rows.transpose()?.as_ref(),
@@ -320,7 +320,7 @@ impl Recorder {
             (self.savepoints).push((name, self.stages.len(), self.occupied.clone()));
         } else if let Some((_, count, occupied)) = self.savepoints.get(place) {
             self.stages.truncate(*count);
-            self.trail.forget_from(*count);
+            self.versions.forget_from(*count);
             self.occupied.clone_from(occupied);
             self.savepoints.truncate(place + 1);
         }

@@ -19,14 +19,14 @@ pub(super) type Entries = BTreeMap<Vec<u8>, (i64, Content)>;
 pub(super) type Tables = BTreeMap<String, Entries>;
 
 /// An unnamed file that only grows.
-pub(super) struct Shelf {
+pub(super) struct ScratchFile {
     file: File,
     length: AtomicU64,
 }
 
-/// Where a value is on the shelf.
+/// Where a value is in the scratch file.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Shelved(u64, usize);
+pub(super) struct Extent(u64, usize);
 
 /// A moment in the migrations: just before one stage, or just after it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -38,9 +38,9 @@ pub(super) type Moment = (usize, Side);
 
 /// One label's tables, from each moment at which they changed.
 #[derive(Default)]
-pub(super) struct Trail(BTreeMap<(String, Moment), Option<Shelved>>);
+pub(super) struct TableVersions(BTreeMap<(String, Moment), Option<Extent>>);
 
-impl Shelf {
+impl ScratchFile {
     pub(super) fn new() -> Result<Self, SqlError> {
         Ok(Self {
             file: tempfile::tempfile()?,
@@ -48,16 +48,16 @@ impl Shelf {
         })
     }
 
-    pub(super) fn put(&self, value: &impl Serialize) -> Result<Shelved, SqlError> {
+    pub(super) fn put(&self, value: &impl Serialize) -> Result<Extent, SqlError> {
         let bytes = encode(value)?;
         let offset = self.length.fetch_add(bytes.len() as u64, Relaxed);
         self.file.write_all_at(&bytes, offset)?;
-        Ok(Shelved(offset, bytes.len()))
+        Ok(Extent(offset, bytes.len()))
     }
 
     pub(super) fn get<T: DeserializeOwned>(
         &self,
-        Shelved(offset, length): Shelved,
+        Extent(offset, length): Extent,
     ) -> Result<T, SqlError> {
         let mut bytes = vec![0; length];
         self.file.read_exact_at(&mut bytes, offset)?;
@@ -65,24 +65,24 @@ impl Shelf {
     }
 }
 
-impl Trail {
+impl TableVersions {
     pub(super) fn set(
         &mut self,
-        shelf: &Shelf,
+        scratch: &ScratchFile,
         table: &str,
         moment: Moment,
         entries: Option<&Entries>,
     ) -> Result<(), SqlError> {
         let entries = entries.filter(|entries| !entries.is_empty());
-        let shelved = entries.map(|entries| shelf.put(entries)).transpose()?;
-        self.0.insert((table.to_owned(), moment), shelved);
+        let extent = entries.map(|entries| scratch.put(entries)).transpose()?;
+        self.0.insert((table.to_owned(), moment), extent);
         Ok(())
     }
 
     /// None if the table was empty.
-    pub(super) fn at(&self, table: &str, moment: Moment) -> Option<Shelved> {
-        let ((name, _), shelved) = self.0.range(..=(table.to_owned(), moment)).next_back()?;
-        shelved.filter(|_| name == table)
+    pub(super) fn at(&self, table: &str, moment: Moment) -> Option<Extent> {
+        let ((name, _), extent) = self.0.range(..=(table.to_owned(), moment)).next_back()?;
+        extent.filter(|_| name == table)
     }
 
     pub(super) fn forget_from(&mut self, stage: usize) {
