@@ -23,6 +23,10 @@ pairs count="50000":
 browser-pairs count="500":
     DIFC_PAIRS={{ count }} scripts/test browser::paired
 
+# Run a checkout of WebAssembly/wasi-testsuite
+wasi-testsuite checkout *pattern:
+    scripts/wasi-testsuite {{ quote(checkout) }} {{ pattern }}
+
 # Fuzz each parser and decoder, or those named
 fuzz seconds="60" *targets:
     scripts/fuzz {{ seconds }} {{ targets }}
