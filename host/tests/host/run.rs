@@ -78,7 +78,7 @@ fn a_command_component_runs_too() {
 
 #[test]
 fn a_call_that_the_host_lacks_gets_an_error_code() {
-    assert_eq!(bare().run("run shell.wasm lacking").ok(), "57 8 58 58 0\n");
+    assert_eq!(bare().run("run shell.wasm lacking").ok(), "57 8 70 58 0\n");
 }
 
 #[test]

@@ -22,7 +22,7 @@ pub(crate) fn load(
     let module = module.map_err(|cause| invalid(domain, &cause))?;
     if let Some(import) = module
         .imports()
-        .find(|import| import.module() != p1::MODULE)
+        .find(|import| ![p1::MODULE, p1::UNSTABLE_MODULE].contains(&import.module()))
     {
         let (from, name) = (import.module(), import.name());
         return Err(component_problem(

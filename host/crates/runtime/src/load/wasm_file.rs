@@ -2,6 +2,7 @@
 
 use difc_policy::{Domain, Problem};
 use sha2::{Digest, Sha256};
+use wasmparser::{Parser, Payload, TypeRef};
 
 use crate::load::component_problem;
 
@@ -9,6 +10,28 @@ const MAX_COMPONENT_BYTES: u64 = 1 << 30;
 
 /// A component or a core module, in binary.
 pub(crate) fn read(domain: &Domain) -> Result<Vec<u8>, Problem> {
+    let binary = read_binary(domain)?;
+    match has_shared_memory(&binary) {
+        true => Err(component_problem(domain, "has a shared memory, and this host runs no threads")
+            .help("build it without threads: for `wasm32-wasip1` and not `wasm32-wasip1-threads`, and without `-pthread` or `--shared-memory`")),
+        false => Ok(binary),
+    }
+}
+
+/// Wasmtime refuses one too, but only when an instance starts.
+fn has_shared_memory(binary: &[u8]) -> bool {
+    let mut payloads = Parser::new(0).parse_all(binary).map_while(Result::ok);
+    payloads.any(|payload| match payload {
+        Payload::MemorySection(memories) => {
+            (memories.into_iter().map_while(Result::ok)).any(|memory| memory.shared)
+        }
+        Payload::ImportSection(imports) => (imports.into_imports().map_while(Result::ok))
+            .any(|import| matches!(import.ty, TypeRef::Memory(memory) if memory.shared)),
+        _ => false,
+    })
+}
+
+fn read_binary(domain: &Domain) -> Result<Vec<u8>, Problem> {
     let bytes = match &domain.embedded {
         Some(bytes) => bytes.0.to_vec(),
         None => read_file(domain)?,

@@ -8,6 +8,7 @@ use difc_resources::streams::StreamError;
 use rustix::io::Errno;
 use wasmtime::format_err;
 
+use super::Snapshot;
 use crate::clocks::nanoseconds;
 
 pub(super) const AGAIN: Fault = Fault::Errno(6);
@@ -86,15 +87,47 @@ impl Memory<'_> {
         }
     }
 
-    pub(super) fn put_filestat(&mut self, start: u32, stat: &Stat) -> Outcome {
+    pub(super) fn put_filestat(&mut self, snapshot: Snapshot, start: u32, stat: &Stat) -> Outcome {
         let [accessed, modified, created] =
             [stat.accessed, stat.modified, stat.created].map(|time| time.map_or(0, nanoseconds));
         let ([inode, _], kind, links, size) =
             (stat.identity, filetype(stat.kind), stat.links, stat.size);
-        self.put_words(
-            start,
-            [1, inode, kind, links, size, accessed, modified, created],
-        )
+        let fields = [1, inode, kind, links, size, accessed, modified, created];
+        self.put_filestat_fields(snapshot, start, fields)
+    }
+
+    pub(super) fn put_filestat_fields(
+        &mut self,
+        snapshot: Snapshot,
+        start: u32,
+        fields: [u64; 8],
+    ) -> Outcome {
+        let [
+            device,
+            inode,
+            kind,
+            links,
+            size,
+            accessed,
+            modified,
+            created,
+        ] = fields;
+        match snapshot {
+            Snapshot::Preview1 => self.put_words(start, fields),
+            // Its link count has 32 bits, and shares a word with the type.
+            Snapshot::Unstable => self.put_words(
+                start,
+                [
+                    device,
+                    inode,
+                    kind | links << 32,
+                    size,
+                    accessed,
+                    modified,
+                    created,
+                ],
+            ),
+        }
     }
 }
 

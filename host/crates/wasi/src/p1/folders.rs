@@ -5,7 +5,6 @@ use std::io;
 use difc_monitor::Read;
 use difc_resources::files::{Descriptor, Entry, FileKind, Listing, errno};
 use difc_resources::memory::MemoryBudget;
-use rustix::io::Errno;
 
 use super::Syscall;
 use super::abi::{BADF, NOTDIR, Outcome, filetype};
@@ -60,8 +59,6 @@ impl Syscall<'_> {
 async fn list(folder: &Descriptor, budget: &mut MemoryBudget) -> io::Result<Listing> {
     let mut listing = folder.unlock::<Read>()?.list(budget).await?;
     let entries = &mut listing.entries;
-    // A file may be removed while the host lists its folder.
-    entries.retain(|entry| !matches!(entry, Err(error) if errno(error) == Errno::NOENT));
     if let Some(error) = entries.iter().find_map(|entry| entry.as_ref().err()) {
         return Err(errno(error).into());
     }

@@ -23,33 +23,49 @@ use super::Guest;
 use abi::{Fault, Memory, Outcome};
 
 pub const MODULE: &str = "wasi_snapshot_preview1";
+/// The name under which older toolchains import the snapshot before 0.1.
+pub const UNSTABLE_MODULE: &str = "wasi_unstable";
+
+/// The older snapshot lays two records out differently, and numbers the origins of a seek differently.
+#[derive(Clone, Copy, PartialEq)]
+enum Snapshot {
+    Unstable,
+    Preview1,
+}
 
 /// One call from the guest.
 struct Syscall<'a> {
     guest: &'a mut Guest,
     memory: Memory<'a>,
+    snapshot: Snapshot,
 }
 
 macro_rules! calls {
-    ($linker:ident: $($name:ident($($argument:ident: $type:ty),*);)*) => {$(
-        $linker.func_wrap_async(MODULE, stringify!($name), |mut caller, ($($argument,)*): ($($type,)*)| {
-            Box::new(async move { errno(Syscall::of(&mut caller)?.$name($($argument),*).await) })
+    ($linker:ident, $module:ident, $snapshot:ident: $($name:ident($($argument:ident: $type:ty),*);)*) => {$(
+        $linker.func_wrap_async($module, stringify!($name), move |mut caller, ($($argument,)*): ($($type,)*)| {
+            Box::new(async move { errno(Syscall::of(&mut caller, $snapshot)?.$name($($argument),*).await) })
         })?;
     )*};
 }
 
 /// WASI has these, and the host does not. Each takes a descriptor first.
 macro_rules! lacking {
-    ($linker:ident: $($name:ident($($type:ty),*) -> $errno:expr;)*) => {$(
-        $linker.func_wrap(MODULE, stringify!($name), |mut caller: Caller<'_, Guest>, fd: u32 $(, _: $type)*| {
-            errno(Syscall::of(&mut caller)?.entry(fd).and(Err($errno)))
+    ($linker:ident, $module:ident, $snapshot:ident: $($name:ident($($type:ty),*) -> $errno:expr;)*) => {$(
+        $linker.func_wrap($module, stringify!($name), move |mut caller: Caller<'_, Guest>, fd: u32 $(, _: $type)*| {
+            errno(Syscall::of(&mut caller, $snapshot)?.entry(fd).and(Err($errno)))
         })?;
     )*};
 }
 
 pub fn linker(engine: &Engine) -> Result<Linker<Guest>> {
     let mut linker = Linker::new(engine);
-    calls! { linker:
+    link(&mut linker, MODULE, Snapshot::Preview1)?;
+    link(&mut linker, UNSTABLE_MODULE, Snapshot::Unstable)?;
+    Ok(linker)
+}
+
+fn link(linker: &mut Linker<Guest>, module: &str, snapshot: Snapshot) -> Result<()> {
+    calls! { linker, module, snapshot:
         args_get(pointers: u32, text: u32);
         args_sizes_get(count: u32, bytes: u32);
         environ_get(pointers: u32, text: u32);
@@ -71,6 +87,7 @@ pub fn linker(engine: &Engine) -> Result<Linker<Guest>> {
         fd_seek(fd: u32, offset: i64, whence: u32, result: u32);
         fd_tell(fd: u32, result: u32);
         fd_advise(fd: u32, offset: u64, length: u64, advice: u32);
+        fd_allocate(fd: u32, offset: u64, length: u64);
         fd_sync(fd: u32);
         fd_datasync(fd: u32);
         fd_filestat_get(fd: u32, result: u32);
@@ -88,24 +105,23 @@ pub fn linker(engine: &Engine) -> Result<Linker<Guest>> {
         path_symlink(target: u32, target_length: u32, fd: u32, path: u32, length: u32);
         path_readlink(fd: u32, path: u32, length: u32, start: u32, room: u32, result: u32);
     }
-    lacking! { linker:
-        fd_allocate(u64, u64) -> abi::NOTSUP;
+    lacking! { linker, module, snapshot:
         fd_fdstat_set_rights(u64, u64) -> abi::NOTSUP;
         sock_accept(u32, u32) -> abi::NOTSOCK;
         sock_recv(u32, u32, u32, u32, u32) -> abi::NOTSOCK;
         sock_send(u32, u32, u32, u32) -> abi::NOTSOCK;
         sock_shutdown(u32) -> abi::NOTSOCK;
     }
-    linker.func_wrap(MODULE, "proc_raise", |_signal: u32| errno(Err(abi::NOTSUP)))?;
-    linker.func_wrap(MODULE, "sched_yield", || errno(Ok(())))?;
-    linker.func_wrap(MODULE, "proc_exit", |status: i32| -> Result<()> {
+    linker.func_wrap(module, "proc_raise", |_signal: u32| errno(Err(abi::NOTSUP)))?;
+    linker.func_wrap(module, "sched_yield", || errno(Ok(())))?;
+    linker.func_wrap(module, "proc_exit", |status: i32| -> Result<()> {
         Err(I32Exit(status).into())
     })?;
-    Ok(linker)
+    Ok(())
 }
 
 impl<'a> Syscall<'a> {
-    fn of(caller: &'a mut Caller<'_, Guest>) -> Result<Self> {
+    fn of(caller: &'a mut Caller<'_, Guest>, snapshot: Snapshot) -> Result<Self> {
         let memory = caller.get_export("memory").and_then(Extern::into_memory);
         let (bytes, guest) = memory
             .context("the module exports no `memory`")?
@@ -113,6 +129,7 @@ impl<'a> Syscall<'a> {
         Ok(Self {
             guest,
             memory: Memory(bytes),
+            snapshot,
         })
     }
 }

@@ -89,7 +89,7 @@ impl Syscall<'_> {
     ) -> Outcome {
         let (folder, path) = (self.folder(fd)?, self.memory.path(path, length)?);
         let stat = folder.stat_at(path, follows(lookup)).await?;
-        self.memory.put_filestat(result, &stat)
+        self.memory.put_filestat(self.snapshot, result, &stat)
     }
 
     pub(super) async fn path_filestat_set_times(

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use difc_resources::stdio::Stdin;
 use difc_resources::streams::Source;
 
-use super::Syscall;
 use super::abi::{BADF, Fault, INVAL, Outcome};
 use super::descriptors::Kind;
+use super::{Snapshot, Syscall};
 
 const MAX_SUBSCRIPTIONS: u32 = 4096;
 const WORDS_PER_SUBSCRIPTION: usize = 6;
@@ -33,10 +33,7 @@ impl Syscall<'_> {
         if !(1..=MAX_SUBSCRIPTIONS).contains(&count) {
             return Err(INVAL);
         }
-        let words = self
-            .memory
-            .words(subscriptions, count * WORDS_PER_SUBSCRIPTION as u32)?;
-        let (subscriptions, _) = words.as_chunks::<WORDS_PER_SUBSCRIPTION>();
+        let subscriptions = self.subscriptions(subscriptions, count)?;
         let all: Vec<_> = subscriptions
             .iter()
             .map(|words| self.awaited(*words))
@@ -69,12 +66,32 @@ impl Syscall<'_> {
             };
             let kind = kind & 0xff;
             records.push(
-                [*userdata, errno | kind << 16, u64::from(kind != CLOCK), 0].map(u64::to_le_bytes),
+                [userdata, errno | kind << 16, u64::from(kind != CLOCK), 0].map(u64::to_le_bytes),
             );
         }
         self.memory
             .put(events, records.as_flattened().as_flattened())?;
         self.memory.put_size(result, records.len())
+    }
+
+    /// Each is in WASI 0.1's layout.
+    fn subscriptions(&self, start: u32, count: u32) -> Outcome<Vec<[u64; WORDS_PER_SUBSCRIPTION]>> {
+        let size = WORDS_PER_SUBSCRIPTION as u32;
+        if self.snapshot == Snapshot::Preview1 {
+            return Ok(self
+                .memory
+                .words(start, count * size)?
+                .as_chunks()
+                .0
+                .to_vec());
+        }
+        // A clock's has one more word, an identifier that nothing uses.
+        let shorten = |&[userdata, kind, first, clock, time, precision, flags]: &[u64; 7]| {
+            let source = if kind & 0xff == CLOCK { clock } else { first };
+            [userdata, kind, source, time, precision, flags]
+        };
+        let words = self.memory.words(start, count * (size + 1))?;
+        Ok(words.as_chunks().0.iter().map(shorten).collect())
     }
 
     fn awaited(

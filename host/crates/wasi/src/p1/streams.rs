@@ -5,9 +5,9 @@ use difc_monitor::{Read, Status, Write};
 use difc_resources::files::{Advice, Descriptor, Stat};
 use difc_resources::streams::{CHUNK_BYTES, Source, StreamError};
 
-use super::Syscall;
-use super::abi::{AGAIN, BADF, INVAL, Outcome, SPIPE, filetype, new_times};
+use super::abi::{AGAIN, BADF, INVAL, NOTSUP, Outcome, SPIPE, filetype, new_times};
 use super::descriptors::{APPEND, Kind, NONBLOCK};
+use super::{Snapshot, Syscall};
 
 impl Syscall<'_> {
     pub(super) async fn fd_read(
@@ -96,10 +96,10 @@ impl Syscall<'_> {
         result: u32,
     ) -> Outcome {
         self.cursor(fd)?;
-        let position = match whence {
-            0 => 0,
-            1 => self.position(fd).await?,
-            2 => self.stat(fd).await?.size,
+        let position = match (self.snapshot, whence) {
+            (Snapshot::Preview1, 0) | (Snapshot::Unstable, 2) => 0,
+            (Snapshot::Preview1, 1) | (Snapshot::Unstable, 0) => self.position(fd).await?,
+            (Snapshot::Preview1, 2) | (Snapshot::Unstable, 1) => self.stat(fd).await?.size,
             _ => return Err(INVAL),
         };
         let position = position
@@ -111,7 +111,15 @@ impl Syscall<'_> {
     }
 
     pub(super) async fn fd_tell(&mut self, fd: u32, result: u32) -> Outcome {
-        self.fd_seek(fd, 0, 1, result).await
+        let position = self.position(fd).await?;
+        *self.cursor(fd)? = Some(position);
+        self.memory.put_words(result, [position])
+    }
+
+    /// The host does not offer it, but a wrong descriptor gets the error that POSIX gives it.
+    pub(super) async fn fd_allocate(&mut self, fd: u32, _offset: u64, _length: u64) -> Outcome {
+        self.cursor(fd)?;
+        self.writable(fd).and(Err(NOTSUP))
     }
 
     pub(super) async fn fd_advise(
@@ -148,11 +156,11 @@ impl Syscall<'_> {
             Kind::Output(stream, _) => Some(stream),
             _ => {
                 let stat = self.stat(fd).await?;
-                return self.memory.put_filestat(result, &stat);
+                return self.memory.put_filestat(self.snapshot, result, &stat);
             }
         };
         let kind = filetype(self.type_of_stream(stream));
-        self.memory.put_words(result, [0, 0, kind, 0, 0, 0, 0, 0])
+        (self.memory).put_filestat_fields(self.snapshot, result, [0, 0, kind, 0, 0, 0, 0, 0])
     }
 
     pub(super) async fn fd_filestat_set_size(&mut self, fd: u32, size: u64) -> Outcome {

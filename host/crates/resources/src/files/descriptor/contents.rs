@@ -38,16 +38,11 @@ impl Unlocked<'_, Read> {
 
     /// The host holds the entries, so they count against `budget` until they are dropped.
     pub async fn list(self, budget: &mut MemoryBudget) -> io::Result<Listing> {
-        let describe = |entry: io::Result<DirEntry>| -> io::Result<Entry> {
-            let entry = entry?;
-            Ok(Entry {
-                kind: FileKind::of(entry.metadata()?.file_type()),
-                name: entry.file_name().into_string().or(Err(Errno::ILSEQ))?,
-            })
-        };
         let list = move |folder: &File| {
             let entries = cap_primitives::fs::read_base_dir(folder)?;
-            Ok(entries.map(describe).collect())
+            Ok(entries
+                .filter_map(|entry| entry.map(describe).transpose())
+                .collect())
         };
         Listing::new(self.run(self.folder().await?, list).await?, budget)
     }
@@ -103,6 +98,18 @@ impl Unlocked<'_, Status> {
         };
         self.run(self.opened().await?, reopen).await
     }
+}
+
+/// None for a name that is not UTF-8, which no guest could use, and for a file that has just been
+/// removed. Most guests stop at a listing's first error, so one entry must not cause one.
+fn describe(entry: DirEntry) -> Option<Entry> {
+    let name = entry.file_name().into_string().ok()?;
+    let kind = match entry.metadata() {
+        Ok(metadata) => FileKind::of(metadata.file_type()),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return None,
+        Err(_) => FileKind::Other,
+    };
+    Some(Entry { kind, name })
 }
 
 pub(super) fn read(file: &File, length: usize, offset: u64) -> io::Result<Vec<u8>> {
