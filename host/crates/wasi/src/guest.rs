@@ -13,6 +13,7 @@ use wasmtime::component::ResourceTable;
 
 use crate::clocks::Clocks;
 use crate::p2::http::HttpState;
+use crate::p2::pollables::StreamPollables;
 use crate::process::{Process, Stdio};
 use crate::{CheckpointRequest, Dispatcher, HostResources, p1};
 
@@ -40,6 +41,7 @@ pub struct Guest {
     pub(crate) descriptors: p1::Descriptors,
     /// Open listings of folders may take `limits.memory` again.
     pub(crate) listings: MemoryBudget,
+    pub(crate) pollables: StreamPollables,
     pub http: HttpState,
     pub resolved: Resolved,
     pub(crate) sessions: OpenSessions,
@@ -76,6 +78,7 @@ impl Guest {
             descriptors: p1::Descriptors::default(),
             pace: None,
             resolved: Resolved::default(),
+            pollables: StreamPollables::default(),
             http: HttpState::default(),
             sessions: OpenSessions::default(),
             listings: MemoryBudget::new(limits.memory),

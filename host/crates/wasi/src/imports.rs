@@ -70,7 +70,7 @@ pub const INTERFACES: &[Interface] = &[
     row("wasi:http/outgoing-handler", WASI, Checked, http::link_handler),
     row("wasi:http/types", WASI, Checked, http::link_types),
     row("wasi:io/error", WASI, Unchecked, |l, _| wasi::io::error::add_to_linker::<_, Table>(l, io::table)),
-    row("wasi:io/poll", WASI, Unchecked, |l, _| wasi::io::poll::add_to_linker::<_, Table>(l, io::table)),
+    row("wasi:io/poll", WASI, Unchecked, crate::p2::pollables::link_poll),
     row("wasi:io/streams", WASI, Unchecked, io::link_streams),
     row("wasi:keyvalue/atomics", "0.2.0-draft", Checked, keyvalue::link_atomics_1),
     row("wasi:keyvalue/atomics", "0.2.0-draft2", Checked, keyvalue::link_atomics_2),

@@ -19,7 +19,6 @@ use wasmtime_wasi::p2::bindings::sockets::ip_name_lookup::ResolveAddressStream;
 use wasmtime_wasi::p2::bindings::sockets::udp::{IncomingDatagramStream, OutgoingDatagramStream};
 use wasmtime_wasi::p2::{
     DynInputStream, DynOutputStream, DynPollable, Network, ReaddirIterator, TcpSocket, UdpSocket,
-    subscribe,
 };
 use wasmtime_wasi_http::p2::{body, types};
 use wasmtime_wasi_http::{FieldMap, RequestOptions};
@@ -29,6 +28,7 @@ use crate::difc::handles::Charged;
 use crate::p2::cli::hand_out_output;
 use crate::p2::filesystem::{hand_out_root, mount_at};
 use crate::p2::http::{FutureResponse, HttpState, OutgoingBody};
+use crate::p2::pollables::StreamPollables;
 use crate::process::{StandardStream, Stdio};
 
 /// Every type of handle that a guest can get.
@@ -85,6 +85,7 @@ pub struct OpenHandles {
     tracker: LabelTracker,
     held_bytes: Option<Arc<AtomicUsize>>,
     table: ResourceTable,
+    pollables: StreamPollables,
     stdio: Stdio,
     http: HttpState,
     sessions: OpenSessions,
@@ -103,7 +104,7 @@ impl Guest {
             .into_iter()
             .for_each(|filler| drop(self.table.delete(filler)));
         self.table.set_max_capacity(limit);
-        size as u32
+        (size + self.pollables.most_repeats()) as u32
     }
 
     /// Describes each of `handles`, or else gives the place of one that has state of its own.
@@ -163,14 +164,8 @@ impl Guest {
                 .zip(made.get(place))
                 .context("a stream is gone")?
             {
-                (SavedHandle::Stdin, stream) => subscribe(
-                    &mut self.table,
-                    Resource::<DynInputStream>::new_borrow(*stream),
-                ),
-                (_, stream) => subscribe(
-                    &mut self.table,
-                    Resource::<DynOutputStream>::new_borrow(*stream),
-                ),
+                (SavedHandle::Stdin, stream) => self.pollable_of::<DynInputStream>(*stream),
+                (_, stream) => self.pollable_of::<DynOutputStream>(*stream),
             };
             Ok(pollable?.rep())
         };
@@ -183,6 +178,7 @@ impl Guest {
             tracker: std::mem::replace(&mut self.tracker, replacement),
             held_bytes: self.memory.held.take(),
             table: std::mem::take(&mut self.table),
+            pollables: std::mem::take(&mut self.pollables),
             stdio: std::mem::take(&mut self.stdio),
             http: std::mem::take(&mut self.http),
             sessions: std::mem::take(&mut self.sessions),
@@ -198,6 +194,7 @@ impl Guest {
             tracker: self.tracker,
             held_bytes: self.memory.held,
             table: self.table,
+            pollables: self.pollables,
             stdio: self.stdio,
             http: self.http,
             sessions: self.sessions,

@@ -6,9 +6,9 @@ use std::time::Instant;
 use difc_checkpoint::CaptureError;
 use difc_monitor::{Event, Subject};
 use difc_store::StoreError;
-use difc_wasi::OpenHandles;
-use wasmtime::Result;
+use difc_wasi::{Guest, OpenHandles};
 use wasmtime::error::Context;
+use wasmtime::{Result, Store};
 
 use crate::instance::Instance;
 use crate::instance::domain::{Checkpoints, SavedInstance};
@@ -32,7 +32,9 @@ impl Instance {
         let checkpoints = self.domain.checkpoints().map_err(CaptureError::Declined)?;
         let instrumented = &checkpoints.instrumented;
         let most_handles = (self.store.data_mut().most_handles()).max(self.restored_handles);
-        let mut snapshot = instrumented.capture(&mut self.store, inner, most_handles)?;
+        let mut snapshot = with_any_handles(&mut self.store, |store| {
+            instrumented.capture(store, inner, most_handles)
+        })?;
 
         let guest = self.store.data_mut();
         let handles: Vec<_> = snapshot.handles_mut().map(|index| *index).collect();
@@ -67,7 +69,11 @@ impl Instance {
             guest.tracker().regain(gained);
         }
         let instrumented = &self.domain.checkpoints()?.instrumented;
-        self.restored_handles = instrumented.restore(&mut self.store, inner, &saved.snapshot)?;
+        self.restored_handles = with_any_handles(&mut self.store, |store| {
+            instrumented.restore(store, inner, &saved.snapshot)
+        })?;
+        let limit = self.store.max_component_handles() + self.store.data().repeated_pollables();
+        self.store.set_max_component_handles(limit);
         self.is_started = true;
         Ok(())
     }
@@ -209,4 +215,13 @@ impl Checkpoints {
             uncopyable: None,
         })
     }
+}
+
+/// A capture and a restore fill the gaps in the guest's table of handles, however large that once was.
+fn with_any_handles<T>(store: &mut Store<Guest>, work: impl FnOnce(&mut Store<Guest>) -> T) -> T {
+    let limit = store.max_component_handles();
+    store.set_max_component_handles(usize::MAX);
+    let outcome = work(store);
+    store.set_max_component_handles(limit);
+    outcome
 }

@@ -10,6 +10,7 @@ use wasmtime_wasi::p2::bindings::io::streams::{self, HostInputStream, HostOutput
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, StreamError, StreamResult};
 use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable};
 
+use super::pollables::link_subscribe;
 use crate::Guest;
 
 /// How much a source fetches for a guest that waits before it has said how much it wants.
@@ -30,6 +31,8 @@ pub(crate) fn table(guest: &mut Guest) -> &mut ResourceTable {
 pub(crate) fn link_streams(linker: &mut Linker<Guest>, name: &str) -> Result<()> {
     streams::add_to_linker::<_, HasSelf<ResourceTable>>(linker, table)?;
     let mut interface = linker.instance(name)?;
+    link_subscribe::<DynInputStream>(&mut interface, "input-stream")?;
+    link_subscribe::<DynOutputStream>(&mut interface, "output-stream")?;
     let input = ResourceType::host::<DynInputStream>();
     interface.resource_async("input-stream", input, |mut store, index| {
         Box::new(async move {

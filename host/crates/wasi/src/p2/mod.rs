@@ -5,5 +5,6 @@ mod clocks;
 pub(crate) mod filesystem;
 pub mod http;
 pub(crate) mod io;
+pub(crate) mod pollables;
 mod random;
 pub(crate) mod sockets;
