@@ -290,6 +290,9 @@ fn keep(instance: Box<Instance>, reserved: Option<(Turn, Reservation<'_>)>) -> b
     let Some((turn, reservation)) = reserved else {
         return false;
     };
+    if kept.park_if_it_has_a_heap(&reservation.key) {
+        return false;
+    }
     let may_park = kept.can_be_parked();
     reservation.keep(turn, kept, may_park);
     true

@@ -136,6 +136,15 @@ impl KeptInstance {
         self.instance.take_checkpoint(key)
     }
 
+    /// Parking empties the heap of GC objects and exceptions, and a guest can measure that heap against
+    /// its memory limit. So an instance that has one is parked every time, and not when traffic at other
+    /// labels decides (rule 11). Returns whether it was.
+    pub(crate) fn park_if_it_has_a_heap(&mut self, key: &Key) -> bool {
+        self.instance.store.gc_heap_capacity() > 0
+            && self.can_be_parked()
+            && self.instance.park(key, self.since)
+    }
+
     pub(crate) fn can_be_parked(&self) -> bool {
         self.instance.domain.checkpoints.is_some()
     }

@@ -1,5 +1,6 @@
 //! Wasmtime's engine: the pooling allocator, the compile cache, and the clock that interrupts guests.
 
+use std::io::IsTerminal;
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 
@@ -11,9 +12,11 @@ use wasmtime::{
     Cache, CacheConfig, Config, Enabled, InstanceAllocationStrategy, PoolingAllocationConfig,
 };
 
+use super::progress;
+
 /// How long a guest runs before it lets others have its thread.
 const TIME_SLICE: Duration = Duration::from_millis(2);
-/// A slot is room for one memory and this many tables. Larger components take several.
+/// A slot is room for one memory, one GC heap and this many tables. Larger components take several.
 pub(crate) const TABLES_PER_SLOT: u32 = 4;
 const MAX_TABLE_ENTRIES: usize = 1 << 17;
 /// Dirty pages up to this size are wiped in place, which is cheaper than faulting them in again.
@@ -24,6 +27,8 @@ pub(crate) struct Engine {
     pub(crate) wasmtime: wasmtime::Engine,
     /// None under `run`, where stderr is the guest's.
     terminal: Option<Terminal>,
+    /// None unless a person is watching stderr.
+    watched: Option<Terminal>,
     is_timed: bool,
     cache: Option<Cache>,
 }
@@ -59,6 +64,7 @@ impl Engine {
             wasmtime.map_err(|cause| Error::failed(format!("cannot start Wasmtime: {cause:#}")))?;
         Ok(Self {
             wasmtime,
+            watched: std::io::stderr().is_terminal().then(|| terminal.clone()),
             terminal: policy.runs.is_none().then_some(terminal),
             is_timed: !is_alone,
             cache,
@@ -90,13 +96,25 @@ impl Engine {
     ) -> wasmtime::Result<T> {
         let cache_hits = || self.cache.as_ref().map_or(0, Cache::cache_hits);
         let (started, hits) = (Instant::now(), cache_hits());
-        let compiled = compile(&self.wasmtime)?;
-        if let Some(terminal) = self.terminal.as_ref().filter(|_| cache_hits() == hits) {
+        let (compiled, was_announced) = match &self.watched {
+            Some(terminal) => progress::showing(terminal, &domain.name, || compile(&self.wasmtime)),
+            None => (compile(&self.wasmtime), false),
+        };
+        let compiled = compiled?;
+        let terminal = match was_announced {
+            true => self.watched.as_ref(),
+            false => self.terminal.as_ref().filter(|_| cache_hits() == hits),
+        };
+        if let Some(terminal) = terminal {
             terminal.say(&format!(
                 "Compiled {} in {:.1?}",
                 domain.name,
                 started.elapsed()
             ));
+            // Under `run`, the guest writes next, and not through this queue.
+            if was_announced {
+                terminal.flush();
+            }
         }
         Ok(compiled)
     }
@@ -104,7 +122,8 @@ impl Engine {
 
 fn pool(slots: u32) -> PoolingAllocationConfig {
     let mut pool = PoolingAllocationConfig::new();
-    pool.total_memories(slots)
+    // Wasmtime takes each heap of GC objects and exceptions from the memories.
+    pool.total_memories(slots * 2)
         .total_tables(slots * TABLES_PER_SLOT)
         .total_stacks(slots)
         .total_gc_heaps(slots)

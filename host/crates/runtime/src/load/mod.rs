@@ -8,6 +8,7 @@ mod imports;
 pub(crate) mod linking;
 mod local_state;
 pub(crate) mod module;
+mod progress;
 mod review;
 pub(crate) mod stores;
 mod wasm_file;
