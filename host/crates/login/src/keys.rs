@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use difc_policy::{Jwks, decode_text};
+use difc_system::proxy::Proxies;
 use difc_system::tls;
 use http_body_util::{BodyExt, Empty, Limited};
 use hyper_rustls::HttpsConnectorBuilder;
@@ -147,12 +148,21 @@ async fn fetch(url: &http::Uri) -> Result<Bytes, Box<dyn std::error::Error + Sen
     let connector = HttpsConnectorBuilder::new()
         .with_tls_config(tls)
         .https_or_http()
-        .enable_http1()
-        .build();
-    let response = Client::builder(TokioExecutor::new())
-        .build::<_, Empty<Bytes>>(connector)
-        .get(url.clone())
-        .await?;
+        .enable_http1();
+    let (is_secure, host) = (
+        url.scheme_str() == Some("https"),
+        url.host().unwrap_or_default(),
+    );
+    let client = Client::builder(TokioExecutor::new());
+    let request = match Proxies::from_environment().route(is_secure, host)? {
+        Some(proxy) => (client
+            .build::<_, Empty<Bytes>>(connector.wrap_connector(proxy.connector())))
+        .get(url.clone()),
+        None => client
+            .build::<_, Empty<Bytes>>(connector.build())
+            .get(url.clone()),
+    };
+    let response = request.await?;
     match response.status() {
         http::StatusCode::OK => Ok(Limited::new(response.into_body(), MAX_BYTES)
             .collect()

@@ -123,6 +123,10 @@ pub enum Unfit {
 pub enum Forbidden {
     OwnListener,
     PrivateThroughName,
+    /// Only the proxy can resolve the name, so the address may be a private one.
+    Unresolved,
+    /// Only the proxy can resolve the name, so the address may be the host's own.
+    UnresolvedOnOwnPort,
 }
 
 #[derive(Clone, Copy)]

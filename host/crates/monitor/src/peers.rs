@@ -181,3 +181,20 @@ pub fn dial(
         Ok(Permit::new(&Label::default(), address))
     }
 }
+
+/// Whether a proxy may resolve `name` for the host, which then never sees the address. It may only if
+/// [`dial`] would allow every address at that port. The permit is for `name:port`.
+pub fn dial_by_name(
+    network: &Network,
+    name: &str,
+    port: u16,
+    is_own_port: bool,
+) -> Result<Permit<Connect, String>, Forbidden> {
+    if is_own_port {
+        Err(Forbidden::UnresolvedOnOwnPort)
+    } else if !network.private {
+        Err(Forbidden::Unresolved)
+    } else {
+        Ok(Permit::new(&Label::default(), format!("{name}:{port}")))
+    }
+}

@@ -56,6 +56,10 @@ impl OwnAddresses {
         }
     }
 
+    pub(crate) fn include_port(&self, port: u16) -> bool {
+        self.0.read().iter().any(|listener| listener.port() == port)
+    }
+
     /// Whether a connection to `address` would come to one of them.
     pub fn include(&self, address: SocketAddr) -> bool {
         let ip = address.ip().to_canonical();

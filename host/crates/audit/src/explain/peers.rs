@@ -144,6 +144,16 @@ pub(crate) fn forbidden_address(guest: &LabelState, network: &Network, why: Forb
     let record = denial(guest, format!("may not connect to {}", network.location));
     match why {
         Forbidden::OwnListener => record.because(2, "that is this host's own address"),
+        Forbidden::UnresolvedOnOwnPort => record.because(
+            15,
+            "this host cannot resolve its name and listens on the same port, so the proxy might lead back here",
+        ),
+        Forbidden::Unresolved => record
+            .because(15, "this host cannot resolve its name, so the proxy might lead to a private address")
+            .fix(
+                edit(&guest.policy, &network.location, "private = true")
+                    .only_if("you trust the proxy to choose the address"),
+            ),
         Forbidden::PrivateThroughName => record
             .because(2, "its name resolves to a private address")
             .fix(

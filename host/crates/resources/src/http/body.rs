@@ -64,7 +64,7 @@ impl BodyWriter {
 
 impl Drop for BodyWriter {
     fn drop(&mut self) {
-        self.0.pipe.abort(HttpError::HttpResponseIncomplete);
+        self.0.pipe.drop_writer();
     }
 }
 
@@ -72,6 +72,10 @@ impl UnsentBody {
     pub(super) fn new(declared: Option<u64>, window: usize) -> Self {
         let (pipe, reader) = Pipe::new(declared, window);
         Self { pipe, reader }
+    }
+
+    pub fn is_being_written(&self) -> bool {
+        !self.pipe.is_ended()
     }
 
     /// For a message that has no body.

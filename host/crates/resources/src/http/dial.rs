@@ -1,4 +1,5 @@
-//! Opening a connection for a pool. The address that is checked is the address that is dialled.
+//! Opening a connection for a pool. The address that is checked is the address that is dialled,
+//! or that a proxy is asked for.
 
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 use difc_monitor::{Connect, Forbidden, Permit};
 use difc_policy::{Network, Origin};
+use difc_system::proxy::{Proxies, Proxy};
 use http::Uri;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
@@ -27,12 +29,15 @@ pub(super) struct Dialer {
     network: Weak<Network>,
     own_addresses: OwnAddresses,
     resolver: Resolver,
+    proxies: Arc<Proxies>,
 }
 
 #[derive(Debug)]
 pub(super) enum DialError {
     Forbidden(Forbidden),
     UnknownName,
+    /// What went wrong at the proxy, for the operator.
+    Proxy(String),
     Refused,
     TimedOut,
 }
@@ -53,35 +58,55 @@ impl tower_service::Service<Uri> for Dialer {
 }
 
 impl Dialer {
-    pub(super) fn new(network: &Arc<Network>, own_addresses: OwnAddresses) -> Self {
+    pub(super) fn new(
+        network: &Arc<Network>,
+        own_addresses: OwnAddresses,
+        proxies: Arc<Proxies>,
+    ) -> Self {
         Self {
             network: Arc::downgrade(network),
             own_addresses,
             resolver: Resolver::default(),
+            proxies,
         }
     }
 
     async fn dial(self, uri: Uri, timeout: Duration) -> Result<TokioIo<TcpStream>, DialError> {
-        let Origin { host, port, .. } = Origin::of(&uri).ok_or(DialError::UnknownName)?;
-        let literal = host.trim_matches(['[', ']']).parse::<IpAddr>().ok();
-        let addresses = match literal {
-            Some(ip) => vec![(ip, port).into()],
-            None => self.resolver.look_up(host, port, None).await,
-        };
+        let Origin { tls, host, port } = Origin::of(&uri).ok_or(DialError::UnknownName)?;
         let network = self.network.upgrade().ok_or(DialError::Refused)?;
+        let proxy = self.proxies.route(tls, &host).map_err(DialError::Proxy)?;
+        let (addresses, through_name) =
+            match (host.trim_matches(['[', ']']).parse::<IpAddr>(), &proxy) {
+                (Ok(ip), _) => (vec![(ip, port).into()], false),
+                (Err(_), None) => (self.resolver.look_up(host, port, None).await, true),
+                (Err(_), Some(proxy)) => {
+                    let is_own_port = self.own_addresses.include_port(port);
+                    match difc_monitor::dial_by_name(&network, &host, port, is_own_port) {
+                        Ok(permit) => return tunnel(proxy, permit.target(), timeout).await,
+                        Err(why) => match self.resolver.look_up(host, port, None).await {
+                            none if none.is_empty() => return Err(DialError::Forbidden(why)),
+                            found => (found, true),
+                        },
+                    }
+                }
+            };
         // A dead first address must leave time for the others.
         let each = timeout / addresses.len().clamp(1, 4) as u32;
         let mut outcome = Err(DialError::UnknownName);
         for address in addresses {
             let is_own = self.own_addresses.include(address);
             // One forbidden address condemns the name.
-            let permit = difc_monitor::dial(&network, address, literal.is_none(), is_own);
-            outcome = connect(permit.map_err(DialError::Forbidden)?, each).await;
+            let permit = difc_monitor::dial(&network, address, through_name, is_own);
+            let permit = permit.map_err(DialError::Forbidden)?;
+            outcome = match proxy.as_ref().filter(|proxy| proxy.reaches(address.ip())) {
+                Some(proxy) => tunnel(proxy, &permit.target().to_string(), each).await,
+                None => connect(permit, each).await,
+            };
             if outcome.is_ok() {
                 break;
             }
         }
-        outcome.map(TokioIo::new)
+        outcome
     }
 }
 
@@ -96,9 +121,19 @@ impl std::error::Error for DialError {}
 async fn connect(
     permit: Permit<Connect, SocketAddr>,
     timeout: Duration,
-) -> Result<TcpStream, DialError> {
+) -> Result<TokioIo<TcpStream>, DialError> {
     let connected = tokio::time::timeout(timeout, TcpStream::connect(permit.target())).await;
     let stream = (connected.map_err(|_| DialError::TimedOut)?).map_err(|_| DialError::Refused)?;
     stream.set_nodelay(true).map_err(|_| DialError::Refused)?;
-    Ok(stream)
+    Ok(TokioIo::new(stream))
+}
+
+/// `to` is a permit's.
+async fn tunnel(
+    proxy: &Proxy,
+    to: &str,
+    timeout: Duration,
+) -> Result<TokioIo<TcpStream>, DialError> {
+    let opened = tokio::time::timeout(timeout, proxy.open(to)).await;
+    (opened.map_err(|_| DialError::TimedOut)?).map_err(DialError::Proxy)
 }

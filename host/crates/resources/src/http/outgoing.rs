@@ -39,12 +39,16 @@ impl OutgoingRequests {
         endpoint: Endpoint,
     ) -> Result<PendingResponse, HttpError> {
         let (head, body) = request.into_parts();
+        let subject = context.tracker.now();
+        // Many guests give up at a failed write. If the body is never sent, the response says why.
+        if let Some(body) = &body {
+            body.pipe.outlast_idle_reader(subject.domain().limits.drain);
+        }
         let body = match (declared_length(&head.headers), body) {
             (Err(InvalidLength), _) => return Err(HttpError::HttpRequestBodySize(None)),
             (Ok(Some(1..)), None) => return Err(HttpError::HttpRequestBodySize(Some(0))),
             (Ok(_), body) => body.unwrap_or_else(UnsentBody::empty),
         };
-        let subject = context.tracker.now();
         self.0.retain(|exchange| !exchange.is_over(&subject));
         if self.0.len() >= MAX_IN_FLIGHT {
             subject.failed(

@@ -9,8 +9,12 @@ use difc_error::Error;
 use difc_label::Label;
 use difc_monitor::{Event, RequestPermit, Subject};
 use difc_policy::{Network, Policy};
+use difc_system::proxy::Proxies;
 use hashlink::LinkedHashMap;
-use http::{HeaderMap, Request, Response};
+use http::header::CONTENT_LENGTH;
+use http::request::Parts;
+use http::{HeaderMap, Method, Request, Response};
+use http_body::Body;
 use hyper::body::Incoming;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy;
@@ -26,6 +30,9 @@ use crate::streams::PipeReader;
 
 const MAX_IDLE_CONNECTIONS: usize = 64;
 const IDLE_CONNECTION_LIFE: Duration = Duration::from_secs(30);
+/// How long a request's head waits to learn whether a body of unknown length is empty. A guest may
+/// want the response's head before it writes.
+const WAIT_FOR_BODY: Duration = Duration::from_millis(100);
 
 /// The key is where a [`Network`] is in memory. An instance that began under an earlier policy has
 /// that policy's network, and so gets its credentials.
@@ -47,7 +54,11 @@ type Pool = legacy::Client<HttpsConnector<Dialer>, PipeReader>;
 impl Pools {
     pub(crate) fn add(&self, policy: &Policy, own: &OwnAddresses) -> Result<(), Error> {
         let (tls, mut new) = (tls_config(policy)?, Vec::new());
+        let proxies = Arc::new(Proxies::from_environment());
         for network in &policy.networks {
+            for origin in &network.origins {
+                (proxies.route(origin.tls, &origin.host)).map_err(Error::invalid)?;
+            }
             let credentials = (network.credentials.iter())
                 .map(|credential| Ok((credential.header.clone(), credential.value()?)))
                 .collect::<Result<_, _>>()
@@ -56,7 +67,7 @@ impl Pools {
                 .with_tls_config(tls.clone())
                 .https_or_http()
                 .enable_http1()
-                .wrap_connector(Dialer::new(network, own.clone()));
+                .wrap_connector(Dialer::new(network, own.clone(), proxies.clone()));
             let pools = NetworkPools {
                 network: Arc::downgrade(network),
                 connector,
@@ -82,12 +93,14 @@ impl Pools {
         let (mut head, ()) = Request::new(()).into_parts();
         ((head.method, head.uri), head.headers) = (permit.target().at.clone(), headers);
         let (network, sender) = (permit.target().peer.grant().clone(), context.tracker.now());
-        let sending = (self.0.read().get(&Arc::as_ptr(&network).addr())).map(|pools| {
+        let pool = (self.0.read().get(&Arc::as_ptr(&network).addr())).map(|pools| {
             head.headers.extend(pools.credentials.clone());
-            (pools.pool(permit.label())).request(Request::from_parts(head, body))
+            pools.pool(permit.label())
         });
         CONNECT_TIMEOUT.scope(context.options.connect_timeout, async move {
-            let sent = sending.ok_or(HttpError::ConfigurationError)?.await;
+            let pool = pool.ok_or(HttpError::ConfigurationError)?;
+            declare_if_empty(&mut head, &body).await;
+            let sent = pool.request(Request::from_parts(head, body)).await;
             sent.map_err(|error| classify(&error, network, &sender))
         })
     }
@@ -109,6 +122,19 @@ impl NetworkPools {
         };
         pools.insert(label.clone(), (pool.clone(), Instant::now()));
         pool
+    }
+}
+
+/// Many servers answer 411 to a POST with no length, even if it has no body.
+async fn declare_if_empty(head: &mut Parts, body: &PipeReader) {
+    if head.headers.contains_key(CONTENT_LENGTH)
+        || [Method::GET, Method::HEAD].contains(&head.method)
+    {
+        return;
+    }
+    let _ = tokio::time::timeout(WAIT_FOR_BODY, body.begun()).await;
+    if body.is_end_stream() && !head.method.is_safe() && head.method != Method::DELETE {
+        let _ = head.headers.try_insert(CONTENT_LENGTH, 0.into());
     }
 }
 
@@ -140,6 +166,10 @@ fn classify(error: &legacy::Error, network: Arc<Network>, sender: &Subject) -> H
                 rcode: None,
                 info_code: None,
             },
+            (Some(DialError::Proxy(why)), _) => {
+                sender.warn(&format!("could not reach {} {why}", network.location), "");
+                HttpError::ConnectionRefused
+            }
             (Some(DialError::Refused), _) => HttpError::ConnectionRefused,
             (Some(DialError::TimedOut), _) => HttpError::ConnectionTimeout,
             (_, Some(rustls::Error::InvalidCertificate(_))) => HttpError::TlsCertificateError,

@@ -101,6 +101,9 @@ impl Responder {
             (_, Some(body)) if !body.0.is_ended() => {
                 Some("returned without finishing its response's body")
             }
+            (_, Some(body)) if body.0.was_dropped() => {
+                Some("dropped its response's body without finishing it")
+            }
             _ => None,
         }
     }

@@ -57,6 +57,10 @@ struct State {
     reader_left: bool,
     /// Once the reader has left, this many more bytes go nowhere before writes fail.
     spare: usize,
+    /// Whether `spare` lapses when the reader begins to read.
+    is_spare_for_unread: bool,
+    /// Whether the writer went away while its reader still waited for more.
+    was_dropped: bool,
     reader: Option<Waker>,
     writer: Option<Waker>,
 }
@@ -146,6 +150,19 @@ impl Pipe {
         was_open
     }
 
+    /// As `abort`, for a writer that goes away.
+    pub(crate) fn drop_writer(&self) {
+        let mut state = self.0.lock();
+        if !state.is_ended {
+            state.was_dropped = !state.reader_left && !state.is_written();
+            state.end(Some(Err(HttpError::HttpResponseIncomplete)));
+        }
+    }
+
+    pub(crate) fn was_dropped(&self) -> bool {
+        self.0.lock().was_dropped
+    }
+
     /// Hides the reader from the writer for that many more bytes, unless it is already hidden.
     pub(crate) fn hide_reader(&self, allowance: usize) {
         let mut state = self.0.lock();
@@ -156,6 +173,12 @@ impl Pipe {
     /// Lets the writer go on for that many bytes after its reader has left.
     pub(crate) fn outlast_reader(&self, bytes: usize) {
         self.0.lock().spare = bytes;
+    }
+
+    /// As `outlast_reader`, but only if the reader leaves before it has begun to read.
+    pub(crate) fn outlast_idle_reader(&self, bytes: usize) {
+        let mut state = self.0.lock();
+        (state.spare, state.is_spare_for_unread) = (bytes, true);
     }
 
     pub(crate) fn show_reader(&self) {
@@ -215,6 +238,19 @@ impl PipeReader {
         self.0.0.lock().is_written()
     }
 
+    /// Waits until the writer has written something, or has ended the body.
+    pub(crate) async fn begun(&self) {
+        poll_fn(|context| {
+            let mut state = self.0.0.lock();
+            if state.written > 0 || state.is_ended {
+                return Poll::Ready(());
+            }
+            state.reader = Some(context.waker().clone());
+            Poll::Pending
+        })
+        .await;
+    }
+
     /// Whether the body ended short because its writer went away.
     pub fn was_abandoned(&self) -> bool {
         let state = self.0.0.lock();
@@ -235,6 +271,9 @@ impl Body for PipeReader {
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, HttpError>>> {
         let mut state = self.0.0.lock();
+        if state.is_spare_for_unread {
+            state.spare = 0;
+        }
         if let Some(chunk) = state.chunks.pop_front() {
             state.buffered -= chunk.len() + CHUNK_OVERHEAD;
             if let Some(writer) = state.writer.take() {

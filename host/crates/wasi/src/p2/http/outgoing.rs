@@ -22,7 +22,11 @@ use crate::link::{import, resource};
 /// The longest method, authority or path. The host holds them outside `limits.memory`.
 const MAX_TARGET_BYTES: usize = 64 << 10;
 
-pub(crate) struct FutureResponse(PendingResponse);
+pub(crate) enum FutureResponse {
+    Sent(PendingResponse),
+    /// Why the request was not sent. None once the guest has taken that.
+    Refused(Option<HttpError>),
+}
 
 type This = Resource<FutureResponse>;
 type Setter<V> =
@@ -53,11 +57,17 @@ pub(super) fn link_future(types: &mut LinkerInstance<'_, Guest>) -> Result<()> {
     resource::<FutureResponse>(types, "future-incoming-response")?;
     let name = |method| format!("[method]future-incoming-response.{method}");
     import!(types, &name("subscribe"), async |guest, this: This| {
-        guest.table.get_mut(&this)?.0.look();
+        if let FutureResponse::Sent(response) = guest.table.get_mut(&this)? {
+            response.look();
+        }
         subscribe(&mut guest.table, this)?
     })?;
     import!(types, &name("get"), async |guest, this: This| {
-        match guest.table.get_mut(&this)?.0.take() {
+        let taken = match guest.table.get_mut(&this)? {
+            FutureResponse::Sent(response) => response.take(),
+            FutureResponse::Refused(error) => Poll::Ready(error.take().map(Err)),
+        };
+        match taken {
             Poll::Pending => None,
             Poll::Ready(None) => Some(Err(())),
             Poll::Ready(Some(Err(error))) => Some(Ok(Err(code(&error)))),
@@ -76,7 +86,9 @@ pub(super) fn link_future(types: &mut LinkerInstance<'_, Guest>) -> Result<()> {
 #[async_trait::async_trait]
 impl Pollable for FutureResponse {
     async fn ready(&mut self) {
-        std::future::poll_fn(|context| self.0.poll_ready(context)).await;
+        if let Self::Sent(response) = self {
+            std::future::poll_fn(|context| response.poll_ready(context)).await;
+        }
     }
 }
 
@@ -97,11 +109,15 @@ fn handle(
         options: options.transpose()?.unwrap_or_default(),
     };
     let body = guest.http.bodies.take(request.rep());
+    let is_writing = body.as_ref().is_some_and(UnsentBody::is_being_written);
     let endpoint = guest.http.endpoints.take(request.rep()).unwrap_or_default();
     let sent = to_request(guest.table.delete(request)?, body)
         .and_then(|request| guest.http.requests.send(&context, request, endpoint));
     Ok((match sent {
-        Ok(response) => Ok(guest.table.push(FutureResponse(response))?),
+        Ok(response) => Ok(guest.table.push(FutureResponse::Sent(response))?),
+        // JavaScript's runtime goes on with the body whatever `handle` returns, and then waits for
+        // the response. So it is told there, as it is of a peer that is down.
+        Err(error) if is_writing => Ok(guest.table.push(FutureResponse::Refused(Some(error)))?),
         Err(error) => Err(code(&error)),
     },))
 }
