@@ -19,7 +19,11 @@ pub(crate) async fn serve(
 ) -> Result<Response, StatusCode> {
     let (root, path) = (folder.to_owned(), head.uri.path().to_owned());
     // Relative, so that it is right whatever prefix was stripped, and never names another site.
-    let as_folder = format!("./{}/", path.rsplit('/').next().unwrap_or_default());
+    let name = path.rsplit('/').next().unwrap_or_default();
+    let as_folder = match head.uri.query() {
+        Some(query) => format!("./{name}/?{query}"),
+        None => format!("./{name}/"),
+    };
     let is_held = tokio::task::spawn_blocking(move || has_file(&root, &path)).await;
     if !is_held.unwrap_or(false) {
         return Err(StatusCode::NOT_FOUND);

@@ -32,6 +32,7 @@ mod flows;
 #[cfg(feature = "internals")]
 pub mod fuzzing;
 mod load;
+mod lookalikes;
 mod policy;
 mod postgres;
 mod problem;

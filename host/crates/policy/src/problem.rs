@@ -6,6 +6,7 @@ use std::ops::Range;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use difc_error::Error;
 
+use crate::lookalikes::Lookalike;
 use crate::source::Source;
 
 /// Enough for the keys of any table.
@@ -144,9 +145,15 @@ impl Details {
             (Some(table), None) if !self.message.contains(table) => Some(format!("in {table}")),
             _ => None,
         };
+        // Such a character is valid in a string, and is then the likely cause of what is wrong with it.
+        let marked = (source.text.get(self.span.clone())).filter(|text| !text.contains('\n'));
+        let lookalike = (marked.and_then(|text| text.chars().find_map(Lookalike::of)))
+            .filter(|found| !self.message.contains(&found.to_string()))
+            .map(|found| format!("this has {found}"));
         let report = Group::with_title(level.primary_title(&self.message))
             .elements(source.file.is_some().then_some(snippet))
             .elements(place.map(|place| Level::NOTE.message(place)))
+            .elements(lookalike.map(|note| Level::NOTE.message(note)))
             .elements(self.help.as_ref().map(|help| Level::HELP.message(help)));
         Renderer::plain().render(&[report])
     }

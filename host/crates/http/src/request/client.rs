@@ -1,14 +1,14 @@
 //! Where a request came from, and what it was addressed to.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::net::{IpAddr, Ipv6Addr};
+use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
 use difc_monitor::Provenance;
 use difc_policy::{AuthKind, Policy};
 use http::header::{ACCEPT, ACCEPT_LANGUAGE, FORWARDED, HOST, ORIGIN, USER_AGENT, VIA};
 use http::request::Parts;
 use http::uri::{Authority, Scheme};
-use http::{HeaderName, HeaderValue, StatusCode, Uri};
+use http::{HeaderName, HeaderValue, StatusCode, Uri, Version};
 
 const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 const FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
@@ -186,17 +186,28 @@ fn behind_proxies(policy: &Policy, peer: IpAddr, head: &Parts) -> IpAddr {
         .flat_map(|line| line.to_str().unwrap_or_default().split(','));
     let mut hops = hops
         .rev()
-        .map_while(|hop| hop.trim().parse::<IpAddr>().ok())
+        .map_while(|hop| address_of_hop(hop.trim()))
         .map(|hop| hop.to_canonical());
     hops.find(|hop| !is_proxy(hop)).unwrap_or(peer)
 }
 
-/// None unless the request names exactly one valid host, as RFC 9112 requires.
+/// Some proxies add the client's port, or put an IPv6 address in brackets.
+fn address_of_hop(hop: &str) -> Option<IpAddr> {
+    let bracketed = || hop.strip_prefix('[')?.strip_suffix(']')?.parse().ok();
+    let with_port = || hop.parse().ok().map(|address: SocketAddr| address.ip());
+    hop.parse().ok().or_else(with_port).or_else(bracketed)
+}
+
+/// None unless the request names exactly one valid host, as RFC 9112 requires. HTTP/1.0 need name
+/// none, and some load balancers' health checks do not.
 fn authority(head: &Parts) -> Option<Authority> {
     let mut hosts = head.headers.get_all(HOST).iter();
     match (head.uri.authority(), hosts.next(), hosts.next()) {
         (Some(authority), _, None) => Some(authority.clone()),
         (None, Some(host), None) => host.as_bytes().try_into().ok(),
+        (None, None, _) if head.version == Version::HTTP_10 => {
+            Some(Authority::from_static("localhost"))
+        }
         _ => None,
     }
 }

@@ -9,6 +9,7 @@
 //! - A custom error continues a sentence that starts with the key. Its second line is the help.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, MapAccess, Visitor};
@@ -16,14 +17,12 @@ use toml::de::{DeTable, DeValue};
 
 use super::tables::{AuthKind, Description, VERSION};
 use super::values::{Number, Text};
+use crate::lookalikes::Lookalike;
 use crate::problem::{Problem, Span};
 
 /// Reads the text of a policy file.
 pub(crate) fn from_text(text: &str) -> Result<Description, Problem> {
-    let root = DeTable::parse(text).map_err(|error| {
-        let message = format!("not valid TOML: {}", error.message());
-        Problem::new(error.span().unwrap_or_default(), message)
-    })?;
+    let root = DeTable::parse(text).map_err(|error| not_toml(text, &error))?;
     let root = Node::parsed(toml::Spanned::new(0..0, DeValue::Table(root.into_inner())));
     let root = Reader::of(&root, "", "");
     // Another version may have other keys, so its number is the first thing to report.
@@ -43,6 +42,21 @@ pub(crate) fn from_table<T: DeserializeOwned>(
     table: toml::Table,
 ) -> Result<T, Problem> {
     Reader::of(&Node::built(table.into()), "", path).read()
+}
+
+fn not_toml(text: &str, error: &toml::de::Error) -> Problem {
+    let span = error.span().unwrap_or_default();
+    let is_cured = |plain: &str, line: RangeInclusive<usize>| {
+        let (_, errors) = DeTable::parse_recoverable(plain);
+        let mut places = errors.iter().filter_map(toml::de::Error::span);
+        !places.any(|place| line.contains(&place.start))
+    };
+    match Lookalike::to_blame(text, span.start, is_cured) {
+        Some((found, place)) => {
+            Problem::new(place, format!("not valid TOML: this is {found}")).help(found.remedy())
+        }
+        None => Problem::new(span, format!("not valid TOML: {}", error.message())),
+    }
 }
 
 /// A value that has no type of the description yet.
