@@ -341,6 +341,16 @@ fn a_key_verifies_only_what_it_is_for_and_other_kinds_of_key_are_passed_over() {
 }
 
 #[test]
+fn keys_are_fetched_through_a_proxy() {
+    let ((url, keys), signer) = (issuer(), Signer::elliptic("one"));
+    *keys.lock().unwrap() = key_set(&[&signer]);
+    let proxy = Proxy::start(url.trim_end_matches("/jwks"), None);
+    let site = site(&format!("jwks = '{url}'")).env("HTTP_PROXY", &proxy.address);
+    assert_eq!(ask(&site.serve(), &signer.token(&Value::Null)).status, 200);
+    assert_eq!(proxy.requests().len(), 1);
+}
+
+#[test]
 fn keys_rotate_and_outlast_the_issuer() {
     let ((url, keys), old, new) = (issuer(), Signer::elliptic("old"), Signer::elliptic("new"));
     let server = site(&format!("jwks = '{url}'")).serve();

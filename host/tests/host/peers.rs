@@ -260,9 +260,11 @@ fn an_instance_has_a_limited_number_of_requests_in_flight() {
     let server = network_site(&peer.url, "").serve();
     let many = |command: String| server.script(ANONYMOUS, "/", &vec![command; 65].join(";"));
     assert_eq!(many(format!("http GET {}/x", peer.url)), ["from-peer"; 65]);
-    let stalled = many(format!("http start GET {}/never; http finish", peer.url));
-    assert_eq!(
-        stalled[126..129],
-        ["ok", "ok", "!ErrorCode::ConnectionLimitReached"]
-    );
+    let stall = format!("http start GET {}/never; http finish;", peer.url);
+    let one_more = |stalled| {
+        let script = format!("{} http GET {}/x", stall.repeat(stalled), peer.url);
+        server.script(ANONYMOUS, "/", &script).pop().unwrap()
+    };
+    assert_eq!(one_more(63), "from-peer");
+    assert_eq!(one_more(64), "!ErrorCode::ConnectionLimitReached");
 }

@@ -38,6 +38,18 @@ const verbs = {
     console.log(word);
     return "ok";
   },
+  async download(word) {
+    const response = await fetch(decodeURIComponent(word));
+    return (await response.arrayBuffer()).byteLength;
+  },
+  async upload(word) {
+    const [size, url] = decodeURIComponent(word).split(" ");
+    try {
+      return await (await fetch(url, { method: "POST", body: "x".repeat(Number(size)) })).text();
+    } catch (error) {
+      return `caught ${error}`;
+    }
+  },
   checkpoint() {
     try {
       requestCheckpoint();
@@ -52,15 +64,20 @@ export const incomingHandler = {
   handle(request, out) {
     const [, verb, word] = request.pathWithQuery().split("/");
     request[dispose]();
-    const text = encoder.encode(String(verbs[verb](word)));
-    const response = new OutgoingResponse(new Fields());
-    const body = response.body();
-    ResponseOutparam.set(out, { tag: "ok", val: response });
-    const stream = body.write();
-    for (let start = 0; start < text.length; start += 4096) {
-      stream.blockingWriteAndFlush(text.subarray(start, start + 4096));
-    }
-    stream[dispose]();
-    OutgoingBody.finish(body, undefined);
+    const answer = verbs[verb](word);
+    return answer instanceof Promise ? answer.then((value) => respond(out, value)) : respond(out, answer);
   },
 };
+
+function respond(out, answer) {
+  const text = encoder.encode(String(answer));
+  const response = new OutgoingResponse(new Fields());
+  const body = response.body();
+  ResponseOutparam.set(out, { tag: "ok", val: response });
+  const stream = body.write();
+  for (let start = 0; start < text.length; start += 4096) {
+    stream.blockingWriteAndFlush(text.subarray(start, start + 4096));
+  }
+  stream[dispose]();
+  OutgoingBody.finish(body, undefined);
+}

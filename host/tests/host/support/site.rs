@@ -156,6 +156,12 @@ impl Site {
             .unwrap()
     }
 
+    /// With a terminal for its standard streams, whose output is the child's stdout.
+    pub fn start_on_terminal(&self, arguments: &str) -> Child {
+        let on_terminal = "exec script --quiet --return --command \"$0 $*\" /dev/null";
+        self.clone().under(on_terminal).start(arguments)
+    }
+
     pub fn check(&self) -> Finished {
         self.run("check policy.toml")
     }
@@ -206,6 +212,9 @@ impl Site {
         // A job in the background inherits signals that are ignored.
         let mut command = Command::new("env");
         super::postgres::clear_variables(&mut command);
+        for name in ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"] {
+            command.env_remove(name).env_remove(name.to_lowercase());
+        }
         command
             .args([
                 "--default-signal=INT,HUP",

@@ -100,7 +100,7 @@ fn run(words: &[&str], last: &str, reply: Option<&mut reply::Reply>) -> Outcome 
         ["difc", rest @ ..] => aware::run(rest),
         ["reply", rest @ ..] => reply.ok_or("no request")?.run(rest),
         [
-            "body" | "header" | "headers" | "path" | "stash-body" | "read-stash",
+            "body" | "body-leaking" | "header" | "headers" | "path" | "stash-body" | "read-stash",
             ..,
         ] => reply.ok_or("no request")?.read(words),
         _ => process::run(words),

@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 
 use plumbing::{Writer, await_answer, describe, fetch, start_request};
-use wasip2::http::types::{Fields, FutureIncomingResponse};
+use wasip2::http::outgoing_handler;
+use wasip2::http::types::{Fields, FutureIncomingResponse, Method, OutgoingRequest, Scheme};
 
 use crate::{Outcome, number, text, unknown};
 
@@ -36,6 +37,16 @@ pub fn run(words: &[&str]) -> Outcome {
             UPLOAD.take();
             ANSWERS.take();
             Ok(None)
+        }
+        ["bodiless", method, authority, path] => {
+            let request = OutgoingRequest::new(Fields::new());
+            (request.set_method(&Method::Other(method.to_owned())))
+                .and(request.set_scheme(Some(&Scheme::Http)))
+                .and(request.set_authority(Some(authority)))
+                .and(request.set_path_with_query(Some(path)))
+                .map_err(describe)?;
+            let answer = outgoing_handler::handle(request, None).map_err(describe)?;
+            Ok(text(await_answer(&answer)?.1))
         }
         ["with", name, value, method, url] => {
             let headers =

@@ -6,6 +6,8 @@ use std::io::Write;
 
 use plumbing::describe;
 use wasip2::http::types::Fields;
+use wasip2::io::poll::Pollable;
+use wasip2::io::streams::InputStream;
 
 use crate::bindings::wasi::{config0_2_0_draft as config_draft, config0_2_0_rc_1 as config};
 use crate::{Outcome, number, unknown};
@@ -13,6 +15,8 @@ use crate::{Outcome, number, unknown};
 thread_local! {
     static COUNT: Cell<u32> = const { Cell::new(0) };
     static KEPT: RefCell<String> = const { RefCell::new(String::new()) };
+    static POLLABLES: RefCell<Vec<Pollable>> = const { RefCell::new(Vec::new()) };
+    static STDIN: InputStream = wasip2::cli::stdin::get_stdin();
     static MEMORY: RefCell<String> = const { RefCell::new(String::new()) };
 }
 
@@ -79,6 +83,16 @@ pub fn run(words: &[&str]) -> Outcome {
             std::mem::forget(black_box(vec![1_u8; number::<usize>(mebibytes) << 20]))
         }
         ["hoard", count] => (0..number::<u32>(count)).for_each(|_| std::mem::forget(Fields::new())),
+        ["hold-pollables", count] => {
+            POLLABLES.with_borrow_mut(|held| {
+                held.resize_with(number(count), || STDIN.with(InputStream::subscribe))
+            });
+            return Ok(Some(
+                POLLABLES
+                    .with_borrow(|held| held.iter().filter(|own| own.ready()).count())
+                    .to_string(),
+            ));
+        }
         ["open-buckets", count] => {
             (0..number::<u32>(count))
                 .for_each(|n| drop(plumbing::keyvalue::store::open(&format!("{n:0500}"))));

@@ -1,6 +1,7 @@
 //! The request, and `reply ...`: every way to answer, well or badly.
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 
 use plumbing::{Result, Writer, describe, header, read_all, request_body};
 use wasip2::http::types::{
@@ -39,6 +40,7 @@ impl Reply {
     pub fn read(&self, words: &[&str]) -> Outcome {
         match *words {
             ["body"] => request_body(&self.request).map(text),
+            ["body-leaking", size] => self.read_leaking(number(size)),
             ["path"] => Ok(self.request.path_with_query()),
             ["header", name] => Ok(header(&self.request, name).or(Some("none".to_owned()))),
             ["headers"] => {
@@ -115,6 +117,19 @@ impl Reply {
             .ok_or("already answered")?;
         ResponseOutparam::set(out, Ok(response));
         Ok(())
+    }
+
+    /// Reads the body as JavaScript's runtime does, with a pollable for each read that it never drops.
+    fn read_leaking(&self, size: u64) -> Outcome {
+        let body = ManuallyDrop::new(self.request.consume().map_err(describe)?);
+        let (stream, mut length) = (ManuallyDrop::new(body.stream().map_err(describe)?), 0);
+        loop {
+            ManuallyDrop::new(stream.subscribe()).block();
+            match stream.read(size) {
+                Ok(chunk) => length += chunk.len(),
+                Err(_) => return Ok(Some(length.to_string())),
+            }
+        }
     }
 
     fn echo(&mut self) -> Result<()> {
