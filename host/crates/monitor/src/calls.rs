@@ -5,7 +5,7 @@ use std::sync::Arc;
 use difc_label::{Label, Privileges, TagSet};
 use difc_policy::{Domain, Function};
 
-use crate::event::{Attempt, Decision, Event, Unfit};
+use crate::event::{Attempt, Decision, Denied, Event, Unfit};
 use crate::link::{Activity, Link};
 use crate::object::Endpoint;
 use crate::permit::{CallFunction, Permit, Read, Reply};
@@ -86,6 +86,11 @@ impl Subject {
         let mut granted = self.domain.calls.iter().map(|call| call.name.as_str());
         (granted.find(|own| own.eq_ignore_ascii_case(name)))
             .ok_or_else(|| self.deny_about(Event::NoCallee, name))
+    }
+
+    /// Rule 15. The host has no rule for an import that it does not offer, so it refuses every call.
+    pub fn call_stub(&self, function: &str) -> Denied {
+        self.deny_about(Event::NotOffered, function)
     }
 
     pub fn require_spawnable(&self, name: &str) -> Decision {

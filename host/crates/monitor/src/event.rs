@@ -46,6 +46,8 @@ pub enum Event {
     NoSocket(SocketUrl),
     NoListener(SocketUrl),
     NoName,
+    /// The report's text is the function.
+    NotOffered,
     /// A placeholder of this grant has no value.
     Withheld(Location),
     ReadOnly(Object<dyn Grant>),

@@ -1,5 +1,6 @@
 //! Every interface that a guest may import, and its class. Nothing is linked but through this
-//! table, and any other import must be wired to a domain or a function, or it is refused (rule 15).
+//! table, and any other import must be wired to a domain or a function, or it is refused, at load
+//! or by a [stub](crate::stubs) (rule 15).
 
 use wasmtime::component::{HasSelf, Linker, ResourceTable};
 use wasmtime::{Engine, Result};
@@ -64,6 +65,7 @@ pub const INTERFACES: &[Interface] = &[
     row("wasi:clocks/monotonic-clock", WASI, Unchecked, |l, _| wasi::clocks::monotonic_clock::add_to_linker::<_, Own>(l, own)),
     row("wasi:clocks/wall-clock", WASI, Unchecked, |l, _| wasi::clocks::wall_clock::add_to_linker::<_, Own>(l, own)),
     row("wasi:config/store", "0.2.0-draft", Unchecked, config::link),
+    row("wasi:config/store", "0.2.0-draft-2024-09-27", Unchecked, config::link),
     row("wasi:config/store", "0.2.0-rc.1", Unchecked, config::link),
     row("wasi:filesystem/preopens", WASI, Checked, |l, _| wasi::filesystem::preopens::add_to_linker::<_, Own>(l, own)),
     row("wasi:filesystem/types", WASI, Checked, |l, _| wasi::filesystem::types::add_to_linker::<_, Own>(l, own)),

@@ -11,6 +11,7 @@
 //! | `difc` | `difc:host` |
 //! | `keyvalue`, `config` | The drafts of `wasi:keyvalue` and `wasi:config` |
 //! | `spin` | Spin's key-value and SQLite interfaces |
+//! | [`stubs`] | Any other interface of WASI or Spin, whose calls are denied |
 //! | [`calls`] | Typed calls to other domains and to the embedding program |
 //!
 //! [`imports`] lists all that a component may import. [`Guest`] holds one instance's state, and
@@ -36,6 +37,7 @@ pub mod p2;
 pub mod p3;
 mod process;
 mod spin;
+pub mod stubs;
 
 pub use difc::{CheckpointRequest, WirePayload};
 pub use dispatcher::{Dispatcher, Pending};

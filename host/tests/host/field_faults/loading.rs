@@ -19,7 +19,10 @@ fn the_drafts_of_keyvalue_and_config_link_and_another_version_names_those_offere
             "wasi:keyvalue/store@0.2.0-draft3",
             "0.2.0-draft and 0.2.0-draft2",
         ),
-        ("wasi:config/store@0.2.0", "0.2.0-draft and 0.2.0-rc.1"),
+        (
+            "wasi:config/store@0.2.0",
+            "0.2.0-draft and 0.2.0-draft-2024-09-27 and 0.2.0-rc.1",
+        ),
         ("wasi:cli/environment@0.1.0", "0.2.x"),
     ] {
         let site = lone_site("app.wasm", "");
@@ -32,7 +35,7 @@ fn the_drafts_of_keyvalue_and_config_link_and_another_version_names_those_offere
         );
         assert_has(
             &site.check().stderr,
-            &format!("imports `{import}`, but this host offers {offered}"),
+            &format!("`{import}` (only {offered} here)"),
         );
     }
 }

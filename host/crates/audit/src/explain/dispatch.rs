@@ -23,6 +23,7 @@ pub(crate) fn of_report(Report { state, event, text }: &Report) -> Record {
         Event::NoSocket(url) => no_socket(guest, url, "urls"),
         Event::NoListener(url) => no_socket(guest, url, "listen"),
         Event::NoName => no_name(guest, text),
+        Event::NotOffered => not_offered(guest),
         Event::Withheld(location) => withheld(guest, location),
         Event::ReadOnly(object) => read_only(guest, object),
         Event::WriteDown(object, from, to) => write_down(guest, object, from, to),

@@ -60,6 +60,12 @@ pub(crate) fn no_mailbox(
     )
 }
 
+pub(crate) fn not_offered(subject: &LabelState) -> Record {
+    denial(subject, "may not call an import")
+        .because(15, "this host does not offer its interface")
+        .fix("have the guest use an interface that the host offers".to_owned())
+}
+
 pub(crate) fn too_deep(subject: &LabelState, attempt: &str) -> Record {
     denial(subject, format!("may not {attempt}")).because(
         15,

@@ -99,8 +99,8 @@ impl Deployment {
                 let (component, layout) = instrumented(&self.shared.engine, &ready.policy, &bytes)?;
                 let original = Vec::new();
                 let capture = Capture::Possible { layout, original };
-                let compiled =
-                    Compiled::link(&self.shared.linker, &ready.policy, &component, capture);
+                let (linker, stubs) = (&self.shared.linker, ready.compiled.stubs.clone());
+                let compiled = Compiled::link(linker, &ready.policy, &component, stubs, capture);
                 let unlinked = |_| wasmtime::format_err!("it does not link after `init`");
                 ready = self.make_ready(compiled.map_err(unlinked)?)?;
             }

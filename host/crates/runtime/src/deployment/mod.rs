@@ -63,7 +63,7 @@ impl Deployment {
         let credentials = check(&policy, &functions, &services, None)?;
         let engine = Engine::new(&policy, terminal.clone())?;
         let linker = imports::linker(&engine.wasmtime).map_err(Error::failed)?;
-        let compiled = Compiled::all(&policy, &engine, &linker, |_| true)?;
+        let compiled = Compiled::all(&policy, &engine, &linker, &terminal, |_| true)?;
         linking::resolve(&policy, &compiled)?;
         LocalState::of(&policy, &compiled).claim(&services, &terminal)?;
 
@@ -107,9 +107,14 @@ impl Deployment {
             .iter()
             .filter_map(|domain| keep(domain))
             .collect();
-        let compiled = Compiled::all(&policy, &shared.engine, &shared.linker, |domain| {
-            keep(domain).is_none()
-        })?;
+        let terminal = self.audit.terminal();
+        let compiled = Compiled::all(
+            &policy,
+            &shared.engine,
+            &shared.linker,
+            terminal,
+            |domain| keep(domain).is_none(),
+        )?;
         let all = kept.iter().map(|ready| &ready.compiled).chain(&compiled);
         linking::resolve(&policy, all.clone())?;
         LocalState::of(&policy, all).claim(&shared.services, self.audit.terminal())?;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use difc_audit::terminal::printable;
+use difc_audit::terminal::{Terminal, printable};
 use difc_checkpoint::{StateLayout, instrument};
 use difc_error::Error;
 use difc_policy::{Domain, Init, Policy, Problem, Reuse};
@@ -15,6 +15,7 @@ use crate::load::component_problem;
 use crate::load::engine::{Engine, TABLES_PER_SLOT};
 use crate::load::imports;
 use crate::load::module;
+use crate::load::unoffered::Stubs;
 use crate::load::wasm_file;
 
 const HANDLER: &str = "wasi:http/incoming-handler@0.2.0#handle";
@@ -30,6 +31,7 @@ pub(crate) struct Compiled {
     pub(crate) linked: Linked,
     /// The imported functions that another domain or the embedding program must offer.
     pub(crate) foreign: Vec<Foreign>,
+    pub(crate) stubs: Stubs,
     pub(crate) entries: EntryPoints,
     /// How many of the pool's slots each instance takes.
     pub(crate) slots: u32,
@@ -82,15 +84,18 @@ impl Compiled {
         policy: &Policy,
         engine: &Engine,
         linker: &Linker<Guest>,
+        terminal: &Terminal,
         is_wanted: impl Fn(&Domain) -> bool,
     ) -> Result<Vec<Self>, Error> {
-        let load = |domain| Self::new(engine, linker, domain, policy.settings.max_instances);
-        let all = policy
-            .domains
-            .iter()
-            .filter(|domain| is_wanted(domain))
-            .map(load);
-        all.collect::<Result<_, _>>()
+        let wanted = || policy.domains.iter().filter(|domain| is_wanted(domain));
+        // Compiling takes long, so what any component lacks is said first.
+        let stubs = wanted().map(|domain| {
+            Stubs::of(policy, domain).inspect(|stubs| stubs.announce(domain, terminal))
+        });
+        let stubs: Result<Vec<_>, _> = stubs.collect();
+        let slots = policy.settings.max_instances;
+        let load = |(domain, stubs)| Self::new(engine, linker, domain, stubs, slots);
+        (stubs.and_then(|stubs| wanted().zip(stubs).map(load).collect()))
             .map_err(|problem| policy.refusal(&problem))
     }
 
@@ -98,12 +103,13 @@ impl Compiled {
         engine: &Engine,
         linker: &Linker<Guest>,
         domain: &Arc<Domain>,
+        stubs: Stubs,
         max_slots: u32,
     ) -> Result<Self, Problem> {
         let original = wasm_file::read(domain)?;
         let compiled = match wasmparser::Parser::is_core_wasm(&original) {
             true => module::load(engine, domain, &original)?,
-            false => Self::of_component(engine, linker, domain, original)?,
+            false => Self::of_component(engine, linker, domain, stubs, original)?,
         };
         if compiled.slots > max_slots {
             return Err(component_problem(
@@ -119,6 +125,7 @@ impl Compiled {
         engine: &Engine,
         linker: &Linker<Guest>,
         domain: &Arc<Domain>,
+        stubs: Stubs,
         original: Vec<u8>,
     ) -> Result<Self, Problem> {
         let names = imports::names(&original);
@@ -152,21 +159,26 @@ impl Compiled {
                 )
             }
         };
-        Self::link(linker, domain, &component, capture)
+        Self::link(linker, domain, &component, stubs, capture)
     }
 
     pub(crate) fn link(
         linker: &Linker<Guest>,
         domain: &Arc<Domain>,
         component: &Component,
+        stubs: Stubs,
         capture: Capture,
     ) -> Result<Self, Problem> {
-        let (imports, foreign) = imports::sort(component, domain)?;
+        let (imports, foreign) = imports::sort(component, domain, &stubs.all)?;
         let mut linker = std::borrow::Cow::Borrowed(linker);
         let linked = match foreign.is_empty() {
             true => Ok(()),
             false => link_foreign(linker.to_mut(), &foreign),
         };
+        let linked = linked.and_then(|()| match stubs.all.is_empty() {
+            true => Ok(()),
+            false => difc_wasi::stubs::link(linker.to_mut(), component, &stubs.all),
+        });
         let linked =
             (linked.and_then(|()| linker.instantiate_pre(component))).map_err(|cause| {
                 component_problem(
@@ -195,6 +207,7 @@ impl Compiled {
             imports,
             linked: Linked::Component(linked),
             foreign,
+            stubs,
             entries,
             slots: slots_needed(domain, &needs)?,
             capture,

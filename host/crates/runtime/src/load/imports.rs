@@ -21,10 +21,11 @@ pub(crate) fn names(component: &[u8]) -> Vec<&str> {
     imports.map(|import| import.name.name).collect()
 }
 
-/// The interfaces that the host offers, and the functions that something else must.
+/// The interfaces that the host offers, and the functions that something other than a stub must.
 pub(crate) fn sort(
     component: &Component,
     domain: &Domain,
+    stubs: &[String],
 ) -> Result<(Vec<&'static Interface>, Vec<Foreign>), Problem> {
     let engine = component.engine();
     let world = component.component_type();
@@ -34,14 +35,7 @@ pub(crate) fn sort(
         let unknown = format!("imports `{name}`, which this host does not offer");
         match classify(name) {
             Ok(interface) => offered.push(interface),
-            Err(_) if functions.as_ref().is_some_and(Vec::is_empty) => {}
-            Err(versions) if !versions.is_empty() => {
-                let versions = versions.join(" and ");
-                return Err(component_problem(
-                    domain,
-                    &format!("imports `{name}`, but this host offers {versions}"),
-                ));
-            }
+            Err(_) if stubs.iter().any(|stub| stub == name) => {}
             Err(_) => {
                 for (interface, function, ty) in
                     functions.ok_or_else(|| component_problem(domain, &unknown))?

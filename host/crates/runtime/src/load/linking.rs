@@ -75,7 +75,7 @@ fn target(domain: &Domain, import: &Foreign, all: &[&Compiled]) -> Result<Import
     for function in domain
         .functions
         .iter()
-        .filter(|function| is_offered_as(function, import))
+        .filter(|function| is_offered_as(function, import.interface.as_deref(), &import.function))
     {
         found.push((
             function.location.to_string(),
@@ -97,13 +97,12 @@ fn target(domain: &Domain, import: &Foreign, all: &[&Compiled]) -> Result<Import
     }
 }
 
-fn is_offered_as(function: &Function, import: &Foreign) -> bool {
-    match (function.guest_name.split_once('#'), &import.interface) {
+pub(super) fn is_offered_as(function: &Function, interface: Option<&str>, imported: &str) -> bool {
+    match (function.guest_name.split_once('#'), interface) {
         (Some((wanted, name)), Some(interface)) => {
-            name == import.function
-                && (wanted == interface || interface.split('@').next() == Some(wanted))
+            name == imported && (wanted == interface || interface.split('@').next() == Some(wanted))
         }
-        _ => function.guest_name == import.function,
+        _ => function.guest_name == imported,
     }
 }
 

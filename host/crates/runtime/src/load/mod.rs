@@ -11,6 +11,8 @@ pub(crate) mod module;
 mod progress;
 mod review;
 pub(crate) mod stores;
+mod survey;
+mod unoffered;
 mod wasm_file;
 
 use difc_audit::terminal::printable;
@@ -23,6 +25,7 @@ pub(crate) use linking::ImportTarget;
 pub(crate) use local_state::LocalState;
 pub use review::{Review, review};
 pub use stores::{database_storage, local_databases, migrations_of, refuse_local_databases};
+pub use survey::{Import, Survey, survey};
 
 /// Words a problem with a domain's component.
 fn component_problem(domain: &Domain, fault: &str) -> Problem {

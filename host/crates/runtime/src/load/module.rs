@@ -72,6 +72,7 @@ pub(crate) fn load(
             .collect(),
         linked: Linked::Module(linked),
         foreign: Vec::new(),
+        stubs: Default::default(),
         entries: EntryPoints::default(),
         slots: slots_needed(domain, &module.resources_required())?,
         capture: Capture::NotNeeded,

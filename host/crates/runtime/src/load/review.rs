@@ -23,7 +23,7 @@ pub struct Review {
 pub struct DomainReview {
     pub name: String,
     /// Each import that has no grant, and what it lacks.
-    pub ungranted: Vec<(&'static str, String)>,
+    pub ungranted: Vec<(String, String)>,
 }
 
 /// Finds what starting the host would refuse or warn of. It writes only to the compile cache.
@@ -51,9 +51,9 @@ pub fn review(policy: &Policy) -> Result<Review, Error> {
 }
 
 fn load(policy: &Policy, terminal: Terminal) -> Result<Vec<Compiled>, Error> {
-    let engine = Engine::new(policy, terminal)?;
+    let engine = Engine::new(policy, terminal.clone())?;
     let linker = imports::linker(&engine.wasmtime).map_err(Error::failed)?;
-    let compiled = Compiled::all(policy, &engine, &linker, |_| true)?;
+    let compiled = Compiled::all(policy, &engine, &linker, &terminal, |_| true)?;
     linking::resolve(policy, &compiled)?;
     Ok(compiled)
 }
@@ -61,16 +61,16 @@ fn load(policy: &Policy, terminal: Terminal) -> Result<Vec<Compiled>, Error> {
 /// The interfaces through which each kind of grant is used, its key, and whether it is given.
 fn grants(compiled: &Compiled) -> [(&'static str, &'static str, bool); 5] {
     let domain = &compiled.domain;
-    let one_of = |usual, other| {
-        if compiled.imports(other) {
-            other
-        } else {
-            usual
-        }
+    let one_of = |usual, others: &[&'static str]| {
+        let mut others = others.iter().copied();
+        others.find(|own| compiled.imports(own)).unwrap_or(usual)
     };
     [
         (
-            one_of("wasi:config/store", "fermyon:spin/variables"),
+            one_of(
+                "wasi:config/store",
+                &["spin:variables/variables", "fermyon:spin/variables"],
+            ),
             "config",
             !domain.config.is_empty(),
         ),
@@ -81,12 +81,15 @@ fn grants(compiled: &Compiled) -> [(&'static str, &'static str, bool); 5] {
         ),
         (OUTGOING, "networks", !domain.networks.is_empty()),
         (
-            one_of("wasi:keyvalue/store", "fermyon:spin/key-value"),
+            one_of(
+                "wasi:keyvalue/store",
+                &["spin:key-value/key-value", "fermyon:spin/key-value"],
+            ),
             "buckets",
             !domain.buckets.is_empty(),
         ),
         (
-            one_of("spin:sqlite/sqlite", "fermyon:spin/sqlite"),
+            one_of("spin:sqlite/sqlite", &["fermyon:spin/sqlite"]),
             "databases",
             !domain.databases.is_empty(),
         ),
@@ -152,17 +155,19 @@ fn ungranted_imports(compiled: &Compiled) -> DomainReview {
     let mut ungranted: Vec<_> = (grants(compiled).into_iter())
         .filter(|(interface, _, is_given)| !is_given && compiled.imports(interface))
         .filter(|(interface, ..)| *interface != OUTGOING || compiled.domain.calls.is_empty())
-        .map(|(interface, key, _)| (interface, format!("the domain has no `{key}`")))
+        .map(|(interface, key, _)| (interface.to_owned(), format!("the domain has no `{key}`")))
         .collect();
     let mut networks = compiled.domain.networks.iter();
     if uses_sockets(compiled)
         && networks.all(|network| network.sockets.is_empty() && network.listen.is_empty())
     {
         ungranted.push((
-            "wasi:sockets",
+            "wasi:sockets".to_owned(),
             "none of the domain's `networks` has a tcp:// or udp:// address".to_owned(),
         ));
     }
+    let stubs = compiled.stubs.callable.iter();
+    ungranted.extend(stubs.map(|name| (name.clone(), "this host does not offer it".to_owned())));
     DomainReview {
         name: compiled.domain.name.clone(),
         ungranted,
