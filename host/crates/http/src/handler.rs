@@ -10,6 +10,7 @@ use difc_monitor::{Admitted, Permit, Refusal, Reply};
 use difc_policy::{
     Bindings, Browser, Domain, OWN_SEGMENT, Placeholder, RequestPath, Route, Target,
 };
+use difc_resources::http::set_spin_headers;
 use difc_runtime::{Deployment, Failure, Host};
 use http::request::Parts;
 use http::{Request, StatusCode};
@@ -209,6 +210,9 @@ impl AdmittedRequest<'_> {
             routing::strip_prefix(route, &mut head.uri)?;
         }
         self.client.address_to_guest(&mut head);
+        // A guest could publish what a public request tells it, and no client chooses to send its address.
+        let address = (self.client.address).filter(|_| !admitted.label().secrecy().is_empty());
+        set_spin_headers(&mut head, Some(route), address);
         let (body, limit) = Limit::apply(body, settings.max_body, settings.client_timeout)?;
         if route.one_way {
             let body = body::read_all(body, &limit, domain.limits.timeout).await?;

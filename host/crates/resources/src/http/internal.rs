@@ -1,11 +1,13 @@
 //! Requests to `http://NAME.difc.internal/`, which reach another domain without a socket.
+//!
+//! Spin's apps have two more ways to write one: `NAME.spin.internal`, and a path of their own routes.
 
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Instant;
 
 use difc_monitor::{Attempt, Endpoint, Event, Registered, Subject};
-use difc_policy::{Domain, Placeholder};
+use difc_policy::{Domain, Placeholder, RequestPath, Route};
 use http::header::HOST;
 use http::request::Parts;
 use http::{HeaderName, HeaderValue, Request, Response, Uri};
@@ -15,9 +17,11 @@ use wasmtime_wasi_http::{Error as HttpError, WasiBody};
 
 use super::body::UnsentBody;
 use super::exchange::{Exchange, Recipient};
-use super::{PendingResponse, RequestContext};
+use super::{PendingResponse, RequestContext, set_spin_headers};
 
-const SUFFIX: &str = ".difc.internal";
+const SUFFIXES: [&str; 2] = [".difc.internal", ".spin.internal"];
+/// Spin's name for the app itself, which also stands for a request with no host.
+pub(super) const OWN_HOST: &str = "self.alt";
 pub(super) const DIFC_USER: HeaderName = HeaderName::from_static("difc-user");
 const DIFC_CALLER: HeaderName = HeaderName::from_static("difc-caller");
 
@@ -37,10 +41,13 @@ pub trait Callees: Send + Sync {
 pub type PendingReply = Pin<Box<dyn Future<Output = Result<Response<WasiBody>, HttpError>> + Send>>;
 
 /// The domain that `uri` names, if it is internal.
-pub fn callee_of(uri: &Uri) -> Option<&str> {
+pub fn callee_of<'a>(caller: &'a Subject, uri: &'a Uri) -> Option<&'a str> {
     let host = uri.host()?;
-    let (name, suffix) = host.split_at_checked(host.len().checked_sub(SUFFIX.len())?)?;
-    suffix.eq_ignore_ascii_case(SUFFIX).then_some(name)
+    let named = SUFFIXES.iter().find_map(|own| {
+        let (name, suffix) = host.split_at_checked(host.len().checked_sub(own.len())?)?;
+        suffix.eq_ignore_ascii_case(own).then_some(name)
+    });
+    named.or_else(|| Some(own_route(caller, uri)?.domain()?.name.as_str()))
 }
 
 pub(super) fn send(
@@ -57,6 +64,8 @@ pub(super) fn send(
     let domain = callees.domain(name).ok_or(HttpError::DestinationNotFound)?;
     let (callee, link) = context.tracker.call(domain, endpoint).map_err(denied)?;
     name_the_caller(&caller, &mut head);
+    let route = own_route(&caller, &head.uri);
+    set_spin_headers(&mut head, route, None);
     Ok(Exchange::start(
         context,
         Recipient::Callee(link),
@@ -66,6 +75,16 @@ pub(super) fn send(
             callees.request(callee, Request::from_parts(head, body), context.deadline)
         },
     ))
+}
+
+/// The route that a request to the app itself matches, if that passes its path on unchanged.
+fn own_route<'a>(caller: &'a Subject, uri: &Uri) -> Option<&'a Route> {
+    let host = uri
+        .host()
+        .filter(|host| matches!(*host, "self" | OWN_HOST))?;
+    let mut origins = caller.domain().networks.iter().flat_map(|own| &own.origins);
+    let route = (caller.policy).route_for(host, &RequestPath::parse(uri.path())?)?;
+    (!route.strip_prefix && origins.all(|origin| origin.host != host)).then_some(route)
 }
 
 /// Replaces the guest's `difc-*` headers with the host's, so that a callee can trust them as it does

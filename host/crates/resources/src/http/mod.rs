@@ -16,6 +16,7 @@ mod pools;
 mod reply_kind;
 mod responder;
 mod response;
+mod spin_headers;
 
 pub use body::{BodyWriter, MessageKind, UnsentBody};
 pub use cgi::{CgiReply, CgiRequest};
@@ -25,3 +26,4 @@ pub(crate) use pools::Pools;
 pub use reply_kind::ReplyKind;
 pub use responder::{ReplyHead, ReplyTo, RequestBody, Responder};
 pub use response::{PendingResponse, ResponseBody};
+pub use spin_headers::set_spin_headers;

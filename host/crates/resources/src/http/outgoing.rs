@@ -60,7 +60,7 @@ impl OutgoingRequests {
         if !head.method.is_safe() {
             context.tracker.note(Activity::Write);
         }
-        let (exchange, response) = match internal::callee_of(&head.uri.clone()) {
+        let (exchange, response) = match internal::callee_of(&subject, &head.uri.clone()) {
             Some(name) => internal::send(context, name, head, body, endpoint)?,
             None => {
                 let permit = subject.request(&head.method, &head.uri, endpoint);
@@ -83,6 +83,10 @@ impl OutgoingRequests {
 /// The address of a request, from the parts that a guest sets. Each peer has one spelling, or `:443`
 /// and `:0443` would each get connections of their own.
 pub fn request_uri(scheme: &str, authority: &str, path: &str) -> Result<Uri, HttpError> {
+    let authority = match authority {
+        "" | ":80" | ":443" if path.starts_with('/') => internal::OWN_HOST,
+        authority => authority,
+    };
     let slash = if path.starts_with('/') { "" } else { "/" };
     let uri = Uri::builder().scheme(scheme).authority(authority);
     let uri = uri.path_and_query(format!("{slash}{path}")).build().ok();

@@ -101,7 +101,7 @@ fn check(guest: &Guest, action: WireAction) -> Outcome<()> {
         WireAction::Call(name) => call(&name)?,
         WireAction::Request(url) => {
             let uri = (url.parse()).map_err(|_| Error::invalid("that is not a URL"))?;
-            match callee_of(&uri) {
+            match callee_of(&subject, &uri) {
                 Some(name) => call(name)?,
                 None => Action::Request(uri),
             }
