@@ -5,6 +5,7 @@ mod build;
 mod check;
 mod data;
 mod flow_report;
+mod init;
 mod new;
 mod reload;
 mod run;
@@ -25,6 +26,7 @@ use crate::{Error, ErrorKind, Policy};
 const EXAMPLES: &str = "\
 Examples:
   difc-host new my-app --lang python      Start a project
+  difc-host init spin.toml                Write a policy for a Spin app
   difc-host serve app.wasm                Serve a component, with no files and no network
   difc-host check policy.toml             See where each tag can go
   difc-host serve policy.toml --watch     Serve a policy, and reload it when it changes
@@ -46,6 +48,8 @@ enum Command {
     Run(run::Arguments),
     /// Write a project that builds and serves
     New(new::Arguments),
+    /// Write a policy that keeps users apart, for a Spin app or a component
+    Init(init::Arguments),
     /// Validate a policy, show where each tag can go, and test its assertions
     Check(check::Arguments),
     /// Explain what the audit log holds
@@ -75,6 +79,7 @@ pub fn main() -> ExitCode {
         Command::Serve(arguments) => serve::run(&arguments),
         Command::Run(arguments) => return run::run(&arguments),
         Command::New(arguments) => new::run(&arguments),
+        Command::Init(arguments) => init::run(&arguments),
         Command::Check(arguments) => check::run(&arguments),
         Command::Audit(arguments) => audit::run(&arguments),
         Command::Data(command) => data::run(&command),

@@ -69,6 +69,7 @@ mod secrets;
 mod service;
 mod several_hosts;
 mod sockets;
+mod spin;
 mod sql;
 mod support;
 mod terminal;

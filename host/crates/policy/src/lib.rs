@@ -51,7 +51,7 @@ pub use problem::{Location, Problem};
 pub use source::decode_text;
 pub use syntax::host_path::{Segment, directory_name, directory_value};
 pub use syntax::link::is_followable;
-pub use syntax::pattern::{Prefix, RequestPath};
+pub use syntax::pattern::{Prefix, RequestPath, route_fault};
 pub use syntax::socket::{SocketUrl, Transport};
 pub use syntax::template::{Bindings, Placeholder, Tags, toml_list};
 pub use tables::{

@@ -90,6 +90,11 @@ impl<'a> RequestPath<'a> {
     }
 }
 
+/// Why `path` cannot be a route's, if it cannot.
+pub fn route_fault(path: &str) -> Option<&'static str> {
+    Pattern::parse(path).err()
+}
+
 fn is_dots(segment: &[u8]) -> bool {
     matches!(segment, b"." | b"..")
 }
