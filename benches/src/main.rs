@@ -35,6 +35,7 @@ const PARTS: &[(&str, Part)] = &[
     ("users", users::measure),
     ("files", files::measure),
     ("languages", pages::other_languages),
+    ("wasi-0.3", pages::wasi_3),
     ("buckets", buckets::measure),
     ("sql", sql::measure),
     ("sql-size", sql::size::measure),

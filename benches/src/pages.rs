@@ -6,6 +6,8 @@ use crate::load::{Load, in_turn};
 use crate::report::{Report, Target, count};
 use crate::servers::{LABELLED, PAGE_BYTES, Server};
 
+/// `wasmtime serve` would reuse an instance of WASI 0.3.
+const CLEAN: &[&str] = &["--max-instance-reuse-count", "1"];
 const REUSED: &[&str] = &["--max-instance-reuse-count", "1000000"];
 const PER_CONNECTION: &str = r#"reuse = "connection""#;
 
@@ -94,12 +96,36 @@ pub fn rust(report: &mut Report) -> Result<()> {
 }
 
 pub fn other_languages(report: &mut Report) -> Result<()> {
+    let guests = [("Python", "page-python"), ("JavaScript", "page-js")];
+    beside_wasmtime(
+        report,
+        "The same page from Python and JavaScript",
+        &guests,
+        3,
+    )
+}
+
+pub fn wasi_3(report: &mut Report) -> Result<()> {
+    beside_wasmtime(
+        report,
+        "The same page on WASI 0.3",
+        &[("Rust", "page_3")],
+        11,
+    )
+}
+
+fn beside_wasmtime(
+    report: &mut Report,
+    title: &str,
+    guests: &[(&str, &str)],
+    rounds: usize,
+) -> Result<()> {
     let mut rows = Vec::new();
-    for (language, guest) in [("Python", "page-python"), ("JavaScript", "page-js")] {
-        for (reuse, domain, flags) in [("clean", "", &[][..]), ("reused", PER_CONNECTION, REUSED)] {
+    for (language, guest) in guests {
+        for (reuse, domain, flags) in [("clean", "", CLEAN), ("reused", PER_CONNECTION, REUSED)] {
             let ours = Server::difc_host(guest, LABELLED, domain)?;
             let theirs = Server::wasmtime(guest, flags)?;
-            let [ours, theirs] = in_turn(3, [checked(&ours)?, checked(&theirs)?])?;
+            let [ours, theirs] = in_turn(rounds, [checked(&ours)?, checked(&theirs)?])?;
             let peer = vec![count(theirs.rate()), format!("{:.2}×", ours.over(&theirs))];
             rows.push([ours.row(&format!("{language}, {reuse}")), peer].concat());
         }
@@ -112,7 +138,7 @@ pub fn other_languages(report: &mut Report) -> Result<()> {
         "`wasmtime serve`",
         "Ratio",
     ];
-    report.table("The same page from Python and JavaScript", &heads, rows);
+    report.table(title, &heads, rows);
     Ok(())
 }
 

@@ -274,10 +274,6 @@ fn what_cannot_run_gets_its_cause_and_a_way_forward() {
         "new.wat",
         r#"(module (import "wasi_snapshot_preview1" "fork" (func)) (func (export "_start")))"#,
     );
-    site.write(
-        "p3.wat",
-        r#"(component (import "wasi:cli/stdout@0.3.0" (instance (type $s (stream u8)))))"#,
-    );
     for (arguments, cause, way) in [
         (
             "js.wat",
@@ -290,7 +286,6 @@ fn what_cannot_run_gets_its_cause_and_a_way_forward() {
             "wasm-tools component new",
         ),
         ("new.wat", "fork", "WASI 0.1 does not"),
-        ("p3.wat", "does not run WASI 0.3", "build it for WASI 0.2"),
         (
             "notes.wasm",
             "does not export `wasi:cli/run",

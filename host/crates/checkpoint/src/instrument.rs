@@ -88,7 +88,7 @@ fn rewrite(component: &[u8]) -> Result<(Vec<u8>, StateLayout)> {
             }
             (Payload::End(_), ..) => depth -= 1,
             _ => {
-                refuse_own_handles(&payload)?;
+                refuse_hidden_state(&payload)?;
                 if depth == 0 {
                     if let Some(section) = &section {
                         output.section(section);
@@ -107,12 +107,15 @@ fn rewrite(component: &[u8]) -> Result<(Vec<u8>, StateLayout)> {
     bail!("it ends early")
 }
 
-/// The host knows nothing of such handles, so it could not put them back.
-fn refuse_own_handles(payload: &Payload<'_>) -> Result<()> {
+/// The host knows nothing of such state, so it could not put it back.
+fn refuse_hidden_state(payload: &Payload<'_>) -> Result<()> {
     if let Payload::ComponentCanonicalSection(functions) = payload {
         for function in functions.clone() {
-            let makes_one = matches!(function?, CanonicalFunction::ResourceNew { .. });
-            ensure!(!makes_one, "it defines resources of its own");
+            match function? {
+                CanonicalFunction::ResourceNew { .. } => bail!("it defines resources of its own"),
+                CanonicalFunction::BackpressureInc => bail!("it can apply back-pressure"),
+                _ => {}
+            }
         }
     }
     Ok(())

@@ -120,6 +120,11 @@ impl Subject {
         self.refused_by(peer).is_empty()
     }
 
+    /// As `may_reach`, once the guest has read what `peer` answers.
+    pub fn may_reach_after_reading(&self, peer: &Object<Network>) -> bool {
+        self.may_observe(peer) || self.at(self.label.join(&peer.label())).may_reach(peer)
+    }
+
     /// For each use of a socket that was opened at an earlier label.
     pub fn keep_sending(&self, peer: &Object<Network>) -> Decision<PeerPermit<Transmit, ()>> {
         self.require(self.may_reach(peer), || Event::PeerRefuses(peer.clone()))?;

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::event::{Decision, Event};
 use crate::permit::{Keep, Permit};
+use crate::state::Who;
 use crate::subject::Subject;
 
 /// What is kept for later activations. An instance names the client's connection, if there is one.
@@ -27,6 +28,25 @@ impl Subject {
         };
         let bindings = self.bindings().only(&self.domain.placeholders);
         Some((self.start.secrecy(), self.start.integrity(), kept, bindings))
+    }
+
+    /// Rule 11. A client's request may run beside others in one instance only if nothing can change its
+    /// label. A guest that `knows_of_labels` can make a tag, and so always could.
+    pub fn may_overlap(&self, knows_of_labels: bool) -> bool {
+        let domain = &self.domain;
+        // A callee is told of one request's user, and a transaction ends with one request.
+        let keeps_requests_apart = !(domain.calls.is_empty()
+            && domain.functions.is_empty()
+            && domain.databases.is_empty());
+        matches!(self.receiver.who, Who::Client(_))
+            && self.stays_within(&self.label)
+            && !knows_of_labels
+            && !keeps_requests_apart
+    }
+
+    /// Whether this activation's instance may also take `other`, which has the same reuse key.
+    pub fn may_answer_for(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.monitor, &other.monitor) && self.keep().and(other.keep()).is_some()
     }
 
     /// An instance that has left its starting label is not kept.

@@ -25,12 +25,16 @@ pub enum WitType {
     Option(Box<WitType>),
     Result(Option<Box<WitType>>, Option<Box<WitType>>),
     Flags(Vec<String>),
+    /// `stream<u8>`, which only an async call between two domains passes.
+    Stream,
 }
 
 #[derive(Clone, Debug)]
 pub struct Signature {
     pub parameters: Vec<(String, WitType)>,
     pub result: Option<WitType>,
+    pub is_async: bool,
+    pub has_streams: bool,
 }
 
 impl WitType {
@@ -55,7 +59,8 @@ impl Signature {
 
     /// The names of parameters do not count.
     pub fn matches(&self, other: &Self) -> bool {
-        self.result == other.result && self.parameter_types().eq(other.parameter_types())
+        (self.is_async, &self.result) == (other.is_async, &other.result)
+            && self.parameter_types().eq(other.parameter_types())
     }
 }
 
@@ -83,6 +88,7 @@ impl fmt::Display for WitType {
             Self::Result(Some(ok), None) => write!(f, "result<{ok}>"),
             Self::Result(None, Some(err)) => write!(f, "result<_, {err}>"),
             Self::Result(Some(ok), Some(err)) => write!(f, "result<{ok}, {err}>"),
+            Self::Stream => f.write_str("stream<u8>"),
             plain => f.write_str(&format!("{plain:?}").to_lowercase()),
         }
     }
@@ -90,7 +96,8 @@ impl fmt::Display for WitType {
 
 impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "func({})", named(&self.parameters))?;
+        let prefix = if self.is_async { "async " } else { "" };
+        write!(f, "{prefix}func({})", named(&self.parameters))?;
         self.result
             .iter()
             .try_for_each(|result| write!(f, " -> {result}"))

@@ -15,6 +15,7 @@ use crate::clocks::Clocks;
 use crate::p2::http::HttpState;
 use crate::p2::pollables::StreamPollables;
 use crate::process::{Process, Stdio};
+use crate::tasks::Calls;
 use crate::{CheckpointRequest, Dispatcher, HostResources, p1};
 
 pub struct Guest {
@@ -33,6 +34,7 @@ pub struct Guest {
     pub pace: Option<Arc<Semaphore>>,
 
     // What one capability keeps.
+    pub(crate) calls: Calls,
     pub(crate) clocks: Clocks,
     pub(crate) stdio: Stdio,
     /// None unless the guest runs as a program.
@@ -73,6 +75,7 @@ impl Guest {
             dispatcher: activation.dispatcher,
             children: Children::new(activation.children),
             table,
+            calls: Calls::new(limits.memory),
             stdio: Stdio::default(),
             process: None,
             descriptors: p1::Descriptors::default(),
@@ -105,6 +108,11 @@ impl Guest {
         self.stdio.flush();
         self.dispatcher = None;
         self.tracker.end()
+    }
+
+    /// For a request that joins those that it is answering.
+    pub fn extend_deadline(&mut self, deadline: Instant) {
+        self.deadline = self.deadline.max(deadline);
     }
 
     pub fn subject(&self) -> Arc<Subject> {

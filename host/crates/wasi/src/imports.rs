@@ -2,6 +2,7 @@
 //! table, and any other import must be wired to a domain or a function, or it is refused, at load
 //! or by a [stub](crate::stubs) (rule 15).
 
+use difc_audit::terminal::Stream;
 use wasmtime::component::{HasSelf, Linker, ResourceTable};
 use wasmtime::{Engine, Result};
 use wasmtime_wasi::p2::bindings as wasi;
@@ -10,11 +11,14 @@ use crate::keyvalue;
 use crate::p2::sockets::{self, Sockets};
 use crate::p2::{http, io};
 use crate::spin::{key_value, sqlite};
-use crate::{Guest, config, difc};
+use crate::{Guest, config, difc, p3};
 use Class::{Checked, Unchecked};
 
 /// The version under which Wasmtime links WASI. It answers for every other 0.2.x.
 const WASI: &str = "0.2.12";
+/// It answers for every other 0.3.x, and for the last candidate, which has the same functions.
+const WASI_3: &str = "0.3.0";
+pub const WASI_3_CANDIDATE: &str = "0.3.0-rc-2026-03-15";
 const DIFC: &str = "0.1.0";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,14 +94,42 @@ pub const INTERFACES: &[Interface] = &[
     row("wasi:sockets/tcp-create-socket", WASI, Unchecked, |l, _| wasi::sockets::tcp_create_socket::add_to_linker::<_, Sockets>(l, sockets::view)),
     row("wasi:sockets/udp", WASI, Checked, |l, _| wasi::sockets::udp::add_to_linker::<_, Sockets>(l, sockets::view)),
     row("wasi:sockets/udp-create-socket", WASI, Unchecked, |l, _| wasi::sockets::udp_create_socket::add_to_linker::<_, Sockets>(l, sockets::view)),
+    row("wasi:cli/environment", WASI_3, Unchecked, p3::cli::link_environment),
+    row("wasi:cli/exit", WASI_3, Unchecked, p3::cli::link_exit),
+    row("wasi:cli/stdin", WASI_3, Checked, p3::cli::link_stdin),
+    row("wasi:cli/stdout", WASI_3, Checked, |l, name| p3::cli::link_output(l, name, Stream::Stdout)),
+    row("wasi:cli/stderr", WASI_3, Checked, |l, name| p3::cli::link_output(l, name, Stream::Stderr)),
+    row("wasi:cli/terminal-input", WASI_3, Unchecked, p3::cli::link_terminal_input),
+    row("wasi:cli/terminal-output", WASI_3, Unchecked, p3::cli::link_terminal_output),
+    row("wasi:cli/terminal-stdin", WASI_3, Unchecked, p3::cli::link_terminal_stdin),
+    row("wasi:cli/terminal-stdout", WASI_3, Unchecked, p3::cli::link_terminal_stdout),
+    row("wasi:cli/terminal-stderr", WASI_3, Unchecked, p3::cli::link_terminal_stderr),
+    row("wasi:clocks/monotonic-clock", WASI_3, Unchecked, p3::clocks::link_monotonic),
+    row("wasi:clocks/system-clock", WASI_3, Unchecked, p3::clocks::link_system),
+    row("wasi:filesystem/preopens", WASI_3, Checked, p3::filesystem::link_preopens),
+    row("wasi:filesystem/types", WASI_3, Checked, p3::filesystem::link_types),
+    row("wasi:http/client", WASI_3, Checked, p3::http::link_client),
+    row("wasi:http/types", WASI_3, Unchecked, p3::http::link_types),
+    row("wasi:random/insecure", WASI_3, Unchecked, |l, name| p3::random::link(l, name, "insecure-random")),
+    row("wasi:random/insecure-seed", WASI_3, Unchecked, p3::random::link_seed),
+    row("wasi:random/random", WASI_3, Unchecked, |l, name| p3::random::link(l, name, "random")),
+    row("wasi:sockets/ip-name-lookup", WASI_3, Checked, p3::sockets::link_lookup),
+    row("wasi:sockets/types", WASI_3, Checked, p3::sockets::link_types),
 ];
 
 pub fn linker(engine: &Engine) -> Result<Linker<Guest>> {
     let mut linker = Linker::new(engine);
     // A checked function replaces Wasmtime's own in an interface that is otherwise Wasmtime's.
     linker.allow_shadowing(true);
-    for interface in INTERFACES {
+    let is_usable = |own: &&Interface| engine.get_concurrency_support() || !own.is_concurrent();
+    for interface in INTERFACES.iter().filter(is_usable) {
         (interface.link)(&mut linker, &interface.full_name())?;
+        if interface.version == WASI_3 {
+            (interface.link)(
+                &mut linker,
+                &format!("{}@{WASI_3_CANDIDATE}", interface.name),
+            )?;
+        }
     }
     Ok(linker)
 }
@@ -117,19 +149,26 @@ impl Interface {
         format!("{}@{}", self.name, self.version)
     }
 
+    /// Whether only an engine that runs tasks offers it.
+    pub fn is_concurrent(&self) -> bool {
+        self.version == WASI_3
+    }
+
     fn versions(&self) -> &'static str {
-        if self.version == WASI {
-            "0.2.x"
-        } else {
-            self.version
+        match self.version {
+            WASI => "0.2.x",
+            WASI_3 => "0.3.x",
+            exact => exact,
         }
     }
 
     fn answers_for(&self, version: &str) -> bool {
+        let has_patch = |minor| {
+            (version.strip_prefix(minor)).is_some_and(|patch: &str| patch.parse::<u64>().is_ok())
+        };
         match self.version {
-            WASI => {
-                (version.strip_prefix("0.2.")).is_some_and(|patch| patch.parse::<u64>().is_ok())
-            }
+            WASI => has_patch("0.2."),
+            WASI_3 => has_patch("0.3.") || version == WASI_3_CANDIDATE,
             exact => exact == version,
         }
     }

@@ -7,7 +7,7 @@
 //! |---|---|
 //! | [`p1`] | WASI 0.1, for core modules |
 //! | [`p2`] | WASI 0.2 |
-//! | [`p3`] | WASI 0.3's streams into a file, which no guest is offered yet |
+//! | [`p3`] | WASI 0.3 |
 //! | `difc` | `difc:host` |
 //! | `keyvalue`, `config` | The drafts of `wasi:keyvalue` and `wasi:config` |
 //! | `spin` | Spin's key-value and SQLite interfaces |
@@ -15,7 +15,8 @@
 //! | [`calls`] | Typed calls to other domains and to the embedding program |
 //!
 //! [`imports`] lists all that a component may import. [`Guest`] holds one instance's state, and
-//! [`HostResources`] what all instances share. The runtime implements [`Dispatcher`].
+//! [`HostResources`] what all instances share. The runtime implements [`Dispatcher`]. [`tasks`] runs a
+//! guest that has several tasks at once.
 
 #![allow(missing_docs, reason = "only difc-host has a public interface")]
 
@@ -28,6 +29,7 @@ mod dispatcher;
 mod functions;
 mod guest;
 mod host;
+mod http_errors;
 pub mod imports;
 mod keyvalue;
 mod link;
@@ -38,9 +40,10 @@ pub mod p3;
 mod process;
 mod spin;
 pub mod stubs;
+pub mod tasks;
 
 pub use difc::{CheckpointRequest, WirePayload};
-pub use dispatcher::{Dispatcher, Pending};
+pub use dispatcher::{Dispatcher, Pending, StartedCall};
 pub use guest::{Activation, Guest};
 pub use host::HostResources;
-pub use open_handles::{HANDLE_TYPES, OpenHandles, SavedHandle};
+pub use open_handles::{HANDLE_TYPES, OpenHandles, SavedHandle, most_handles};

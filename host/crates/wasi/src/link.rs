@@ -13,7 +13,42 @@ macro_rules! import {
     };
 }
 
-pub(crate) use import;
+/// As [`import!`], for a function that never waits.
+macro_rules! function {
+    ($interface:expr, $name:expr, |$guest:ident $(, $arg:ident: $type:ty)*| $body:expr) => {
+        $interface.func_wrap($name, move |mut store, ($($arg,)*): ($($type,)*)| {
+            let $guest: &mut $crate::Guest = store.data_mut();
+            Ok(($body,))
+        })
+    };
+}
+
+/// As [`import!`], for an `async func` of WIT. No code of the guest runs while its body does.
+macro_rules! held {
+    ($interface:expr, $name:expr, async |$guest:ident $(, $arg:ident: $type:ty)*| $body:expr) => {
+        $crate::link::waiting!($interface, $name, async |accessor $(, $arg: $type)*| {
+            let held = $crate::tasks::hold(accessor, move |$guest| Box::pin(async move { Ok($body) }));
+            (held.await?,)
+        })
+    };
+}
+
+/// Defines an `async func` of WIT, whose body gives the tuple of its results. The guest's other tasks
+/// run, and may change its label, at each `await`.
+macro_rules! waiting {
+    ($interface:expr, $name:expr, async |$accessor:ident $(, $arg:ident: $type:ty)*| $body:expr) => {
+        $interface.func_wrap_concurrent($name, |$accessor, ($($arg,)*): ($($type,)*)| {
+            Box::pin(async move {
+                let sizes = [0 $(, $crate::tasks::HeapSize::heap_bytes(&$arg))*];
+                let begin = |guest: &mut $crate::Guest| guest.calls.begin(sizes.into_iter().sum::<usize>());
+                let _call = $crate::tasks::with_guest($accessor, begin)?;
+                Ok($body)
+            })
+        })
+    };
+}
+
+pub(crate) use {function, held, import, waiting};
 
 use wasmtime::component::{LinkerInstance, Resource, ResourceType};
 

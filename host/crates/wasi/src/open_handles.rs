@@ -10,9 +10,9 @@ use difc_resources::memory::MemoryBudget;
 use difc_resources::objects::{Bucket, Cell, CompareAndSwap, Receiver, Sealed, Sender};
 use difc_store::sql::{GuardedSession, OpenSessions, SavedSession};
 use serde::{Deserialize, Serialize};
-use wasmtime::Result;
 use wasmtime::component::{Resource, ResourceTable};
 use wasmtime::error::Context;
+use wasmtime::{Result, Store};
 use wasmtime_wasi::filesystem::Descriptor;
 use wasmtime_wasi::p2::bindings::cli::stdin::Host as _;
 use wasmtime_wasi::p2::bindings::sockets::ip_name_lookup::ResolveAddressStream;
@@ -23,16 +23,16 @@ use wasmtime_wasi::p2::{
 use wasmtime_wasi_http::p2::{body, types};
 use wasmtime_wasi_http::{FieldMap, RequestOptions};
 
-use crate::Guest;
 use crate::difc::handles::Charged;
 use crate::p2::cli::hand_out_output;
 use crate::p2::filesystem::{hand_out_root, mount_at};
 use crate::p2::http::{FutureResponse, HttpState, OutgoingBody};
 use crate::p2::pollables::StreamPollables;
 use crate::process::{StandardStream, Stdio};
+use crate::{Guest, p3};
 
 /// Every type of handle that a guest can get.
-pub static HANDLE_TYPES: [HandleType<Guest>; 30] = [
+pub static HANDLE_TYPES: [HandleType<Guest>; 35] = [
     HandleType::of::<wasmtime::Error>(),
     HandleType::of::<DynPollable>(),
     HandleType::of::<DynInputStream>(),
@@ -56,6 +56,11 @@ pub static HANDLE_TYPES: [HandleType<Guest>; 30] = [
     HandleType::of::<body::HostFutureTrailers>(),
     HandleType::of::<OutgoingBody>(),
     HandleType::of::<FutureResponse>(),
+    HandleType::of::<p3::http::Request>(),
+    HandleType::of::<p3::http::Response>(),
+    HandleType::of::<p3::http::Options>(),
+    HandleType::of::<p3::sockets::Tcp>(),
+    HandleType::of::<p3::sockets::Udp>(),
     HandleType::of::<Bucket>(),
     HandleType::of::<CompareAndSwap>(),
     HandleType::of::<GuardedSession>(),
@@ -92,21 +97,25 @@ pub struct OpenHandles {
     listings: MemoryBudget,
 }
 
-impl Guest {
-    /// The most handles that this store has held at once.
-    pub fn most_handles(&mut self) -> u32 {
-        // With no room to grow, the table takes only as many as it has free places.
-        let limit = self.table.max_capacity();
-        self.table.set_max_capacity(0);
-        let fillers: Vec<_> = std::iter::from_fn(|| self.table.push(()).ok()).collect();
-        let size = self.table.iter_mut().count();
-        fillers
-            .into_iter()
-            .for_each(|filler| drop(self.table.delete(filler)));
-        self.table.set_max_capacity(limit);
-        (size + self.pollables.most_repeats()) as u32
-    }
+/// At least the most handles that the guest has held at once. Streams, futures and tasks count too.
+pub fn most_handles(store: &mut Store<Guest>) -> u32 {
+    most_entries(&mut store.data_mut().table)
+        + store.data().pollables.most_repeats() as u32
+        + store.concurrent_resource_table().map_or(0, most_entries)
+}
 
+fn most_entries(table: &mut ResourceTable) -> u32 {
+    // With no room to grow, the table takes only as many as it has free places.
+    let limit = table.max_capacity();
+    table.set_max_capacity(0);
+    let fillers: Vec<_> = std::iter::from_fn(|| table.push(()).ok()).collect();
+    let size = table.iter_mut().count();
+    (fillers.into_iter()).for_each(|filler| drop(table.delete(filler)));
+    table.set_max_capacity(limit);
+    size as u32
+}
+
+impl Guest {
     /// Describes each of `handles`, or else gives the place of one that has state of its own.
     pub fn describe(&self, handles: &[u32]) -> Result<Vec<SavedHandle>, usize> {
         let describe = |(place, index): (usize, &u32)| {

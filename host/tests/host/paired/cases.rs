@@ -8,7 +8,8 @@ use rand::{RngExt, SeedableRng};
 
 use super::steps::*;
 
-pub struct Dice(StdRng);
+/// It also says whether the guests use WASI 0.3, and so can do several things at once.
+pub struct Dice(StdRng, pub bool);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Case {
@@ -32,8 +33,8 @@ pub enum Kind {
 }
 
 impl Dice {
-    pub fn new(seed: u64) -> Self {
-        Self(StdRng::seed_from_u64(seed))
+    pub fn new(seed: u64, has_tasks: bool) -> Self {
+        Self(StdRng::seed_from_u64(seed), has_tasks)
     }
 
     pub fn pick<'a>(&mut self, choices: &[&'a str]) -> &'a str {
@@ -68,6 +69,14 @@ impl Dice {
             };
             return self.pick(choices).to_owned();
         };
+        if self.1 && depth == 2 && self.0.random_ratio(1, 3) {
+            let (around, choice) = (self.pick(AT_ONCE), self.pick(&["cancel", "trap", "count"]));
+            let (look, bit) = (self.pick(LOOKS), self.pick(&["input-zero", "input-one"]));
+            return around.replace(
+                "BRANCH",
+                &format!("{look}; keep $; if {bit} {choice}; kept"),
+            );
+        }
         match self.0.random_range(0..if has_handles { 23 } else { 14 }) {
             0..2 => self.branch(LOOKS, inner, has_handles),
             2 => format!("visit b [{}]", self.script(inner, false)),
@@ -98,8 +107,8 @@ impl Dice {
 }
 
 impl Case {
-    pub fn new(seed: u64) -> Self {
-        let dice = &mut Dice::new(seed);
+    pub fn new(seed: u64, has_tasks: bool) -> Self {
+        let dice = &mut Dice::new(seed, has_tasks);
         let kinds = [
             Kind::Others,
             Kind::Owners,

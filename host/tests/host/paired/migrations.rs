@@ -87,7 +87,7 @@ pub fn assert_no_leak() {
     let refusals = [false, true].map(|reloads| run(ALWAYS_FAILS_ON_HERS, reloads, HERS[0]).0);
     let (mut applied, mut refused, mut split, mut told_owner) = (0, 0, 0, 0);
     for seed in first..first + pairs {
-        let (sql, reloads) = (generate(&mut Dice::new(seed)), seed % 2 == 1);
+        let (sql, reloads) = (generate(&mut Dice::new(seed, false)), seed % 2 == 1);
         let [(zero, her_zero), (one, her_one)] = std::thread::scope(|scope| {
             let hosts = HERS.map(|hers| {
                 scope.spawn({

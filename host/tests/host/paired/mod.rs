@@ -37,7 +37,9 @@ impl Trial {
         Self {
             question,
             seed,
-            cases: (first..first + CASES_PER_POLICY).map(Case::new).collect(),
+            cases: (first..first + CASES_PER_POLICY)
+                .map(|case| Case::new(case, has_tasks(seed)))
+                .collect(),
         }
     }
 
@@ -100,6 +102,11 @@ impl Trial {
     }
 }
 
+/// Every third policy runs guests of WASI 0.3.
+fn has_tasks(seed: u64) -> bool {
+    seed % 3 == 2
+}
+
 fn differences(zero: &Seen, one: &Seen) -> Vec<(&'static str, String)> {
     let places = zero.iter().zip(one.values());
     let unequal = places.filter(|((_, zero), one)| zero != one);
@@ -123,7 +130,7 @@ fn assert_no_leak(question: Question) {
     let setting = |name, usual| std::env::var(name).map_or(usual, |text| text.parse().unwrap());
     let (first, policies) = (
         setting("DIFC_SEED", 0),
-        setting("DIFC_PAIRS", 160_u64).div_ceil(CASES_PER_POLICY),
+        setting("DIFC_PAIRS", 240_u64).div_ceil(CASES_PER_POLICY),
     );
     let (next, told_owner) = (AtomicU64::new(first), AtomicU64::new(0));
     let work = || {

@@ -124,6 +124,10 @@ impl Question {
             policy = policy.replace("[[route]]", "[[route]]\nsecrecy = []");
             policy = policy.replace("domain = 'sql'\nHIGH", "domain = 'sql'");
         }
+        if dice.1 {
+            policy = policy.replace("versatile.wasm", "tasks_caller.wasm");
+            policy = policy.replace("aware.wasm", "tasks_callee.wasm");
+        }
         policy.replace("LOW", low).replace("HIGH", high)
     }
 }

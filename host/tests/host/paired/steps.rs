@@ -70,6 +70,16 @@ pub const HELD: &[&str] = &[
     "difc relabel box LOW box",
     "difc label-of child",
 ];
+/// For WASI 0.3. Each leaves something low under way while the guest looks, and then acts on what it saw.
+pub const AT_ONCE: &[&str] = &[
+    "start [file mkdir /low/@/started]; BRANCH; join",
+    "start [file write /low/@/begun x]; BRANCH; join",
+    "file write /low/@/source x; file pipe /low/@/source /low/@/copy; BRANCH; file piped",
+    "start [relay run [sleep 2; file write /low/late/@-call x]]; BRANCH; join",
+    "relay run [BRANCH]; file write /low/@/f $",
+    "relay open [kv add default @-count 1]; relay send a; relay read; BRANCH; relay send $; relay finish; relay read; relay read",
+    "http start POST PEER/@; http send first; BRANCH; http finish; http await",
+];
 pub const LOOKS: &[&str] = &[
     READ_INPUT,
     READ_INPUT,

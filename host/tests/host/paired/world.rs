@@ -41,7 +41,7 @@ impl World {
             format!("tcp://{}", tcp.local_addr().unwrap()),
             format!("udp://{}", udp.local_addr().unwrap()),
         ];
-        let site = Site::new(&question.policy(&mut Dice::new(seed), &urls));
+        let site = Site::new(&question.policy(&mut Dice::new(seed, super::has_tasks(seed)), &urls));
         site.write("migrations/1.sql", NOTES);
         site.write("high/input", input);
         site.write("low/late/first", "");

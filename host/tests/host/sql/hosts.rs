@@ -83,7 +83,9 @@ fn one_labels_transactions_are_serializable_across_hosts() {
 fn nothing_acknowledged_is_lost_when_a_host_or_postgresql_dies() {
     let (mut postgres, hosts) = two_hosts();
     let (acknowledged, is_done) = ([0, 0].map(AtomicU32::new), AtomicBool::new(false));
-    let add = "BEGIN\nUPDATE counter SET n = n + 1\nINSERT INTO notes DEFAULT VALUES\nCOMMIT";
+    // A guest that went on after a failed `BEGIN` would commit each statement alone.
+    let add =
+        ".together BEGIN;UPDATE counter SET n = n + 1;INSERT INTO notes DEFAULT VALUES;COMMIT";
     let progress = |host: usize| {
         let before = acknowledged[host].load(SeqCst);
         eventually("more commits", || {
@@ -99,7 +101,7 @@ fn nothing_acknowledged_is_lost_when_a_host_or_postgresql_dies() {
                     if !answer.is_complete {
                         break;
                     }
-                    count.fetch_add((answer.body == "ok\nok\nok\nok").into(), SeqCst);
+                    count.fetch_add((answer.body == "ok").into(), SeqCst);
                 }
             });
         }

@@ -104,8 +104,13 @@ pub const READ_SALARY: &str = "file read /salaries/ceo";
 
 /// Serves [`STANDARD`], with `extra` lines put in at its `#app` and `#peer` marks, or at its end.
 pub fn standard(extra: &[(&str, &str)]) -> (Server, Peer) {
+    standard_of("probe.wasm", extra)
+}
+
+/// As [`standard`], with another component for `app`.
+pub fn standard_of(component: &str, extra: &[(&str, &str)]) -> (Server, Peer) {
     let peer = Peer::start();
-    let mut policy = format!("{PREAMBLE}{STANDARD}#end\n");
+    let mut policy = format!("{PREAMBLE}{STANDARD}#end\n").replacen("probe.wasm", component, 1);
     for (mark, lines) in extra {
         policy = policy.replace(mark, &format!("{lines}\n{mark}"));
     }

@@ -24,6 +24,7 @@ pub use internal::{Callees, PendingReply, callee_of};
 pub use outgoing::{OutgoingRequests, RequestContext, request_uri};
 pub(crate) use pools::Pools;
 pub use reply_kind::ReplyKind;
+pub(crate) use responder::ReplyPipe;
 pub use responder::{ReplyHead, ReplyTo, RequestBody, Responder};
 pub use response::{PendingResponse, ResponseBody};
 pub use spin_headers::set_spin_headers;

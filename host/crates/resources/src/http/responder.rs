@@ -2,7 +2,7 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 use bytes::Bytes;
 use difc_monitor::{CutOnRelabel, LabelTracker, Permit, Registered, Reply, Subject};
@@ -36,11 +36,11 @@ pub struct Responder {
 #[derive(Clone)]
 pub struct RequestBody(Registered<Unread>);
 
-/// What is left of the request's body. None once the guest may read no more of it.
-struct Unread(Mutex<Option<WasiBody>>);
+/// What is left of the request's body, and who waits for it. None once the guest may read no more.
+struct Unread(Mutex<Option<(WasiBody, Waker)>>);
 
 /// The writing end of a reply that has been allowed.
-pub(super) struct ReplyPipe(pub(super) Pipe);
+pub(crate) struct ReplyPipe(pub(crate) Pipe);
 
 impl Responder {
     /// Also returns the request as the guest may have it.
@@ -51,7 +51,7 @@ impl Responder {
     ) -> (Self, Request<Option<RequestBody>>) {
         let subject = tracker.now();
         let register = |body| {
-            let unread = Arc::new(Unread(Mutex::new(Some(body))));
+            let unread = Arc::new(Unread(Mutex::new(Some((body, Waker::noop().clone())))));
             // The guest's start functions may already have changed its label.
             unread.on_relabel(&subject);
             RequestBody(tracker.register(unread, &subject))
@@ -133,7 +133,10 @@ impl Body for RequestBody {
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, HttpError>>> {
         match &mut *self.0.0.lock() {
-            Some(body) => Pin::new(body).poll_frame(context),
+            Some((body, reader)) => {
+                reader.clone_from(context.waker());
+                Pin::new(body).poll_frame(context)
+            }
             None => Poll::Ready(Some(Err(HttpError::ConnectionTerminated))),
         }
     }
@@ -141,7 +144,8 @@ impl Body for RequestBody {
 
 impl Unread {
     fn close(&self) {
-        let _dropped_after_the_lock = self.0.lock().take();
+        let unread = self.0.lock().take();
+        unread.inspect(|(_, reader)| reader.wake_by_ref());
     }
 }
 

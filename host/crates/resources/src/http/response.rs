@@ -55,6 +55,12 @@ impl PendingResponse {
         }
     }
 
+    /// Whether the rise that comes with the first look would cut the request's own body.
+    pub fn would_look_cut_upload(&self) -> bool {
+        matches!(&self.state, State::Unread(tracker, unread)
+            if !tracker.now().may_reach_after_reading(unread.object()))
+    }
+
     pub fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<()> {
         self.look();
         if let State::Waiting(head, _) = &mut self.state {

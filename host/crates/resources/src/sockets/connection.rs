@@ -108,7 +108,7 @@ impl Connection {
         }
     }
 
-    pub(super) async fn wait_for_outcome(&self) {
+    pub async fn wait_for_outcome(&self) {
         if let Ok(Sending(transfer)) = self.sending() {
             transfer.established.wait().await;
         }

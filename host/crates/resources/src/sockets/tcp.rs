@@ -2,6 +2,7 @@
 
 use std::future::poll_fn;
 use std::net::SocketAddr;
+use std::task::{Context, Poll};
 
 use difc_policy::Transport;
 
@@ -100,8 +101,15 @@ impl TcpSocket {
     pub async fn ready(&self) {
         match &self.state {
             State::Connected(connection, _) => connection.wait_for_outcome().await,
-            State::Listening(listener) => poll_fn(|context| listener.poll_ready(context)).await,
-            State::Idle | State::Closed => {}
+            _ => poll_fn(|context| self.poll_client(context)).await,
+        }
+    }
+
+    /// Ready once `accept` has something to say.
+    pub fn poll_client(&self, context: &mut Context<'_>) -> Poll<()> {
+        match &self.state {
+            State::Listening(listener) => listener.poll_ready(context),
+            _ => Poll::Ready(()),
         }
     }
 

@@ -59,6 +59,18 @@ impl UdpSocket {
         Ok(())
     }
 
+    pub fn bind_if_unbound(&mut self) {
+        let any = self.family().unspecified();
+        self.local.get_or_insert_with(|| with_made_up_port(any));
+    }
+
+    /// From now on it talks only with `remote`.
+    pub fn connect(&mut self, remote: SocketAddr) -> Result<(), SocketError> {
+        self.stream.remote = Some(self.family().remote(remote)?);
+        self.bind_if_unbound();
+        Ok(())
+    }
+
     pub fn stream(&mut self, remote: Option<SocketAddr>) -> Result<UdpStream, SocketError> {
         self.local_address()?;
         let remote = remote.map(|address| self.family().remote(address));

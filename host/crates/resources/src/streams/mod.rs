@@ -1,6 +1,7 @@
 //! Byte streams in the one shape that every version of WASI binds to.
 
 mod body_reader;
+mod call;
 mod pipe;
 
 use std::future::poll_fn;
@@ -11,6 +12,7 @@ use bytes::Bytes;
 use rustix::io::Errno;
 
 pub use body_reader::BodyReader;
+pub use call::{CalleeStreams, CallerStreams, StreamWriter, UnreadStream};
 pub use pipe::{Pipe, PipeReader, Rejected, WINDOW_BYTES};
 
 /// The most that one read or write moves. A chunk waits in the host's memory until it is taken.

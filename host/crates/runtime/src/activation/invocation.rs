@@ -1,22 +1,46 @@
 //! The ways into a guest: each kind of activation, and the export that it calls.
 
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use difc_monitor::Denied;
 use difc_resources::http::ReplyTo;
 use difc_resources::objects::{DescendantCount, Payload};
 use difc_value::RawValue;
+use difc_wasi::calls::{InTransit, answer};
+use difc_wasi::tasks::{self, drive};
 use difc_wasi::{Guest, WirePayload};
 use http::Request;
+use tokio::sync::oneshot;
 use wasmtime::Result;
 use wasmtime::component::ComponentExportIndex;
 use wasmtime::error::Context;
 use wasmtime_wasi_http::WasiBody;
 
-use crate::instance::{Failure, Instance, failure};
+use crate::activation::Job;
+use crate::activation::overlap::Deadlines;
+use crate::instance::{Failure, Instance, Reservation, failure};
 
 pub(crate) trait Invocation: Send {
     type Output: Send;
 
     /// Whether an instance that has done this can do nothing else.
     const SPENDS_INSTANCE: bool = false;
+
+    /// Waits for `instance`, unless another activation's instance does the work meanwhile.
+    fn wait<T>(
+        &mut self,
+        _: &Job,
+        _: Option<&Reservation<'_>>,
+        instance: impl Future<Output = T> + Send,
+    ) -> impl Future<Output = ControlFlow<Result<Self::Output, Failure>, T>> + Send {
+        futures_util::FutureExt::map(instance, ControlFlow::Continue)
+    }
+
+    /// If the instance may take on other activations' work, their time limits.
+    fn deadlines(&self) -> Option<Arc<Deadlines>> {
+        None
+    }
 
     /// Runs before the instance's start functions.
     fn prepare(&mut self, _: &mut Guest) -> impl Future<Output = Result<()>> + Send {
@@ -44,6 +68,13 @@ pub(crate) struct HttpRequest {
 pub(crate) struct TypedCall {
     pub(crate) export: ComponentExportIndex,
     pub(crate) arguments: Vec<RawValue>,
+}
+
+/// A call from another domain to an async function.
+pub(crate) struct AsyncCall {
+    pub(crate) export: ComponentExportIndex,
+    pub(crate) arguments: InTransit,
+    pub(crate) reply_to: oneshot::Sender<InTransit>,
 }
 
 pub(crate) struct ChildRun<'a> {
@@ -89,6 +120,24 @@ impl Invocation for TypedCall {
     }
 }
 
+impl Invocation for AsyncCall {
+    type Output = Result<(), Denied>;
+
+    async fn perform(self, instance: &mut Instance) -> Result<Self::Output> {
+        let export = instance.function(Some(self.export))?;
+        drive(&mut instance.store, move |accessor| {
+            Box::pin(answer(accessor, export, self.arguments, self.reply_to))
+        })
+        .await
+    }
+
+    /// The result was checked when it was given, and the guest may have risen since.
+    fn finish(_: &Guest, output: Option<Self::Output>) -> Result<Self::Output, Failure> {
+        output.unwrap_or(Ok(()))?;
+        Ok(Ok(()))
+    }
+}
+
 impl Invocation for ChildRun<'_> {
     type Output = Result<Vec<u8>, String>;
     const SPENDS_INSTANCE: bool = true;
@@ -97,9 +146,7 @@ impl Invocation for ChildRun<'_> {
         let run = instance.function(instance.domain.compiled.entries.region)?;
         let run = run.typed::<(String, WirePayload), (Self::Output,)>(&instance.store)?;
         let argument = WirePayload::for_child(instance.guest(), self.argument)?;
-        let ended = run
-            .call_async(&mut instance.store, (self.name, argument))
-            .await;
+        let ended = tasks::call(&mut instance.store, run, (self.name, argument)).await;
         instance.guest().children().report_running(self.descendants);
         Ok(ended?.0)
     }

@@ -4,9 +4,11 @@ mod calls;
 mod commands;
 mod early_stop;
 mod invocation;
+mod overlap;
 mod reply;
 mod stored_request;
 
+use std::ops::ControlFlow;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -26,6 +28,8 @@ use early_stop::EarlyStop;
 pub(crate) use early_stop::{Detachable, stop_unless};
 use invocation::{CgiRequest, Invocation};
 pub(crate) use invocation::{HttpRequest, TypedCall};
+use overlap::AsyncRequest;
+pub(crate) use overlap::Lobby;
 pub(crate) use stored_request::StoredRequest;
 
 /// In place of no time limit.
@@ -97,8 +101,12 @@ impl Job {
     /// Answers through the domain's HTTP handler, or else runs it as a CGI command.
     pub(crate) async fn answer(self, request: HttpRequest) -> Result<(), Failure> {
         match self.domain.compiled.entries.handler {
+            // Boxed, or every request's future would carry room for these.
+            Some(_) if self.domain.compiled.entries.has_async_handler => {
+                let request = AsyncRequest::new(request, self.subject.clone());
+                Box::pin(self.run(request)).await
+            }
             Some(_) => self.run(request).await,
-            // Boxed, or every request's future would carry room for it.
             None => Box::pin(self.run(CgiRequest(Some(request)))).await,
         }
     }
@@ -112,7 +120,13 @@ impl Job {
         let shared = self.deployment.shared.clone();
         let (client_slot, _domain_slot) = self.acquire_limits(&shared).await?;
         let reservation = self.key().map(|key| shared.pool.kept.reserve(key));
-        let (mut instance, deadline) = self.instance(reservation.as_ref()).await?;
+        let (mut instance, mut deadline) = {
+            let instance = self.instance(reservation.as_ref());
+            match invocation.wait(&self, reservation.as_ref(), instance).await {
+                ControlFlow::Continue(instance) => instance?,
+                ControlFlow::Break(outcome) => return outcome,
+            }
+        };
         instance.guest().pace = client_slot.as_ref().map(|slot| slot.cores.clone());
         if let Some(client_slot) = &client_slot {
             client_slot.release_on_relabel(instance.guest().tracker(), &self.subject);
@@ -123,14 +137,25 @@ impl Job {
         }
         drop(self);
 
+        let deadlines = invocation.deadlines();
         let ending = {
             // Pinned here, or the timer would copy it.
-            let running = pin!(async {
+            let mut running = pin!(async {
                 invocation.prepare(instance.guest()).await?;
                 instance.start_once().await?;
-                invocation.perform(&mut instance).await
+                let output = invocation.perform(&mut instance).await?;
+                if !I::SPENDS_INSTANCE {
+                    instance.finish_tasks().await?;
+                }
+                Ok(output)
             });
-            tokio::time::timeout_at(deadline.into(), running).await
+            loop {
+                let ending = tokio::time::timeout_at(deadline.into(), running.as_mut()).await;
+                match deadlines.as_ref().and_then(|own| own.next()) {
+                    Some(later) if ending.is_err() && later > deadline => deadline = later,
+                    _ => break ending,
+                }
+            }
         };
         let has_returned = matches!(ending, Ok(Ok(_)));
         let guest = instance.guest();

@@ -57,7 +57,7 @@ impl Deployment {
         let domain = &compiled.domain;
         let checkpoints = match (&compiled.capture, &compiled.linked) {
             (Capture::Possible { layout, .. }, Linked::Component(linked)) => {
-                let blank = new_store(&self.shared.engine.wasmtime, self.guest_for_init(domain));
+                let blank = new_store(linked.engine(), self.guest_for_init(domain));
                 Some(Checkpoints {
                     instrumented: InstrumentedComponent::new(
                         linked.clone(),
@@ -96,10 +96,18 @@ impl Deployment {
             }
             Some(checkpoints) => {
                 let bytes = preinitialize(original, &checkpoints.instrumented, snapshot)?;
-                let (component, layout) = instrumented(&self.shared.engine, &ready.policy, &bytes)?;
+                let concurrent = ready.compiled.is_concurrent();
+                let concurrent = concurrent
+                    .then(|| self.shared.engine.concurrent())
+                    .transpose()?;
+                let (engine, linker) = match &concurrent {
+                    Some(own) => (&own.engine, &own.linker),
+                    None => (&self.shared.engine, &self.shared.linker),
+                };
+                let (component, layout) = instrumented(engine, &ready.policy, &bytes)?;
                 let original = Vec::new();
                 let capture = Capture::Possible { layout, original };
-                let (linker, stubs) = (&self.shared.linker, ready.compiled.stubs.clone());
+                let stubs = ready.compiled.stubs.clone();
                 let compiled = Compiled::link(linker, &ready.policy, &component, stubs, capture);
                 let unlinked = |_| wasmtime::format_err!("it does not link after `init`");
                 ready = self.make_ready(compiled.map_err(unlinked)?)?;

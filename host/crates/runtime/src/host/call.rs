@@ -103,6 +103,11 @@ impl Call {
         let (function, export) =
             found.ok_or_else(|| invalid("the component has no such export".to_owned()))?;
         let signature = signature(&function).map_err(|fault| invalid(format!("it {fault}")))?;
+        if signature.has_streams {
+            return Err(invalid(
+                "it passes a stream, which only another domain can".to_owned(),
+            ));
+        }
         let fitted = fit_arguments(&arguments, &signature)
             .map_err(|fault| invalid(format!("{fault}; it is {signature}")))?;
         drop(arguments);

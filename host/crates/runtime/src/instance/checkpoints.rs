@@ -28,10 +28,14 @@ pub(crate) struct Captured {
 impl Instance {
     /// Spends the instance, unless the capture is declined.
     pub(crate) fn capture(&mut self) -> Result<Captured, CaptureError> {
+        if self.has_async_state() {
+            let why = "it holds a stream, a future or a set of them";
+            return Err(CaptureError::Declined(wasmtime::Error::msg(why)));
+        }
         let inner = self.instantiate().map_err(CaptureError::Declined)?;
         let checkpoints = self.domain.checkpoints().map_err(CaptureError::Declined)?;
         let instrumented = &checkpoints.instrumented;
-        let most_handles = (self.store.data_mut().most_handles()).max(self.restored_handles);
+        let most_handles = difc_wasi::most_handles(&mut self.store).max(self.restored_handles);
         let mut snapshot = with_any_handles(&mut self.store, |store| {
             instrumented.capture(store, inner, most_handles)
         })?;

@@ -9,6 +9,7 @@ use hashlink::{DefaultHashBuilder, LinkedHashMap};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use crate::activation::Lobby;
 use crate::instance::Instance;
 use crate::instance::key::Key;
 
@@ -28,6 +29,7 @@ struct State {
 struct Queue {
     turn: Arc<Semaphore>,
     reservations: usize,
+    lobby: Option<Arc<Lobby>>,
 }
 
 /// An instance between two activations, which the monitor has allowed to serve another (rule 11).
@@ -69,6 +71,11 @@ impl KeptInstances {
         Some((reservation, turn.ok()?, kept))
     }
 
+    /// How many activations use the key's instance, or wait for it.
+    pub(crate) fn reservations(&self, key: &Key) -> usize {
+        (self.0.lock().queues.get(key)).map_or(0, |queue| queue.reservations)
+    }
+
     pub(crate) fn keys(&self) -> Vec<Key> {
         let state = self.0.lock();
         state
@@ -103,6 +110,7 @@ impl KeptInstances {
         let queue = state.queues.entry(key.clone()).or_insert_with(|| Queue {
             turn: Arc::new(Semaphore::new(1)),
             reservations: 0,
+            lobby: None,
         });
         queue.reservations += 1;
         let turn = queue.turn.clone();
@@ -122,6 +130,9 @@ impl State {
 
 impl KeptInstance {
     pub(crate) fn if_allowed(mut instance: Box<Instance>) -> Option<Self> {
+        if instance.guest().has_calls_under_way() {
+            return None;
+        }
         let since = instance.guest().subject().keep().map(|_| Instant::now())?;
         Some(Self { instance, since })
     }
@@ -162,6 +173,14 @@ impl KeptInstance {
 impl Reservation<'_> {
     pub(crate) async fn turn(&self, timeout: Duration) -> Option<OwnedSemaphorePermit> {
         crate::instance::pool::acquire(&self.turn, 1, timeout).await
+    }
+
+    pub(crate) fn lobby(&self) -> Arc<Lobby> {
+        let mut state = self.kept.0.lock();
+        let queue = state.queues.get_mut(&self.key);
+        queue.map_or_else(Arc::default, |own| {
+            own.lobby.get_or_insert_default().clone()
+        })
     }
 
     pub(crate) fn take(&self, _turn: &OwnedSemaphorePermit) -> Option<Box<Instance>> {

@@ -7,12 +7,14 @@ mod kept;
 mod key;
 mod parked;
 pub(crate) mod pool;
+mod tasks;
 
 use std::sync::Arc;
 
 use difc_policy::Init;
 use difc_resources::http::ReplyTo;
 use difc_wasi::calls::Export;
+use difc_wasi::tasks::drive;
 use difc_wasi::{CheckpointRequest, Guest};
 use http::header::HOST;
 use http::{HeaderValue, Request, Uri};
@@ -33,6 +35,10 @@ pub(crate) use kept::{KeptInstance, Reservation};
 pub(crate) use key::Key;
 pub(crate) use parked::{ParkedInstances, ParkingStorage};
 pub(crate) use pool::{InstancePool, PoolSlots, acquire};
+
+/// Wasmtime keeps streams, futures and tasks in a table of its own. A stream takes three entries.
+const ENTRIES_PER_HANDLE: usize = 3;
+const ENTRIES_OF_HOST: usize = 32;
 
 type Handler = TypedFunc<
     (
@@ -60,9 +66,13 @@ pub(crate) struct Instance {
 
 pub(crate) fn new_store(engine: &Engine, guest: Guest) -> Store<Guest> {
     // A capture fills the table's gaps, and adds one.
-    let handles = guest.subject().domain().limits.handles + 1;
+    let mut handles = guest.subject().domain().limits.handles + 1;
     let mut store = Store::new(engine, guest);
     store.limiter(|guest| &mut guest.memory);
+    if let Some(table) = store.concurrent_resource_table() {
+        table.set_max_capacity(handles * ENTRIES_PER_HANDLE + ENTRIES_OF_HOST);
+        handles += table.max_capacity();
+    }
     store.set_max_component_handles(store.max_component_handles().max(handles));
     store.epoch_deadline_callback(|store| {
         Ok(UpdateDeadline::YieldCustom(
@@ -158,6 +168,7 @@ impl Instance {
             Some((Init::Export(name), _)) => Box::pin(self.init_by_export(name)).await?,
             None => {}
         }
+        self.finish_tasks().await?;
         self.is_started = true;
         Ok(())
     }
@@ -175,6 +186,10 @@ impl Instance {
         request: Box<Request<Option<WasiBody>>>,
         reply_to: ReplyTo,
     ) -> Result<()> {
+        if self.domain.compiled.entries.has_async_handler {
+            // Boxed, or every request's future would carry room for it.
+            return Box::pin(self.handle_in_task(request, reply_to)).await;
+        }
         let handler = match self.handler {
             Some(handler) => handler,
             None => {
@@ -202,7 +217,7 @@ impl Instance {
             let run = run
                 .typed::<(), (Result<(), ()>,)>(&self.store)
                 .context("`run` is not WASI's")?;
-            let (ended,) = run.call_async(&mut self.store, ()).await?;
+            let (ended,) = difc_wasi::tasks::call(&mut self.store, run, ()).await?;
             Ok(i32::from(ended.is_err()))
         };
         ran.await
@@ -250,9 +265,17 @@ impl Instance {
                 .and_then(|component| find_function(component, name, 0)),
         )?;
         let mut results = vec![Val::Bool(false); function.ty(&self.store).results().len()];
-        function
-            .call_async(&mut self.store, &[], &mut results)
+        if self.domain.compiled.is_concurrent() {
+            results = drive(&mut self.store, move |accessor| {
+                Box::pin(async move {
+                    let called = function.call_concurrent(accessor, &[], &mut results).await;
+                    called.map(|()| results)
+                })
+            })
             .await?;
+        } else {
+            (function.call_async(&mut self.store, &[], &mut results)).await?;
+        }
         ensure!(
             !matches!(results.first(), Some(Val::Result(Err(_)))),
             "`init` returned {results:?}"

@@ -8,10 +8,11 @@ use difc_error::Error;
 use difc_policy::{Domain, Init, Policy, Problem, Reuse};
 use difc_wasi::Guest;
 use difc_wasi::calls::{Foreign, find_export, link_foreign};
-use difc_wasi::imports::Interface;
+use difc_wasi::imports::{Interface, WASI_3_CANDIDATE};
 use wasmtime::component::{Component, ComponentExportIndex, InstancePre, Linker};
 
 use crate::load::component_problem;
+use crate::load::concurrency;
 use crate::load::engine::{Engine, TABLES_PER_SLOT};
 use crate::load::imports;
 use crate::load::module;
@@ -48,6 +49,8 @@ pub(crate) enum Linked {
 #[derive(Default)]
 pub(crate) struct EntryPoints {
     pub(crate) handler: Option<ComponentExportIndex>,
+    /// Whether `handler` is that of WASI 0.3.
+    pub(crate) has_async_handler: bool,
     pub(crate) command: Option<ComponentExportIndex>,
     pub(crate) region: Option<ComponentExportIndex>,
 }
@@ -109,6 +112,12 @@ impl Compiled {
         let original = wasm_file::read(domain)?;
         let compiled = match wasmparser::Parser::is_core_wasm(&original) {
             true => module::load(engine, domain, &original)?,
+            false if concurrency::is_needed_by(&original) => {
+                let own = engine
+                    .concurrent()
+                    .map_err(|cause| invalid(domain, &cause))?;
+                Self::of_component(&own.engine, &own.linker, domain, stubs, original)?
+            }
             false => Self::of_component(engine, linker, domain, stubs, original)?,
         };
         if compiled.slots > max_slots {
@@ -129,16 +138,6 @@ impl Compiled {
         original: Vec<u8>,
     ) -> Result<Self, Problem> {
         let names = imports::names(&original);
-        if let Some(name) = names
-            .iter()
-            .find(|name| name.starts_with("wasi:") && name.contains("@0.3."))
-        {
-            return Err(component_problem(
-                domain,
-                &format!("imports `{name}`, and this host does not run WASI 0.3 yet"),
-            )
-            .help("build it for WASI 0.2, such as Rust's `wasm32-wasip2`"));
-        }
         let is_needed = domain.reuse != Reuse::Request
             || domain.init.is_some()
             || names
@@ -186,9 +185,12 @@ impl Compiled {
                     &format!("has an import that does not fit: {cause:#}"),
                 )
             })?;
+        let handler_3 = find_3(component, "wasi:http/handler", "handle", 1);
         let entries = EntryPoints {
-            handler: find_function(component, HANDLER, 2),
-            command: find_function(component, COMMAND, 0),
+            handler: handler_3.or_else(|| find_function(component, HANDLER, 2)),
+            has_async_handler: handler_3.is_some(),
+            command: find_3(component, "wasi:cli/run", "run", 0)
+                .or_else(|| find_function(component, COMMAND, 0)),
             region: find_function(component, REGION, 2),
         };
         if let Some((Init::Export(name), span)) = &domain.init
@@ -214,6 +216,11 @@ impl Compiled {
         })
     }
 
+    /// Whether it runs on the engine that has tasks.
+    pub(crate) fn is_concurrent(&self) -> bool {
+        self.linked.engine().get_concurrency_support()
+    }
+
     pub(crate) fn is_command(&self) -> bool {
         self.linked.component().is_none() || self.entries.command.is_some()
     }
@@ -226,6 +233,10 @@ impl Compiled {
 
     pub(crate) fn imports(&self, interface: &str) -> bool {
         self.imports.iter().any(|import| import.name == interface)
+    }
+
+    pub(crate) fn knows_of_labels(&self) -> bool {
+        (self.imports.iter()).any(|import| import.name.starts_with("difc:host/"))
     }
 
     pub(crate) fn asks_for_checkpoints(&self) -> bool {
@@ -272,6 +283,18 @@ pub(crate) fn find_function(
 ) -> Option<ComponentExportIndex> {
     let (function, index) = find_export(component, name)?;
     (function.params().len() == parameters).then_some(index)
+}
+
+/// An export of WASI 0.3.
+fn find_3(
+    component: &Component,
+    interface: &str,
+    function: &str,
+    parameters: usize,
+) -> Option<ComponentExportIndex> {
+    let name = |version| format!("{interface}@{version}#{function}");
+    (["0.3.0", WASI_3_CANDIDATE].into_iter())
+        .find_map(|version| find_function(component, &name(version), parameters))
 }
 
 pub(crate) fn instrumented(

@@ -2,12 +2,16 @@
 
 use std::io::IsTerminal;
 use std::os::unix::fs::MetadataExt;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use difc_audit::terminal::Terminal;
 use difc_error::Error;
 use difc_policy::{Domain, Policy, Settings};
 use difc_system::private_file;
+use difc_wasi::Guest;
+use parking_lot::Mutex;
+use wasmtime::component::Linker;
 use wasmtime::{
     Cache, CacheConfig, Config, Enabled, InstanceAllocationStrategy, PoolingAllocationConfig,
 };
@@ -18,6 +22,8 @@ use super::progress;
 const TIME_SLICE: Duration = Duration::from_millis(2);
 /// A slot is room for one memory, one GC heap and this many tables. Larger components take several.
 pub(crate) const TABLES_PER_SLOT: u32 = 4;
+/// A task holds a stack while it is blocked in a call.
+const STACKS_PER_SLOT: u32 = 4;
 const MAX_TABLE_ENTRIES: usize = 1 << 17;
 /// Dirty pages up to this size are wiped in place, which is cheaper than faulting them in again.
 const KEEP_RESIDENT_BYTES: usize = 2 << 20;
@@ -31,6 +37,16 @@ pub(crate) struct Engine {
     watched: Option<Terminal>,
     is_timed: bool,
     cache: Option<Cache>,
+    /// The settings of `wasmtime`, and the size of its pool if it has one.
+    settings: Arc<(Config, Option<u32>)>,
+    /// Made when the first component needs it.
+    concurrent: Arc<Mutex<Option<Arc<Concurrent>>>>,
+}
+
+/// The engine for components that have tasks, with all that they may import.
+pub(crate) struct Concurrent {
+    pub(crate) engine: Engine,
+    pub(crate) linker: Linker<Guest>,
 }
 
 impl Engine {
@@ -44,31 +60,36 @@ impl Engine {
             .epoch_interruption(!is_alone)
             .concurrency_support(false)
             .cache(cache.clone());
-        if policy.runs.is_none() {
-            config.allocation_strategy(pool(settings.max_instances));
-        }
-        let wasmtime = wasmtime::Engine::new(&config).or_else(|cause| {
-            terminal.warn(&format!(
-                "not using the pooling allocator, so instances start more slowly: {}",
-                cause.root_cause()
-            ));
-            // With little address space, a memory cannot reserve the 4 GiB that saves bounds checks.
-            config
-                .allocation_strategy(InstanceAllocationStrategy::OnDemand)
-                .memory_reservation(0)
-                .memory_reservation_for_growth(16 << 20)
-                .memory_guard_size(64 << 10);
-            wasmtime::Engine::new(&config)
-        });
-        let wasmtime =
-            wasmtime.map_err(|cause| Error::failed(format!("cannot start Wasmtime: {cause:#}")))?;
+        let slots = policy.runs.is_none().then_some(settings.max_instances);
+        let wasmtime = start(config.clone(), slots.map(pool), Some(&terminal))
+            .map_err(|cause| Error::failed(format!("cannot start Wasmtime: {cause:#}")))?;
         Ok(Self {
             wasmtime,
             watched: std::io::stderr().is_terminal().then(|| terminal.clone()),
             terminal: policy.runs.is_none().then_some(terminal),
             is_timed: !is_alone,
             cache,
+            settings: Arc::new((config, slots)),
+            concurrent: Arc::default(),
         })
+    }
+
+    pub(crate) fn concurrent(&self) -> wasmtime::Result<Arc<Concurrent>> {
+        let mut made = self.concurrent.lock();
+        if let Some(made) = &*made {
+            return Ok(made.clone());
+        }
+        let (mut config, slots) = (self.settings.0.clone(), self.settings.1);
+        config.concurrency_support(true);
+        let pool = slots.map(|slots| pool(slots).total_stacks(slots * STACKS_PER_SLOT).clone());
+        let engine = Self {
+            wasmtime: start(config, pool, self.terminal.as_ref())?,
+            concurrent: Arc::default(),
+            ..self.clone()
+        };
+        engine.start_clock()?;
+        let linker = difc_wasi::imports::linker(&engine.wasmtime)?;
+        Ok(made.insert(Arc::new(Concurrent { engine, linker })).clone())
     }
 
     /// Starts the thread that ends guests' time slices. It runs until the engine is dropped.
@@ -118,6 +139,31 @@ impl Engine {
         }
         Ok(compiled)
     }
+}
+
+fn start(
+    mut config: Config,
+    pool: Option<PoolingAllocationConfig>,
+    terminal: Option<&Terminal>,
+) -> wasmtime::Result<wasmtime::Engine> {
+    if let Some(pool) = pool {
+        config.allocation_strategy(pool);
+    }
+    wasmtime::Engine::new(&config).or_else(|cause| {
+        terminal.inspect(|terminal| {
+            terminal.warn(&format!(
+                "not using the pooling allocator, so instances start more slowly: {}",
+                cause.root_cause()
+            ));
+        });
+        // With little address space, a memory cannot reserve the 4 GiB that saves bounds checks.
+        config
+            .allocation_strategy(InstanceAllocationStrategy::OnDemand)
+            .memory_reservation(0)
+            .memory_reservation_for_growth(16 << 20)
+            .memory_guard_size(64 << 10);
+        wasmtime::Engine::new(&config)
+    })
 }
 
 fn pool(slots: u32) -> PoolingAllocationConfig {

@@ -77,6 +77,10 @@ fn target(domain: &Domain, import: &Foreign, all: &[&Compiled]) -> Result<Import
         .iter()
         .filter(|function| is_offered_as(function, import.interface.as_deref(), &import.function))
     {
+        if import.signature.has_streams {
+            let message = format!("`{name}` passes a stream, so only a domain can offer it");
+            return Err(function.location.problem(printable(&message)));
+        }
         found.push((
             function.location.to_string(),
             ImportTarget::Function(function.clone()),
@@ -118,22 +122,22 @@ fn check_exports(policy: &Policy, domain: &Domain, compiled: &Compiled) -> Resul
     ) {
         (true, true) => return Err(runs_once(domain)),
         (true, false) => {
-            return Err(component_problem(domain, "does not export `wasi:http/incoming-handler@0.2.x`")
-                .help("a route leads to a component of the `wasi:http/proxy` world, or to a command, which runs as CGI"));
+            return Err(component_problem(domain, "does not export `wasi:http/incoming-handler@0.2.x` or `wasi:http/handler@0.3.x`")
+                .help("a route leads to a component of the `wasi:http/proxy` or `wasi:http/service` world, or to a command, which runs as CGI"));
         }
         (false, _) => {}
     }
     if policy.commands().any(|command| command.name == domain.name) {
         if !compiled.is_command() {
-            return Err(
-                component_problem(domain, "does not export `wasi:cli/run@0.2.x`").help(
-                    match compiled.entries.handler {
-                        _ if policy.runs.is_none() => "`start = true` runs a command",
-                        Some(_) => "it answers HTTP requests, so use `difc-host serve`",
-                        None => "`run` takes a command, which is a program with a `main`",
-                    },
-                ),
-            );
+            return Err(component_problem(
+                domain,
+                "does not export `wasi:cli/run@0.2.x` or `@0.3.x`",
+            )
+            .help(match compiled.entries.handler {
+                _ if policy.runs.is_none() => "`start = true` runs a command",
+                Some(_) => "it answers HTTP requests, so use `difc-host serve`",
+                None => "`run` takes a command, which is a program with a `main`",
+            }));
         }
         if policy.runs.is_some() && domain.init.is_some() {
             return Err(runs_once(domain));

@@ -1,6 +1,7 @@
 //! Reading, compiling and checking what a policy names. Nothing here runs a guest.
 
 mod component;
+mod concurrency;
 mod credentials;
 mod engine;
 pub(crate) mod folders;

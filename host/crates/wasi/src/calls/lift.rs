@@ -6,10 +6,14 @@ use std::sync::Arc;
 use difc_value::{MAX_MESSAGE_BYTES, RawValue};
 use wasmtime::component::__internal::wasmtime_environ::component::VariantInfo;
 use wasmtime::component::__internal::{ComponentTypes, InterfaceType, LiftContext};
-use wasmtime::component::Lift;
+use wasmtime::component::{Lift, StreamReader};
 use wasmtime::error::Context;
 use wasmtime::{Result, ValRaw, bail, ensure};
 
+use super::abi::Values;
+
+/// Each takes a window of the host's memory.
+const MAX_STREAMS: usize = 16;
 const OUT_OF_BOUNDS: &str = "a value lies outside the guest's memory";
 
 pub(super) struct Lifter<'a, 'b> {
@@ -17,6 +21,7 @@ pub(super) struct Lifter<'a, 'b> {
     types: &'b Arc<ComponentTypes>,
     /// Lists may overlap in the guest, so their size there is no bound on their size here.
     bytes_left: usize,
+    streams: Vec<StreamReader<u8>>,
 }
 
 /// Where the next value is: among the core values if there are any, or else in memory.
@@ -105,7 +110,7 @@ impl<'a, 'b> Lifter<'a, 'b> {
         cx: &'a mut LiftContext<'b>,
         tuple: InterfaceType,
         flat: &[ValRaw],
-    ) -> Result<Vec<RawValue>> {
+    ) -> Result<Values> {
         Self::all(
             cx,
             tuple,
@@ -121,7 +126,7 @@ impl<'a, 'b> Lifter<'a, 'b> {
         cx: &'a mut LiftContext<'b>,
         tuple: InterfaceType,
         at: usize,
-    ) -> Result<Vec<RawValue>> {
+    ) -> Result<Values> {
         ensure!(at <= cx.memory().len(), OUT_OF_BOUNDS);
         ensure!(
             at.is_multiple_of(cx.types.canonical_abi(&tuple).align32 as usize),
@@ -135,14 +140,19 @@ impl<'a, 'b> Lifter<'a, 'b> {
         tuple: InterfaceType,
         flat: &[ValRaw],
         mut cursor: Cursor,
-    ) -> Result<Vec<RawValue>> {
+    ) -> Result<Values> {
         let mut lifter = Self {
             types: cx.types,
             cx,
             bytes_left: MAX_MESSAGE_BYTES,
+            streams: Vec::new(),
         };
         match lifter.lift(tuple, flat, &mut cursor)? {
-            RawValue::Items(items) => Ok(items),
+            RawValue::Items(raw) => Ok(Values {
+                raw,
+                streams: lifter.streams,
+                bytes: MAX_MESSAGE_BYTES - lifter.bytes_left,
+            }),
             _ => bail!("parameters and results are tuples"),
         }
     }
@@ -200,6 +210,17 @@ impl<'a, 'b> Lifter<'a, 'b> {
                     described(types, index).element,
                     place.map(|word| word as usize),
                 )?
+            }
+            InterfaceType::Stream(_) => {
+                let place = self.streams.len();
+                ensure!(
+                    place < MAX_STREAMS,
+                    "a call passes more than {MAX_STREAMS} streams one way"
+                );
+                let handle = ValRaw::u32(self.bits(flat, start, size)? as u32);
+                self.streams
+                    .push(StreamReader::linear_lift_from_flat(self.cx, ty, &handle)?);
+                RawValue::Bits(place as u64)
             }
             InterfaceType::Record(index) => {
                 let fields = described(types, index).fields.iter();

@@ -2,10 +2,11 @@
 
 use difc_value::RawValue;
 use wasmtime::component::__internal::{InterfaceType, LowerContext};
+use wasmtime::component::StreamReader;
 use wasmtime::error::Context;
 use wasmtime::{Result, ValRaw, bail, ensure};
 
-use super::abi::lower_text;
+use super::abi::{lower_stream, lower_text};
 use super::lift::{Cursor, described, payload, variant_info};
 
 const MISFIT: &str = "a value is not of its type";
@@ -13,6 +14,7 @@ const MISFIT: &str = "a value is not of its type";
 pub(super) struct Lowerer<'a, 'b, T: 'static> {
     cx: &'a mut LowerContext<'b, T>,
     flat: &'a mut [ValRaw],
+    streams: &'a [StreamReader<u8>],
 }
 
 impl<'a, 'b, T> Lowerer<'a, 'b, T> {
@@ -20,7 +22,7 @@ impl<'a, 'b, T> Lowerer<'a, 'b, T> {
     pub(super) fn to_flat(
         cx: &'a mut LowerContext<'b, T>,
         ty: InterfaceType,
-        raw: &RawValue,
+        (raw, streams): (&RawValue, &'a [StreamReader<u8>]),
         flat: &'a mut [ValRaw],
     ) -> Result<()> {
         let abi = cx.types.canonical_abi(&ty);
@@ -28,7 +30,7 @@ impl<'a, 'b, T> Lowerer<'a, 'b, T> {
             is_flat: true,
             at: 0,
         };
-        let mut lowerer = Self { cx, flat };
+        let mut lowerer = Self { cx, flat, streams };
         if abi.flat_count(lowerer.flat.len()).is_some() {
             return lowerer.lower(ty, raw, &mut start);
         }
@@ -40,10 +42,15 @@ impl<'a, 'b, T> Lowerer<'a, 'b, T> {
     pub(super) fn to_memory(
         cx: &'a mut LowerContext<'b, T>,
         ty: InterfaceType,
-        raw: &RawValue,
+        (raw, streams): (&RawValue, &'a [StreamReader<u8>]),
         at: usize,
     ) -> Result<()> {
-        Self { cx, flat: &mut [] }.lower(ty, raw, &mut Cursor { is_flat: false, at })
+        Self {
+            cx,
+            flat: &mut [],
+            streams,
+        }
+        .lower(ty, raw, &mut Cursor { is_flat: false, at })
     }
 
     fn lower(&mut self, ty: InterfaceType, raw: &RawValue, cursor: &mut Cursor) -> Result<()> {
@@ -57,6 +64,11 @@ impl<'a, 'b, T> Lowerer<'a, 'b, T> {
             }
             (InterfaceType::S16, RawValue::Bits(bits)) => {
                 self.put(start, size, (*bits as i16 as u32).into())
+            }
+            (InterfaceType::Stream(_), RawValue::Bits(place)) => {
+                let stream = self.streams.get(*place as usize).context(MISFIT)?;
+                let handle = lower_stream(self.cx, ty, stream)?;
+                self.put(start, size, handle.into())
             }
             (_, RawValue::Bits(bits)) => self.put(start, size, *bits),
             (InterfaceType::String, RawValue::Text(text)) => {

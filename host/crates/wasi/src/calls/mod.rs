@@ -2,24 +2,28 @@
 //! embedding program.
 
 mod abi;
+mod concurrent;
 mod lift;
 mod lower;
 mod signature;
+
+use std::sync::Arc;
 
 use difc_audit::Explain;
 use difc_monitor::{Attempt, Event};
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, ComponentExportIndex, Linker, LinkerInstance};
-use wasmtime::{Result, StoreContextMut, bail};
+use wasmtime::{Result, StoreContextMut, format_err};
 
 pub use abi::Export;
+pub use concurrent::{InTransit, answer};
 pub use signature::signature;
 
 use difc_checkpoint::is_accessor;
-use difc_value::{RawValue, Signature};
+use difc_value::{Signature, WitType};
 
-use super::{Guest, Pending};
-use abi::{Arguments, MAX_FLAT_PARAMETERS, Outcome};
+use super::{Dispatcher, Guest};
+use abi::{Arguments, Outcome, Values, with_width};
 
 /// One function that a component imports, and something else must supply.
 #[derive(Clone, Debug)]
@@ -88,24 +92,14 @@ pub fn link_foreign(linker: &mut Linker<Guest>, imports: &[Foreign]) -> Result<(
 
 /// Wasmtime wants to know how many core values a function has when its closure is compiled.
 fn define(instance: &mut LinkerInstance<'_, Guest>, import: &Foreign, number: usize) -> Result<()> {
-    let Signature { result, .. } = &import.signature;
-    let width: usize = import
-        .signature
-        .parameter_types()
-        .map(|ty| ty.width())
-        .sum();
-    macro_rules! by_width {
-        ($($width:literal)*) => {
-            match (width.min(MAX_FLAT_PARAMETERS), result.is_some()) {
-                $(
-                    ($width, false) => define_as::<$width, 0>(instance, &import.function, number),
-                    ($width, true) => define_as::<$width, 1>(instance, &import.function, number),
-                )*
-                _ => bail!("it has too many parameters"),
-            }
-        };
-    }
-    by_width!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16)
+    let (signature, name) = (&import.signature, &import.function);
+    let width: usize = signature.parameter_types().map(WitType::width).sum();
+    with_width!(width, WIDTH => match (signature.is_async, signature.result.is_some()) {
+        (false, false) => define_as::<WIDTH, 0>(instance, name, number),
+        (false, true) => define_as::<WIDTH, 1>(instance, name, number),
+        (true, false) => define_async::<WIDTH, 0>(instance, name, number),
+        (true, true) => define_async::<WIDTH, 1>(instance, name, number),
+    })
 }
 
 fn define_as<const WIDTH: usize, const RESULTS: usize>(
@@ -116,20 +110,31 @@ fn define_as<const WIDTH: usize, const RESULTS: usize>(
     instance.func_wrap_async(
         name,
         move |store: StoreContextMut<'_, Guest>, arguments: Arguments<WIDTH>| {
-            let call = call_foreign(store.data(), number, arguments.0);
-            Box::new(async move { Ok(Outcome::<RESULTS>(call?.await?)) })
+            let guest = store.data();
+            let call = dispatcher(guest)
+                .and_then(|own| own.call(&guest.tracker, number, arguments.0.raw, guest.deadline));
+            Box::new(async move {
+                let result = Vec::from_iter(call?.await?);
+                Ok(Outcome::<RESULTS>(Values::new(result, Vec::new())))
+            })
         },
     )
 }
 
-fn call_foreign(
-    guest: &Guest,
+fn define_async<const WIDTH: usize, const RESULTS: usize>(
+    instance: &mut LinkerInstance<'_, Guest>,
+    name: &str,
     number: usize,
-    arguments: Vec<RawValue>,
-) -> Result<Pending<Result<Option<RawValue>>>> {
-    let Some(dispatcher) = guest.dispatcher.clone() else {
+) -> Result<()> {
+    instance.func_wrap_concurrent(name, move |accessor, arguments: Arguments<WIDTH>| {
+        let call = concurrent::call(accessor, number, arguments.0);
+        Box::pin(async move { call.await.map(Outcome::<RESULTS>) })
+    })
+}
+
+fn dispatcher(guest: &Guest) -> Result<Arc<dyn Dispatcher>> {
+    guest.dispatcher.clone().ok_or_else(|| {
         let denied = guest.subject().deny(Event::DuringInit(Attempt::Call));
-        bail!("{}", denied.message());
-    };
-    dispatcher.call(&guest.tracker, number, arguments, guest.deadline)
+        format_err!("{}", denied.message())
+    })
 }

@@ -6,5 +6,5 @@ pub(crate) mod filesystem;
 pub mod http;
 pub(crate) mod io;
 pub(crate) mod pollables;
-mod random;
+pub(crate) mod random;
 pub(crate) mod sockets;

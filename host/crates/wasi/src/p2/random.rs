@@ -7,7 +7,7 @@ use wasmtime_wasi::p2::bindings::random::{insecure, insecure_seed, random};
 use crate::Guest;
 
 /// A host call cannot be interrupted, so it must be short.
-const MAX_RANDOM_BYTES: u64 = 16 << 20;
+pub(crate) const MAX_RANDOM_BYTES: u64 = 16 << 20;
 
 impl random::Host for Guest {
     fn get_random_bytes(&mut self, length: u64) -> Result<Vec<u8>> {

@@ -12,12 +12,18 @@ mod calls;
 mod files;
 mod peers;
 mod process;
+#[cfg(not(feature = "tasks"))]
 mod reply;
 mod sockets;
+#[cfg(feature = "tasks")]
+mod tasks;
 mod words;
 
-use plumbing::{Result, header};
-use wasip2::http::types::{IncomingRequest, ResponseOutparam};
+use plumbing::Result;
+#[cfg(not(feature = "tasks"))]
+use reply::Reply;
+#[cfg(feature = "tasks")]
+use tasks::Reply;
 
 mod bindings {
     wit_bindgen::generate!({
@@ -41,24 +47,12 @@ type Outcome = Result<Option<String>>;
 
 struct Probe;
 
-wasip2::http::proxy::export!(Probe);
-
-impl wasip2::exports::http::incoming_handler::Guest for Probe {
-    fn handle(request: IncomingRequest, out: ResponseOutparam) {
-        let script = header(&request, "x-script").or_else(|| std::env::var("SCRIPT").ok());
-        let script = script.unwrap_or_else(|| "path".to_owned());
-        let mut reply = reply::Reply::new(request, out);
-        let lines = run_script(&script, Some(&mut reply));
-        reply.finish(&lines.join("\n"));
-    }
-}
-
 /// For a script with no request.
 fn run_nested(script: &str) -> String {
     run_script(script, None).join("|")
 }
 
-fn run_script(script: &str, mut reply: Option<&mut reply::Reply>) -> Vec<String> {
+fn run_script(script: &str, mut reply: Option<&mut Reply>) -> Vec<String> {
     let (mut last, mut lines) = (String::new(), Vec::new());
     for command in words::commands(script) {
         let words: Vec<_> = command
@@ -78,7 +72,7 @@ fn run_script(script: &str, mut reply: Option<&mut reply::Reply>) -> Vec<String>
     lines
 }
 
-fn run(words: &[&str], last: &str, reply: Option<&mut reply::Reply>) -> Outcome {
+fn run(words: &[&str], last: &str, reply: Option<&mut Reply>) -> Outcome {
     match words {
         ["if", wanted, rest @ ..] if last.contains(wanted) => run(rest, last, reply),
         ["if", ..] => Ok(None),

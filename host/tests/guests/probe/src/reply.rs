@@ -8,7 +8,7 @@ use wasip2::http::types::{
     ErrorCode, Fields, IncomingBody, IncomingRequest, OutgoingResponse, ResponseOutparam,
 };
 
-use crate::{Outcome, number, text, unknown};
+use crate::{Outcome, Probe, number, run_script, text, unknown};
 
 thread_local! {
     /// One client's bodies, kept for use during another's request.
@@ -23,6 +23,18 @@ pub struct Reply {
     headers: Vec<(String, Vec<u8>)>,
     unsent: Option<OutgoingResponse>,
     body: Option<Writer>,
+}
+
+wasip2::http::proxy::export!(Probe);
+
+impl wasip2::exports::http::incoming_handler::Guest for Probe {
+    fn handle(request: IncomingRequest, out: ResponseOutparam) {
+        let script = header(&request, "x-script").or_else(|| std::env::var("SCRIPT").ok());
+        let script = script.unwrap_or_else(|| "path".to_owned());
+        let mut reply = Reply::new(request, out);
+        let lines = run_script(&script, Some(&mut reply));
+        reply.finish(&lines.join("\n"));
+    }
 }
 
 impl Reply {

@@ -68,6 +68,7 @@ fn run(line: &str) -> Outcome {
                 std::thread::sleep(Duration::from_millis(5));
             }
         }
+        ".together" => rest.split(';').try_for_each(|line| run(line).map(drop))?,
         ".trap" => std::arch::wasm32::unreachable(),
         ".variable" => return Ok(spin_sdk::variables::get(rest)?),
         ".set" => Store::open_default()?.set(first, second.as_bytes())?,

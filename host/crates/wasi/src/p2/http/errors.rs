@@ -1,46 +1,18 @@
-//! `error-code`. Wasmtime keeps its own conversion private.
+//! `http-error-code`, which finds the `error-code` in a stream's failure.
 
 use std::io;
 
 use wasmtime::component::{LinkerInstance, Resource};
 use wasmtime::{Error, Result};
-use wasmtime_wasi_http::Error as HttpError;
-use wasmtime_wasi_http::p2::bindings::http::types::{DnsErrorPayload, ErrorCode};
+use wasmtime_wasi_http::p2::bindings::http::types::ErrorCode;
 
 use crate::Guest;
+pub(super) use crate::http_errors::p2::code;
 
 pub(super) fn link(types: &mut LinkerInstance<'_, Guest>) -> Result<()> {
     types.func_wrap("http-error-code", |store, (error,): (Resource<Error>,)| {
         Ok((code_in(store.data().table.get(&error)?),))
     })
-}
-
-/// Covers each error that the host makes.
-pub(super) fn code(error: &HttpError) -> ErrorCode {
-    match error {
-        HttpError::ConfigurationError => ErrorCode::ConfigurationError,
-        HttpError::ConnectionLimitReached => ErrorCode::ConnectionLimitReached,
-        HttpError::ConnectionReadTimeout => ErrorCode::ConnectionReadTimeout,
-        HttpError::ConnectionRefused => ErrorCode::ConnectionRefused,
-        HttpError::ConnectionTerminated => ErrorCode::ConnectionTerminated,
-        HttpError::ConnectionTimeout => ErrorCode::ConnectionTimeout,
-        HttpError::DestinationNotFound => ErrorCode::DestinationNotFound,
-        HttpError::DestinationUnavailable => ErrorCode::DestinationUnavailable,
-        HttpError::DnsError { .. } => ErrorCode::DnsError(DnsErrorPayload {
-            rcode: None,
-            info_code: None,
-        }),
-        HttpError::HttpRequestBodySize(size) => ErrorCode::HttpRequestBodySize(*size),
-        HttpError::HttpRequestDenied => ErrorCode::HttpRequestDenied,
-        HttpError::HttpRequestMethodInvalid => ErrorCode::HttpRequestMethodInvalid,
-        HttpError::HttpRequestUriInvalid => ErrorCode::HttpRequestUriInvalid,
-        HttpError::HttpResponseBodySize(size) => ErrorCode::HttpResponseBodySize(*size),
-        HttpError::HttpResponseTimeout => ErrorCode::HttpResponseTimeout,
-        HttpError::InternalError(message) => ErrorCode::InternalError(message.clone()),
-        HttpError::TlsCertificateError => ErrorCode::TlsCertificateError,
-        HttpError::TlsProtocolError => ErrorCode::TlsProtocolError,
-        _ => ErrorCode::HttpProtocolError,
-    }
 }
 
 /// Wasmtime's streams fail with a code, and the host's with an `io::Error` that wraps the cause.
@@ -52,6 +24,8 @@ fn code_in(error: &Error) -> Option<ErrorCode> {
 
 #[cfg(test)]
 mod tests {
+    use wasmtime_wasi_http::Error as HttpError;
+
     use super::*;
 
     #[test]

@@ -18,7 +18,7 @@ use wasmtime_wasi_http::{
 
 pub(crate) use body::OutgoingBody;
 pub use incoming::handler_arguments;
-pub(crate) use outgoing::{FutureResponse, link_handler};
+pub(crate) use outgoing::{FutureResponse, MAX_TARGET_BYTES, link_handler};
 
 use crate::Guest;
 
@@ -31,14 +31,14 @@ pub struct HttpState {
     bodies: ByMessage<UnsentBody>,
     pub(crate) endpoints: ByMessage<Endpoint>,
     context: WasiHttpCtx,
-    hooks: Hooks,
+    pub(crate) hooks: Hooks,
 }
 
 /// More about the messages that the guest still holds, by each one's place in the table.
 pub(crate) struct ByMessage<T>(Vec<(u32, T)>);
 
 #[derive(Default)]
-struct Hooks;
+pub(crate) struct Hooks;
 
 type Sending = Box<dyn Future<Output = Result<(), HttpError>> + Send>;
 

@@ -20,7 +20,7 @@ use crate::Guest;
 use crate::link::{import, resource};
 
 /// The longest method, authority or path. The host holds them outside `limits.memory`.
-const MAX_TARGET_BYTES: usize = 64 << 10;
+pub(crate) const MAX_TARGET_BYTES: usize = 64 << 10;
 
 pub(crate) enum FutureResponse {
     Sent(PendingResponse),

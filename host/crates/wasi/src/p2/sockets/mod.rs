@@ -18,8 +18,8 @@ pub(crate) struct Sockets;
 
 /// The parts of a [`Guest`] that these bindings use.
 pub(crate) struct SocketsView<'a> {
-    table: &'a mut ResourceTable,
-    context: SocketContext<'a>,
+    pub(crate) table: &'a mut ResourceTable,
+    pub(crate) context: SocketContext<'a>,
 }
 
 impl HasData for Sockets {
