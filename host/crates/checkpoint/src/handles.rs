@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use wasmtime::component::{Func, Resource};
 use wasmtime::{Result, Store};
 
+use crate::attempt::Attempt;
 use crate::without_waiting;
 
 /// Every index from 1 to the table's size is in one of the two lists.
@@ -37,8 +38,9 @@ impl<T: Send> HandleType<T> {
         Self {
             fits: |store, take| take.typed::<(u32,), (Resource<R>,)>(store).is_ok(),
             take: |store, take, index| {
-                let take = take.typed::<_, (Resource<R>,)>(&*store)?;
-                Ok(without_waiting(take.call_async(store, (index,)))?.0.rep())
+                let take = take.typed::<_, (Attempt<Resource<R>>,)>(&*store)?;
+                let (Attempt(taken),) = without_waiting(take.call_async(store, (index,)))?;
+                Ok(taken?.rep())
             },
             put: |store, put, host_index, fillers| {
                 let put = put.typed::<_, (u32,)>(&*store)?;

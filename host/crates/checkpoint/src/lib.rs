@@ -7,6 +7,7 @@
 #![allow(missing_docs, reason = "only difc-host has a public interface")]
 
 mod accessor;
+mod attempt;
 mod capture;
 mod codec;
 mod component;
