@@ -50,6 +50,8 @@ pub struct Guest {
     pub checkpoint: CheckpointRequest,
     /// A generator that the guest seeded would repeat itself in every copy of a checkpoint.
     pub drew_entropy: bool,
+    /// What `insecure-seed` has returned, and returns again.
+    pub hash_seed: Option<(u64, u64)>,
 }
 
 /// What the runtime fixes for one activation.
@@ -87,6 +89,7 @@ impl Guest {
             listings: MemoryBudget::new(limits.memory),
             checkpoint: CheckpointRequest::Unsupported,
             drew_entropy: false,
+            hash_seed: None,
             memory: MemoryBudget::new(limits.memory),
         }
     }

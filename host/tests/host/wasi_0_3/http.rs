@@ -153,3 +153,13 @@ fn a_peers_answer_can_be_the_reply() {
         3_000_000
     );
 }
+
+#[test]
+fn a_path_is_kept_as_it_was_set_if_it_is_valid() {
+    let (server, _) = standard_3(&[]);
+    let script = "http path /a?b; http path a/b; http path ?b; http path []; http path [/a b]";
+    assert_eq!(
+        server.script(BOB, "/public", script),
+        ["/a?b", "a/b", "?b", "/", "!invalid"]
+    );
+}

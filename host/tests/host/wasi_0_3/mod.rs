@@ -58,3 +58,21 @@ fn the_arguments_of_waiting_calls_are_limited() {
     assert_eq!(hoarded.status, 500);
     server.says("the arguments of its async calls take more than `limits.memory`");
 }
+
+#[test]
+fn a_wait_for_a_time_that_has_passed_is_ready_at_once() {
+    let (server, _) = standard_3(&[]);
+    let script = format!("clock; is-past $; is-past {}", u64::MAX / 4);
+    assert_eq!(
+        server.script(BOB, "/public", &script)[1..],
+        ["true", "false"]
+    );
+}
+
+#[test]
+fn each_instance_has_one_seed_of_its_own_and_keeps_it_when_parked() {
+    let server = personal_site("tasks.wasm", &format!("reuse = 'label'\n{PARK_AT_ONCE}")).serve();
+    let first = server.script(ALICE, "/", "seed");
+    assert_eq!(server.script(ALICE, "/", "seed; seed"), [&*first[0]; 2]);
+    assert_ne!(server.script(BOB, "/", "seed"), first);
+}

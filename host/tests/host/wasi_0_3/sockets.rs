@@ -101,3 +101,16 @@ fn a_command_listens_and_answers_what_the_network_accepts() {
         assert_eq!(hear(client), answer);
     }
 }
+
+#[test]
+fn a_made_up_local_address_is_one_that_a_machine_could_have() {
+    let (server, _) = standard_3(&[]);
+    let script = format!(
+        "udp bind 192.0.2.1:0; udp bind 127.0.0.1:0; udp connect {}",
+        free_address()
+    );
+    assert_eq!(
+        server.script(BOB, "/public", &script),
+        ["!address-not-bindable", "ok", "(127, 0, 0, 1)"]
+    );
+}

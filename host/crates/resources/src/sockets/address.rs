@@ -19,9 +19,18 @@ impl Family {
         }
     }
 
-    /// `address` as one to bind to. It loses its flow label and its scope, which would put more of the
-    /// guest's choosing on the wire.
+    /// `address` as one to bind to. Nothing real is bound and the machine's addresses stay hidden, so
+    /// only one that no machine has is known to be wrong.
     pub(super) fn local(self, address: SocketAddr) -> Result<SocketAddr, SocketError> {
+        let address = self.unicast(address)?;
+        match address.port() == 0 && is_reserved_for_examples(address.ip()) {
+            true => Err(SocketError::NotBindable),
+            false => Ok(address),
+        }
+    }
+
+    /// It loses its flow label and its scope, which would put more of the guest's choosing on the wire.
+    fn unicast(self, address: SocketAddr) -> Result<SocketAddr, SocketError> {
         let ip = address.ip();
         let is_unicast = !ip.is_multicast() && ip != Ipv4Addr::BROADCAST;
         match Self::of(address) == self && ip.to_canonical() == ip && is_unicast {
@@ -34,7 +43,14 @@ impl Family {
     pub(super) fn remote(self, address: SocketAddr) -> Result<SocketAddr, SocketError> {
         match address.port() == 0 || address.ip().is_unspecified() {
             true => Err(SocketError::InvalidArgument),
-            false => self.local(address),
+            false => self.unicast(address),
+        }
+    }
+
+    pub(super) fn loopback(self) -> IpAddr {
+        match self {
+            Self::V4 => Ipv4Addr::LOCALHOST.into(),
+            Self::V6 => Ipv6Addr::LOCALHOST.into(),
         }
     }
 
@@ -43,6 +59,14 @@ impl Family {
             Self::V4 => Ipv4Addr::UNSPECIFIED.into(),
             Self::V6 => Ipv6Addr::UNSPECIFIED.into(),
         }
+    }
+}
+
+/// RFC 5737 and RFC 3849.
+fn is_reserved_for_examples(ip: IpAddr) -> bool {
+    match ip {
+        IpAddr::V4(ip) => ip.is_documentation(),
+        IpAddr::V6(ip) => ip.segments().starts_with(&[0x2001, 0xdb8]),
     }
 }
 

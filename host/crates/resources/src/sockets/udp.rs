@@ -67,6 +67,10 @@ impl UdpSocket {
     /// From now on it talks only with `remote`.
     pub fn connect(&mut self, remote: SocketAddr) -> Result<(), SocketError> {
         self.stream.remote = Some(self.family().remote(remote)?);
+        if remote.ip().is_loopback() {
+            let own = self.family().loopback();
+            self.local.get_or_insert_with(|| with_made_up_port(own));
+        }
         self.bind_if_unbound();
         Ok(())
     }

@@ -50,6 +50,7 @@ impl Instance {
                 snapshot,
                 held: held.ok(),
                 drew_entropy: guest.drew_entropy,
+                hash_seed: guest.hash_seed,
                 resolved: guest.resolved.clone(),
                 gained: guest.subject().gained.clone(),
             },
@@ -63,6 +64,7 @@ impl Instance {
         let inner = self.instantiate()?;
         let guest = self.store.data_mut();
         guest.drew_entropy = saved.drew_entropy;
+        guest.hash_seed = saved.hash_seed;
         guest.resolved = saved.resolved;
         match &saved.held {
             None => guest.put_open_handles(*open_handles.context("its handles are gone")?),

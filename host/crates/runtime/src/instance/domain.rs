@@ -42,6 +42,7 @@ pub(crate) struct SavedInstance {
     /// One for each handle of the snapshot. None if the handles themselves were kept.
     pub(crate) held: Option<Vec<SavedHandle>>,
     pub(crate) drew_entropy: bool,
+    pub(crate) hash_seed: Option<(u64, u64)>,
     pub(crate) resolved: Resolved,
     pub(crate) gained: Option<Arc<Privileges>>,
 }

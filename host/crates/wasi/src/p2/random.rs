@@ -1,4 +1,4 @@
-//! `wasi:random`. The generator is the host's, so no instance holds a seed.
+//! `wasi:random`. The generator is the host's, so no instance holds its state.
 
 use rand::Rng;
 use wasmtime::{Result, ensure};
@@ -40,6 +40,6 @@ impl insecure::Host for Guest {
 impl insecure_seed::Host for Guest {
     /// This only keys hash tables, and WASI lets it be a constant. So a checkpoint may hold it.
     fn insecure_seed(&mut self) -> Result<(u64, u64)> {
-        Ok(rand::random())
+        Ok(*self.hash_seed.get_or_insert_with(rand::random))
     }
 }

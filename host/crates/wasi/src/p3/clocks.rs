@@ -19,7 +19,11 @@ pub(crate) fn link_monotonic(linker: &mut Linker<Guest>, name: &str) -> Result<(
     ))?;
     waiting!(own, "wait-until", async |accessor, when: u64| {
         let when = Duration::from_nanos(when);
-        wait(with_guest(accessor, |guest| guest.clocks.delay_until(when))).await
+        let delay = with_guest(accessor, |guest| guest.clocks.delay_until(when));
+        // A time that has passed is ready at the first look.
+        if !delay.is_zero() {
+            wait(delay).await;
+        }
     })?;
     waiting!(own, "wait-for", async |accessor, how_long: u64| {
         let wanted = Duration::from_nanos(how_long);

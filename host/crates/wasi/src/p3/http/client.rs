@@ -74,7 +74,7 @@ fn send(
     *request.uri_mut() = request_uri(
         line.scheme.as_ref().map_or("https", |own| own.as_str()),
         line.authority.as_ref().map_or("", |own| own.as_str()),
-        line.path.as_ref().map_or("", |own| own.as_str()),
+        line.path.as_deref().unwrap_or_default(),
     )?;
     (*request.method_mut(), *request.headers_mut()) = (line.method, headers);
     let context = RequestContext {

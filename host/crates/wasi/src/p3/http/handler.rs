@@ -63,7 +63,7 @@ fn hand_out(
             method: head.method,
             scheme: target.scheme.or(Some(Scheme::HTTP)),
             authority: target.authority.or_else(host),
-            path: target.path_and_query,
+            path: target.path_and_query.map(|own| own.as_str().to_owned()),
             options: None,
         },
         headers: FieldMap::new_immutable(&mut guest.http.hooks, head.headers),

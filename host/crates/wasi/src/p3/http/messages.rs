@@ -28,7 +28,7 @@ pub struct RequestLine {
     pub(super) method: Method,
     pub(super) scheme: Option<http::uri::Scheme>,
     pub(super) authority: Option<Authority>,
-    pub(super) path: Option<PathAndQuery>,
+    pub(super) path: Option<String>,
     pub(super) options: Option<RequestOptions>,
 }
 
@@ -79,7 +79,7 @@ fn link_request_line(types: &mut LinkerInstance<'_, Guest>) -> Result<()> {
         set(&mut guest.table.get_mut(&this)?.line.authority, parse(text, authority))
     })?;
     function!(types, &name("get-path-with-query"), |guest, this: This| {
-        guest.table.get(&this)?.line.path.as_ref().map(|path| path.as_str().to_owned())
+        guest.table.get(&this)?.line.path.clone()
     })?;
     function!(types, &name("set-path-with-query"), |guest, this: This, text: Option<String>| {
         set(&mut guest.table.get_mut(&this)?.line.path, parse(text, path))
@@ -147,16 +147,18 @@ fn parse<T>(text: Option<String>, read: fn(&str) -> Option<T>) -> Option<Option<
     }
 }
 
-/// The `http` crate also takes a port that is no number.
+/// The `http` crate also takes a port that is no number, and a lone `@`.
 fn authority(text: &str) -> Option<Authority> {
     let authority: Authority = text.parse().ok()?;
-    (text.ends_with(authority.host()) || authority.port_u16().is_some()).then_some(authority)
+    let ends_in_host = !authority.host().is_empty() && text.ends_with(authority.host());
+    (ends_in_host || authority.port_u16().is_some()).then_some(authority)
 }
 
-fn path(text: &str) -> Option<PathAndQuery> {
-    match text.bytes().next() {
-        None | Some(b'?') => format!("/{text}").parse().ok(),
-        Some(b'/') => text.parse().ok(),
-        Some(_) => None,
-    }
+/// It may lack its first slash, as in 0.2, and then gets one when it is sent.
+fn path(text: &str) -> Option<String> {
+    let is_relative = !text.is_empty() && !text.starts_with('/');
+    let slash = if text.starts_with('/') { "" } else { "/" };
+    let whole: PathAndQuery = format!("{slash}{text}").parse().ok()?;
+    let kept = whole.as_str().get(usize::from(is_relative)..);
+    kept.map(str::to_owned)
 }

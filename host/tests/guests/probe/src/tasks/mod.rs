@@ -108,6 +108,15 @@ async fn run(words: &[&str], last: &str, reply: Option<&mut Reply>) -> Outcome {
             outcome.await.map(|()| text(read)).map_err(describe)
         }
         ["random"] => Ok(Some(wasip3::random::random::get_random_u64().to_string())),
+        ["seed"] => Ok(Some(format!(
+            "{:?}",
+            wasip3::random::insecure_seed::get_insecure_seed()
+        ))),
+        ["is-past", time] => {
+            let mut wait = Box::pin(clocks::monotonic_clock::wait_until(number(time)));
+            let first = poll_fn(|context| Poll::Ready(wait.as_mut().poll(context))).await;
+            Ok(Some(first.is_ready().to_string()))
+        }
         ["clock"] => Ok(Some(clocks::monotonic_clock::now().to_string())),
         ["date"] => Ok(Some(clocks::system_clock::now().nanoseconds.to_string())),
         ["file", ref rest @ ..] => files::run(rest).await,

@@ -25,6 +25,12 @@ pub async fn run(words: &[&str]) -> Outcome {
         ["http", "start", method, url] => start(method, url, None).await,
         ["http", "send", content] => send(content.into()).await,
         ["http", "send-sized", size] => send(vec![b'x'; number(size)]).await,
+        ["http", "path", path] => {
+            let trailers = wit_future::new(|| Ok(None)).1;
+            let (request, _) = Request::new(Fields::new(), None, trailers, None);
+            (request.set_path_with_query(Some(path))).map_err(|()| "invalid")?;
+            Ok(request.get_path_with_query())
+        }
         ["http", "finish"] => finish().await,
         ["http", "await"] => read(take(&ANSWER)?).await.map(text),
         ["http", "await-size"] => Ok(Some(read(take(&ANSWER)?).await?.len().to_string())),

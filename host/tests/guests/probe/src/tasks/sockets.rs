@@ -52,6 +52,13 @@ pub async fn run(words: &[&str]) -> Outcome {
             socket.bind(address(at)).map_err(name)?;
             DATAGRAMS.set(Some(socket.into()));
         }
+        ["udp", "connect", to] => {
+            let socket = UdpSocket::create(Ipv4).map_err(name)?;
+            socket.connect(address(to)).map_err(name)?;
+            if let IpSocketAddress::Ipv4(own) = socket.get_local_address().map_err(name)? {
+                return Ok(Some(format!("{:?}", own.address)));
+            }
+        }
         ["udp", "send", to, word] => {
             (datagrams()?.send(word.into(), Some(address(to))).await).map_err(name)?;
         }
