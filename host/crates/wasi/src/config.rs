@@ -4,6 +4,7 @@ use wasmtime::component::{ComponentType, Linker, Lower};
 use wasmtime::{Result, StoreContextMut};
 
 use crate::Guest;
+use crate::link::{function, held};
 
 #[derive(ComponentType, Lower)]
 #[component(variant)]
@@ -35,13 +36,16 @@ enum VariableError {
     Other(String),
 }
 
-pub(crate) fn link_variables(linker: &mut Linker<Guest>, name: &str) -> Result<()> {
-    linker.instance(name)?.func_wrap(
-        "get",
-        |guest: StoreContextMut<'_, Guest>, (key,): (String,)| {
-            Ok((value_of(guest.data(), &key).ok_or(VariableError::Undefined(key)),))
-        },
-    )
+pub(crate) fn link_variables_2(linker: &mut Linker<Guest>, name: &str) -> Result<()> {
+    let mut variables = linker.instance(name)?;
+    function!(variables, "get", |guest, key: String| variable(guest, key))
+}
+
+pub(crate) fn link_variables_3(linker: &mut Linker<Guest>, name: &str) -> Result<()> {
+    let mut variables = linker.instance(name)?;
+    held!(variables, "get", async |guest, key: String| variable(
+        guest, key
+    ))
 }
 
 pub(crate) fn link(linker: &mut Linker<Guest>, name: &str) -> Result<()> {
@@ -57,6 +61,10 @@ pub(crate) fn link(linker: &mut Linker<Guest>, name: &str) -> Result<()> {
             guest.data().subject().domain().config.clone(),
         ),))
     })
+}
+
+fn variable(guest: &Guest, key: String) -> Result<String, VariableError> {
+    value_of(guest, &key).ok_or(VariableError::Undefined(key))
 }
 
 fn value_of(guest: &Guest, key: &str) -> Option<String> {

@@ -35,6 +35,8 @@ pub struct Interface {
     #[cfg_attr(not(test), expect(dead_code, reason = "a test holds the docs to it"))]
     class: Class,
     link: fn(&mut Linker<Guest>, &str) -> Result<()>,
+    /// Not set for WASI 0.3, all of which counts as async.
+    is_async: bool,
 }
 
 /// Implemented on [`Guest`] itself.
@@ -52,10 +54,13 @@ pub const INTERFACES: &[Interface] = &[
     row("difc:host/mailboxes", DIFC, Checked, difc::mailboxes::link),
     row("difc:host/pickles", DIFC, Checked, difc::stored_privileges::link),
     row("difc:host/seals", DIFC, Checked, difc::seals::link),
-    row("fermyon:spin/key-value", "2.0.0", Checked, key_value::link),
+    row("fermyon:spin/key-value", "2.0.0", Checked, key_value::link_2),
     row("fermyon:spin/sqlite", "2.0.0", Checked, sqlite::link_2),
-    row("fermyon:spin/variables", "2.0.0", Unchecked, config::link_variables),
+    row("fermyon:spin/variables", "2.0.0", Unchecked, config::link_variables_2),
+    row("spin:key-value/key-value", "3.0.0", Checked, key_value::link_3).with_async_functions(),
     row("spin:sqlite/sqlite", "3.0.0", Checked, sqlite::link_3),
+    row("spin:sqlite/sqlite", "3.1.0", Checked, sqlite::link_3_1).with_async_functions(),
+    row("spin:variables/variables", "3.0.0", Unchecked, config::link_variables_3).with_async_functions(),
     row("wasi:cli/environment", WASI, Unchecked, |l, _| wasi::cli::environment::add_to_linker::<_, Own>(l, own)),
     row("wasi:cli/exit", WASI, Unchecked, |l, _| wasi::cli::exit::add_to_linker::<_, Own>(l, own)),
     row("wasi:cli/stdin", WASI, Checked, |l, _| wasi::cli::stdin::add_to_linker::<_, Own>(l, own)),
@@ -151,7 +156,12 @@ impl Interface {
 
     /// Whether only an engine that runs tasks offers it.
     pub fn is_concurrent(&self) -> bool {
-        self.version == WASI_3
+        self.is_async || self.version == WASI_3
+    }
+
+    const fn with_async_functions(mut self) -> Self {
+        self.is_async = true;
+        self
     }
 
     fn versions(&self) -> &'static str {
@@ -185,6 +195,7 @@ const fn row(
         version,
         class,
         link,
+        is_async: false,
     }
 }
 

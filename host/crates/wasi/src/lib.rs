@@ -10,7 +10,7 @@
 //! | [`p3`] | WASI 0.3 |
 //! | `difc` | `difc:host` |
 //! | `keyvalue`, `config` | The drafts of `wasi:keyvalue` and `wasi:config` |
-//! | `spin` | Spin's key-value and SQLite interfaces |
+//! | `spin` | Spin's key-value and SQLite interfaces, sync and async |
 //! | [`stubs`] | Any other interface of WASI or Spin, whose calls are denied |
 //! | [`calls`] | Typed calls to other domains and to the embedding program |
 //!

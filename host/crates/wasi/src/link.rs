@@ -24,11 +24,19 @@ macro_rules! function {
 }
 
 /// As [`import!`], for an `async func` of WIT. No code of the guest runs while its body does.
+///
+/// What follows `then` makes the result from the body's value. It can make streams, and must not wait.
 macro_rules! held {
     ($interface:expr, $name:expr, async |$guest:ident $(, $arg:ident: $type:ty)*| $body:expr) => {
-        $crate::link::waiting!($interface, $name, async |accessor $(, $arg: $type)*| {
-            let held = $crate::tasks::hold(accessor, move |$guest| Box::pin(async move { Ok($body) }));
-            (held.await?,)
+        $crate::link::held!($interface, $name, async |$guest $(, $arg: $type)*| $body, then |_accessor, value| value)
+    };
+    ($interface:expr, $name:expr, async |$guest:ident $(, $arg:ident: $type:ty)*| $body:expr,
+        then |$accessor:ident, $value:pat_param| $result:expr
+    ) => {
+        $crate::link::waiting!($interface, $name, async |$accessor $(, $arg: $type)*| {
+            let held = $crate::tasks::hold($accessor, move |$guest| Box::pin(async move { Ok($body) }));
+            let $value = held.await?;
+            ($result,)
         })
     };
 }

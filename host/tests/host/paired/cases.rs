@@ -70,7 +70,8 @@ impl Dice {
             return self.pick(choices).to_owned();
         };
         if self.1 && depth == 2 && self.0.random_ratio(1, 3) {
-            let (around, choice) = (self.pick(AT_ONCE), self.pick(&["cancel", "trap", "count"]));
+            let around = self.pick(&[AT_ONCE, STORES_AT_ONCE].concat());
+            let choice = self.pick(&["cancel", "trap", "count"]);
             let (look, bit) = (self.pick(LOOKS), self.pick(&["input-zero", "input-one"]));
             return around.replace(
                 "BRANCH",

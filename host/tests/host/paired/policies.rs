@@ -125,6 +125,7 @@ impl Question {
             policy = policy.replace("domain = 'sql'\nHIGH", "domain = 'sql'");
         }
         if dice.1 {
+            policy = policy.replace("\nbuckets =", "\ndatabases = ['default']\nbuckets =");
             policy = policy.replace("versatile.wasm", "tasks_caller.wasm");
             policy = policy.replace("aware.wasm", "tasks_callee.wasm");
         }

@@ -80,6 +80,16 @@ pub const AT_ONCE: &[&str] = &[
     "relay open [kv add default @-count 1]; relay send a; relay read; BRANCH; relay send $; relay finish; relay read; relay read",
     "http start POST PEER/@; http send first; BRANCH; http finish; http await",
 ];
+/// The same for Spin's async interfaces. A first call opens the store, so that `start` gets to the write.
+pub const STORES_AT_ONCE: &[&str] = &[
+    "store get board @; start [store set board @ x]; BRANCH; join; store get board @",
+    "store set default @ x; start [store delete default @]; BRANCH; join; store get default @",
+    "store keys board; BRANCH; store set default @ $; store set board @ $; store keys default",
+    "store get vault @; store set board @ $",
+    "store sql [SELECT 1]; start [store sql [INSERT INTO notes (body) VALUES ('@')]]; BRANCH; join",
+    "store sql [BEGIN]; store sql [INSERT INTO notes (body) VALUES ('@')]; BRANCH; store sql [COMMIT]",
+    "store hold [SELECT body FROM notes]; BRANCH; store sql [INSERT INTO notes (body) VALUES (?)] $; store rows",
+];
 pub const LOOKS: &[&str] = &[
     READ_INPUT,
     READ_INPUT,

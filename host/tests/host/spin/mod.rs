@@ -4,6 +4,7 @@ mod headers;
 mod init;
 mod manifests;
 mod sdks;
+mod stores;
 mod stubs;
 
 use crate::support::*;

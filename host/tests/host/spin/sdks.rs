@@ -60,6 +60,26 @@ fn rust_5_2() {
 }
 
 #[test]
+fn rust_6() {
+    runs_isolated_for_each_user("spin_rust_6");
+}
+
+#[test]
+fn rust_7() {
+    runs_isolated_for_each_user("spin_rust_7");
+}
+
+#[test]
 fn python_3_4() {
     runs_isolated_for_each_user("spin_python_3");
+}
+
+#[test]
+fn python_4() {
+    runs_isolated_for_each_user("spin_python_4");
+}
+
+#[test]
+fn python_5() {
+    runs_isolated_for_each_user("spin_python_5");
 }

@@ -108,14 +108,19 @@ fn a_stub_with_no_fitting_error_traps_and_says_why() {
 
 #[test]
 fn which_stub_a_labelled_guest_called_is_labelled() {
-    let mut server = personal_site("spin_rust_5.wasm", "").serve();
-    server
-        .post(ALICE, "/run", "redis redis://cache.invalid")
-        .ok();
-    assert_lacks(&server.says("may not call an import"), "redis");
-    server.stop();
-    let shown = server.run("audit policy.toml --show user:alice").ok();
-    assert_has(&shown, "fermyon:spin/redis@2.0.0#[static]connection.open");
+    // The second function is async.
+    for (guest, interface) in [
+        ("spin_rust_5.wasm", "fermyon:spin/redis@2.0.0"),
+        ("spin_rust_7.wasm", "spin:redis/redis@3.0.0"),
+    ] {
+        let mut server = personal_site(guest, "").serve();
+        let answer = server.post(ALICE, "/run", "redis redis://cache.invalid");
+        assert_has(&answer.ok(), "this host does not offer its interface");
+        assert_lacks(&server.says("may not call an import"), "redis");
+        server.stop();
+        let shown = server.run("audit policy.toml --show user:alice").ok();
+        assert_has(&shown, &format!("{interface}#[static]connection.open"));
+    }
 }
 
 #[test]

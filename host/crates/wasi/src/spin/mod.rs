@@ -1,4 +1,5 @@
 //! Spin's interfaces.
 
+mod answers;
 pub(crate) mod key_value;
 pub(crate) mod sqlite;

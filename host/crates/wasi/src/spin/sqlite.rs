@@ -1,13 +1,15 @@
-//! `fermyon:spin/sqlite@2.0.0` and `spin:sqlite/sqlite@3.0.0`.
+//! `fermyon:spin/sqlite@2.0.0` and `spin:sqlite/sqlite@3.0.0`, to which 3.1.0 adds async functions.
 
 use difc_resources::objects::{Error, execute_sql};
 use difc_store::sql::{Answer, Cell, GuardedSession, SavedSession};
 use wasmtime::Result;
 use wasmtime::component::{ComponentType, Lift, Linker, LinkerInstance, Lower, Resource};
 
+use super::answers::Unread;
 use crate::Guest;
 use crate::functions::functions;
-use crate::link::resource;
+use crate::link::{held, resource};
+use crate::tasks::HeapSize;
 
 type This = Resource<GuardedSession>;
 
@@ -26,7 +28,7 @@ enum WireValue {
     Null,
 }
 
-#[derive(ComponentType, Lower)]
+#[derive(ComponentType, Lift, Lower)]
 #[component(record)]
 struct WireRow {
     values: Vec<WireValue>,
@@ -39,18 +41,15 @@ struct WireAnswer {
     rows: Vec<WireRow>,
 }
 
-#[derive(ComponentType, Lower)]
+#[derive(ComponentType, Lift, Lower)]
 #[component(variant)]
 enum WireError {
     #[component(name = "no-such-database")]
     NoSuchDatabase,
     #[component(name = "access-denied")]
     AccessDenied,
+    /// It never occurs, since a handle that is not valid traps.
     #[component(name = "invalid-connection")]
-    #[expect(
-        dead_code,
-        reason = "a handle that is not valid traps before it gets here"
-    )]
     InvalidConnection,
     #[component(name = "database-full")]
     DatabaseFull,
@@ -63,8 +62,39 @@ pub(crate) fn link_2(linker: &mut Linker<Guest>, name: &str) -> Result<()> {
 }
 
 pub(crate) fn link_3(linker: &mut Linker<Guest>, name: &str) -> Result<()> {
+    link_counting_connection(&mut linker.instance(name)?)
+}
+
+#[rustfmt::skip]
+pub(crate) fn link_3_1(linker: &mut Linker<Guest>, name: &str) -> Result<()> {
     let mut sqlite = linker.instance(name)?;
-    link_connection(&mut sqlite)?;
+    link_counting_connection(&mut sqlite)?;
+    held!(sqlite, "[static]connection.open-async", async |guest, name: String| open(guest, &name)?)?;
+    held!(sqlite, "[method]connection.execute-async", async |guest, this: This, sql: String, values: Vec<WireValue>| {
+        match execute(guest, this, sql, values).await? {
+            Ok(WireAnswer { columns, rows }) => {
+                Ok((guest.calls.keep_result(&columns)?, columns, Unread::new(guest, rows)?))
+            }
+            Err(error) => Err(WireError::from(error)),
+        }
+    }, then |accessor, answer| match answer {
+        Ok((_charge, columns, rows)) => {
+            let (rows, outcome) = rows.open::<WireError>(accessor, Ok(()))?;
+            Ok((columns, rows, outcome))
+        }
+        Err(error) => Err(error),
+    })?;
+    // These wait their turn too, so that they count the statements that were sent before them.
+    held!(sqlite, "[method]connection.last-insert-rowid-async", async |guest, this: This| {
+        guest.table.get(&this)?.counts().last_rowid
+    })?;
+    held!(sqlite, "[method]connection.changes-async", async |guest, this: This| {
+        guest.table.get(&this)?.counts().changes
+    })
+}
+
+fn link_counting_connection(sqlite: &mut LinkerInstance<'_, Guest>) -> Result<()> {
+    link_connection(sqlite)?;
     functions! { sqlite, WireError;
         "[method]connection.last-insert-rowid" => infallible |guest, this: This| {
             guest.table.get(&this)?.counts().last_rowid
@@ -79,26 +109,59 @@ pub(crate) fn link_3(linker: &mut Linker<Guest>, name: &str) -> Result<()> {
 fn link_connection(sqlite: &mut LinkerInstance<'_, Guest>) -> Result<()> {
     resource::<GuardedSession>(sqlite, "connection")?;
     functions! { sqlite, WireError;
-        "[static]connection.open" => infallible |guest, name: String| {
-            match open(guest, &name) {
-                Ok(session) => Ok(guest.table.push(session)?),
-                Err(error) => Err(error),
-            }
-        }
+        "[static]connection.open" => infallible |guest, name: String| { open(guest, &name)? }
         "[method]connection.execute" => async |guest, this: This, sql: String, values: Vec<WireValue>| {
-            let (session, values) = (guest.table.get(&this)?, values.into_iter().map(Cell::from));
-            let answer = execute_sql(session, &guest.tracker, sql, values.collect(), guest.deadline);
-            Ok(WireAnswer::from(answer.await?))
+            Ok(execute(guest, this, sql, values).await??)
         }
     }
     Ok(())
 }
 
-fn open(guest: &mut Guest, name: &str) -> Result<GuardedSession, WireError> {
+fn open(guest: &mut Guest, name: &str) -> Result<Result<This, WireError>> {
+    Ok(match open_session(guest, name) {
+        Ok(session) => Ok(guest.table.push(session)?),
+        Err(error) => Err(error),
+    })
+}
+
+fn open_session(guest: &mut Guest, name: &str) -> Result<GuardedSession, WireError> {
     let granted = guest.subject().database(name).map_err(Error::from)?;
     let (databases, saved) = (guest.host.databases.read(), SavedSession::default());
     let session = (guest.sessions).open(&databases, granted, saved, &guest.tracker);
     session.ok_or(WireError::NoSuchDatabase)
+}
+
+async fn execute(
+    guest: &mut Guest,
+    this: This,
+    sql: String,
+    values: Vec<WireValue>,
+) -> Result<Result<WireAnswer, Error>> {
+    let (session, values) = (guest.table.get(&this)?, values.into_iter().map(Cell::from));
+    let answer = execute_sql(
+        session,
+        &guest.tracker,
+        sql,
+        values.collect(),
+        guest.deadline,
+    );
+    Ok(answer.await.map(WireAnswer::from))
+}
+
+impl HeapSize for WireValue {
+    fn heap_bytes(&self) -> usize {
+        match self {
+            Self::Text(text) => text.len(),
+            Self::Blob(bytes) => bytes.len(),
+            Self::Integer(_) | Self::Real(_) | Self::Null => 0,
+        }
+    }
+}
+
+impl HeapSize for WireRow {
+    fn heap_bytes(&self) -> usize {
+        self.values.heap_bytes()
+    }
 }
 
 impl From<Error> for WireError {

@@ -16,7 +16,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use difc_resources::memory::MemoryBudget;
+use difc_resources::memory::{Charge, MemoryBudget};
 use tokio::sync::{Semaphore, oneshot};
 use wasmtime::component::{Accessor, AccessorTask, ComponentNamedList, Lift, Lower, TypedFunc};
 use wasmtime::error::Context as _;
@@ -38,6 +38,8 @@ pub(crate) struct Calls {
     queue: VecDeque<Queued>,
     /// The arguments of the calls that wait may take `limits.memory` again.
     arguments: MemoryBudget,
+    /// So may what the stores have answered, until the guest takes it.
+    results: MemoryBudget,
     driver: Option<Waker>,
     turns: Option<Arc<Semaphore>>,
     /// Each call holds a clone.
@@ -47,7 +49,7 @@ pub(crate) struct Calls {
 /// Held by an async import until it ends or is cancelled.
 pub(crate) struct CallUnderWay {
     _count: Arc<()>,
-    _arguments: difc_resources::memory::Charge,
+    _arguments: Charge,
 }
 
 struct Task<F>(F);
@@ -57,6 +59,7 @@ impl Calls {
         Self {
             queue: VecDeque::new(),
             arguments: MemoryBudget::new(memory),
+            results: MemoryBudget::new(memory),
             driver: None,
             turns: None,
             count: None,
@@ -69,6 +72,12 @@ impl Calls {
             _arguments: self.arguments.charge(argument_bytes).context(why)?,
             _count: self.count.get_or_insert_default().clone(),
         })
+    }
+
+    /// The call has had its effect, so an error would mislead, and too large a result traps.
+    pub(crate) fn keep_result(&mut self, result: &impl HeapSize) -> Result<Charge> {
+        let why = "the unread results of its async calls take more than `limits.memory`";
+        self.results.charge(result.heap_bytes()).context(why)
     }
 
     /// A typed call needs one of these permits to start.

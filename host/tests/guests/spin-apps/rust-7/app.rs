@@ -8,6 +8,7 @@ use std::error::Error;
 
 use futures::FutureExt;
 use futures::future::join_all;
+use spin_sdk::experimental::wasi::config;
 use spin_sdk::http::body::IncomingBodyExt;
 use spin_sdk::http::{EmptyBody, HeaderMap, IntoResponse, Request, send};
 use spin_sdk::key_value::Store;
@@ -63,6 +64,7 @@ impl App {
             "exists" => store()?.exists(rest).await?.to_string(),
             "keys" => store()?.get_keys().await.collect().await?.join("|"),
             "variable" => spin_sdk::variables::get(rest).await?,
+            "config" => config::store::get(rest)?.unwrap_or("none".into()),
             "sql" => {
                 let rows = database()?.execute(rest, []).await?.collect().await?;
                 format!(

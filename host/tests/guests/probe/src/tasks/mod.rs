@@ -8,6 +8,7 @@ mod peers;
 mod relay;
 mod reply;
 mod sockets;
+mod stores;
 
 use std::cell::RefCell;
 use std::future::poll_fn;
@@ -120,6 +121,7 @@ async fn run(words: &[&str], last: &str, reply: Option<&mut Reply>) -> Outcome {
         ["clock"] => Ok(Some(clocks::monotonic_clock::now().to_string())),
         ["date"] => Ok(Some(clocks::system_clock::now().nanoseconds.to_string())),
         ["file", ref rest @ ..] => files::run(rest).await,
+        ["store", ref rest @ ..] => stores::run(rest).await,
         ["http" | "visit" | "visit-later", ..] => peers::run(words).await,
         ["tcp" | "udp" | "look-up", ..] => sockets::run(words).await,
         #[cfg(feature = "caller")]
