@@ -23,7 +23,7 @@ fn the_drafts_of_keyvalue_and_config_link_and_another_version_names_those_offere
             "wasi:config/store@0.2.0",
             "0.2.0-draft and 0.2.0-draft-2024-09-27 and 0.2.0-rc.1",
         ),
-        ("wasi:cli/environment@0.1.0", "0.2.x"),
+        ("wasi:cli/environment@0.1.0", "0.2.x and 0.3.x"),
     ] {
         let site = lone_site("app.wasm", "");
         site.write(
