@@ -115,6 +115,7 @@ pub(super) fn run(command: &Command) -> Result<(), Error> {
         Ok(String::new())
     });
     super::print(&done.map_err(|error| match error {
+        LoginError::Mistake(mistake) => Error::invalid(mistake.to_string()),
         LoginError::Refused(why) => Error::invalid(why),
         LoginError::Unavailable(why) => Error::failed(why),
         LoginError::Throttled => Error::failed("too many tries"),

@@ -200,7 +200,7 @@ fn sign_up_refuses_a_name_that_ever_existed_or_that_the_policy_lists() {
         ("carol", RIGHT, "that name is taken"),
         ("*", RIGHT, "a name has up to 64"),
         ("", RIGHT, "a name has up to 64"),
-        ("a%E2%80%8Bb", RIGHT, "a name has up to 64"),
+        ("%E2%80%8B", RIGHT, "a name has up to 64"),
         ("bob", "short", "at least 8 characters"),
     ] {
         assert_has(&submit(&server, "signup", name, password).body, why);

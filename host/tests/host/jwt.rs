@@ -16,7 +16,7 @@ use crate::support::*;
 
 type Sign = Box<dyn Fn(&[u8]) -> Vec<u8>>;
 
-struct Signer {
+pub struct Signer {
     algorithm: &'static str,
     public: Value,
     sign: Sign,
@@ -27,7 +27,7 @@ fn encode(bytes: impl AsRef<[u8]>) -> String {
 }
 
 impl Signer {
-    fn elliptic(id: &str) -> Self {
+    pub fn elliptic(id: &str) -> Self {
         let (scheme, random) = (
             &signature::ECDSA_P256_SHA256_FIXED_SIGNING,
             SystemRandom::new(),
@@ -92,7 +92,7 @@ impl Signer {
     }
 
     /// A good token for Alice, but for `changes` to its claims.
-    fn token(&self, changes: &Value) -> String {
+    pub fn token(&self, changes: &Value) -> String {
         let header = json!({ "alg": self.algorithm, "kid": self.public["kid"] });
         self.token_under(&header, changes)
     }
@@ -103,6 +103,10 @@ impl Signer {
             .as_object_mut()
             .unwrap()
             .extend(changes.as_object().cloned().unwrap_or_default());
+        self.signed(header, &claims)
+    }
+
+    fn signed(&self, header: &Value, claims: &Value) -> String {
         let text = format!(
             "{}.{}",
             encode(header.to_string()),
@@ -116,7 +120,7 @@ fn now() -> i64 {
     jiff::Timestamp::now().as_second()
 }
 
-fn key_set(signers: &[&Signer]) -> String {
+pub fn key_set(signers: &[&Signer]) -> String {
     json!({ "keys": signers.iter().map(|signer| &signer.public).collect::<Vec<_>>() }).to_string()
 }
 
@@ -239,7 +243,7 @@ fn a_token_that_fails_any_check_is_no_login() {
             "not valid yet",
         ),
         (
-            signer.token(&json!({ "sub": 7 })),
+            signer.token(&json!({ "sub": 7.5 })),
             "lacks the claim that `user` names",
         ),
         (unlisted.token(&Value::Null), "not among `algorithms`"),
@@ -329,6 +333,10 @@ fn a_key_verifies_only_what_it_is_for_and_other_kinds_of_key_are_passed_over() {
     let mut keys = vec![
         json!({ "kty": "oct", "k": "AQAB" }),
         json!({ "kty": "new" }),
+        json!({ "kty": "EC", "crv": "secp256k1", "x": "AQAB", "y": "AQAB" }),
+        json!({ "kty": "OKP", "crv": "X25519", "x": "AQAB", "alg": "ECDH-ES" }),
+        json!({ "kty": "RSA", "kid": 5, "x5c": "AQAB" }),
+        json!("not a key"),
     ];
     keys.extend(signers.iter().map(|(signer, _)| signer.public.clone()));
     let site = site("jwks = 'keys.json'");
@@ -442,4 +450,91 @@ fn an_unverified_address_counts_only_if_the_policy_uses_it() {
     server.edit("policy.toml", "realm.roles", "email");
     assert!(server.reload());
     assert_eq!(ask(&server, &token).status, 401);
+}
+
+#[test]
+fn a_token_is_for_any_listed_audience_and_client_id_stands_in_for_a_missing_one() {
+    let signer = Signer::elliptic("1");
+    let site = site("jwks = 'keys.json'");
+    site.edit(
+        "policy.toml",
+        "audience = 'app'",
+        "audience = ['web', 'phone']",
+    );
+    site.write("keys.json", key_set(&[&signer]));
+    let server = site.serve();
+    for (named, status) in [
+        (json!({ "aud": "web" }), 200),
+        (json!({ "aud": ["other", "phone"] }), 200),
+        (json!({ "aud": ["other"] }), 401),
+        (json!({ "client_id": "phone", "token_use": "access" }), 200),
+        (json!({ "client_id": "other" }), 401),
+        (json!({ "aud": "other", "client_id": "phone" }), 401),
+        (json!({}), 401),
+    ] {
+        let mut claims = json!({ "iss": "https://issuer.example", "sub": "alice", "exp": now() + 600, "realm": { "roles": "hr" }, "org": "acme" });
+        claims
+            .as_object_mut()
+            .unwrap()
+            .extend(named.as_object().unwrap().clone());
+        let token = signer.signed(&json!({ "alg": "ES256" }), &claims);
+        assert_eq!(ask(&server, &token).status, status, "{named}");
+    }
+}
+
+#[test]
+fn whole_numbers_name_users_groups_and_claims() {
+    let signer = Signer::elliptic("1");
+    let site = site("jwks = 'keys.json'");
+    site.edit("policy.toml", "groups = [\"hr\"]", "groups = ['42']");
+    site.write("keys.json", key_set(&[&signer]));
+    let server = site.serve();
+    let token = |user: Value, group| {
+        signer.token(&json!({ "sub": user, "org": 0, "realm": { "roles": [group] } }))
+    };
+    let label = &ask(&server, &token(u64::MAX.into(), 42)).lines()[0];
+    assert_eq!(label, "{team:0, user:18446744073709551615}");
+    assert_eq!(ask(&server, &token(1.into(), 43)).status, 403);
+    assert_eq!(ask(&server, &token(1e20.into(), 42)).status, 401);
+}
+
+#[test]
+fn a_token_may_come_in_a_named_header_which_no_guest_sees() {
+    let signer = Signer::elliptic("1");
+    let site = site("jwks = 'keys.json'\nheader = 'X-Badge'");
+    site.write("keys.json", key_set(&[&signer]));
+    let (server, token) = (site.serve(), signer.token(&Value::Null));
+    let send = |lines: String| {
+        let headers = format!("{lines}\r\nx_badge: forged\r\nx-script: headers\r\n");
+        server.connect().ask(ANONYMOUS, "GET", "/", &headers, "")
+    };
+    for scheme in ["", "Bearer "] {
+        assert_lacks(&send(format!("x-badge: {scheme}{token}")).ok(), "badge");
+    }
+    assert_eq!(
+        send(format!("x-badge: {token}\r\nx-badge: {token}")).status,
+        401
+    );
+    assert_eq!(ask(&server, &token).status, 401);
+}
+
+#[test]
+fn keys_are_fetched_with_a_user_agent_and_through_redirects_that_stay_protected() {
+    let (pages, signer) = (Canned::start(), Signer::elliptic("1"));
+    pages.json("/v2/keys", &key_set(&[&signer]));
+    pages.redirect("/moved", &format!("{}/v2/old", pages.url));
+    pages.redirect("/v2/old", "keys");
+    pages.redirect("/loop", "/loop");
+    pages.redirect("/unprotected", &pages.url.replace("http", "ftp"));
+    for (path, fault) in [
+        ("/moved", None),
+        ("/loop", Some("it redirects more than 5 times")),
+        ("/unprotected", Some("what is not an https:// URL")),
+    ] {
+        let server = site(&format!("jwks = '{}{path}'", pages.url)).serve();
+        let status = ask(&server, &signer.token(&Value::Null)).status;
+        assert_eq!(status, fault.map_or(200, |_| 503));
+        fault.map(|why| server.says(why));
+    }
+    assert_has(&pages.heard(), "user-agent: difc-host/");
 }

@@ -47,6 +47,7 @@ mod laminar;
 mod languages;
 mod library;
 mod limits;
+mod logins;
 mod mailboxes;
 mod manual;
 mod migrations;

@@ -22,7 +22,7 @@ use crate::request::{Client, Recipient, routing};
 use crate::response::{self, Response};
 use crate::telemetry::{Metrics, RequestSummary};
 use crate::virtual_connections::{VirtualConnection, VirtualConnections};
-use crate::{own_pages, static_files};
+use crate::{kept_forms, own_pages, static_files};
 
 /// What the requests of one connection share. The login is not shared, since a proxy may
 /// send several users' requests down one connection.
@@ -79,10 +79,14 @@ impl Handler {
         let log = deployment.policy.settings.access_log;
         let started = (log.is_some() || self.metrics.is_some()).then(Instant::now);
         let mut summary = RequestSummary::new(request.method());
-        let response = self
+        let visit = own_pages::Visit::of(&request, self.peer, self.has_tls);
+        let mut response = self
             .try_answer(&deployment, request, &mut summary)
             .await
             .unwrap_or_else(response::own);
+        if let Some(visit) = visit {
+            response = Box::pin(visit.explain(&deployment, response)).await;
+        }
         if let Some(time) = started.map(|started| started.elapsed()) {
             self.metrics
                 .iter()
@@ -110,6 +114,9 @@ impl Handler {
         summary.address = client.address;
         let (hostname, mut bindings) = (client.authority.host(), Bindings::default());
         let path = RequestPath::parse(head.uri.path()).ok_or(StatusCode::BAD_REQUEST)?;
+        if head.uri.path() == own_pages::RESEND_PAGE {
+            return Box::pin(kept_forms::offer(deployment, &client, &head)).await;
+        }
         if path.starts_with(OWN_SEGMENT) {
             // Boxed, or every request's future would carry room for it.
             return Box::pin(own_pages::answer(deployment, &client, &head, body)).await;
@@ -147,6 +154,10 @@ impl Handler {
         bindings.bind(Placeholder::Connection, virtual_connection.token.clone());
         let mut admitted = match monitor.admit(route, bindings, client.provenance) {
             Err(Refusal::NeedsLogin) => {
+                let keep = kept_forms::keep(deployment, &client, route, &head, body);
+                if let Some(to_login) = Box::pin(keep).await {
+                    return Ok(to_login);
+                }
                 return Ok(own_pages::ask_for_login(policy, &head, |here| {
                     login.marked(here)
                 }));

@@ -7,6 +7,7 @@
 //! |---|---|
 //! | `server`, `service` | Take requests from the host's own listeners, or from an embedding program |
 //! | `handler` | Takes one request through the modules below, to a guest or a static folder |
+//! | `kept_forms` | Keeps a form that was sent after its login had ended, until its user is back |
 //! | `virtual_connections` | Keeps apart the users that a proxy sends down one connection |
 //! | `telemetry` | The access log and the metrics |
 //! | `browser` | Keeps a labelled reply from making the browser send its data elsewhere |
@@ -20,6 +21,7 @@
 mod browser;
 mod handler;
 mod identity;
+mod kept_forms;
 mod own_pages;
 mod request;
 mod response;

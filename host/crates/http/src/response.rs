@@ -18,6 +18,10 @@ pub(crate) type Response = http::Response<Body>;
 #[derive(Debug)]
 pub struct Body(UnsyncBoxBody<Bytes, BoxError>);
 
+/// Marks a response that [`own`] made, which no guest can do.
+#[derive(Clone, Copy)]
+pub(crate) struct OwnText;
+
 /// The policy of a reply that is not a page. It lets nothing load, not even the site's icon: a lower
 /// route could tell from that request what type a secret guest chose.
 pub(crate) const INERT_POLICY: HeaderValue = HeaderValue::from_static(
@@ -80,6 +84,7 @@ pub(crate) fn own(status: StatusCode) -> Response {
         _ => "500 Internal Server Error: the application failed.\n",
     };
     let mut response = typed(status, "text/plain; charset=utf-8", text);
+    response.extensions_mut().insert(OwnText);
     let headers = response.headers_mut();
     if status == StatusCode::SERVICE_UNAVAILABLE {
         headers.insert(RETRY_AFTER, HeaderValue::from_static("1"));

@@ -1,22 +1,30 @@
 //! When two spellings are one person's name.
 
+use icu_properties::CodePointSetData;
+use icu_properties::props::DefaultIgnorableCodePoint;
 use unicode_normalization::UnicodeNormalization;
 
-/// Equal for all spellings of a name, whatever their case and however their accents are encoded.
+/// It is drawn as nothing, though Unicode does not count it as ignorable.
+const BRAILLE_BLANK: char = '\u{2800}';
+
+/// Equal for all spellings of a name, whatever their case, Unicode form and invisible characters.
 pub fn fold(name: &str) -> String {
-    composed(&name.to_lowercase())
+    let plain: String = visible(name).nfkc().collect();
+    // Which sigma a capital becomes depends on the characters around it.
+    plain.to_lowercase().replace('ς', "σ").nfkc().collect()
 }
 
-/// In Unicode's form C, which most keyboards type.
+/// How a new account's name is spelt: with nothing invisible, and in Unicode's form C, which most
+/// keyboards type.
+pub fn tidied(name: &str) -> String {
+    visible(name).nfc().collect()
+}
+
 pub fn composed(name: &str) -> String {
     name.nfc().collect()
 }
 
-/// The keys that the account of this name may have, the exact one first. An account that an
-/// earlier release made has its name as that was typed, so there may be one under each.
-pub fn account_keys(name: &str) -> Vec<String> {
-    let lower = name.to_lowercase();
-    let mut keys = vec![lower.clone(), fold(name), lower.nfd().collect()];
-    keys.dedup();
-    keys
+fn visible(name: &str) -> impl Iterator<Item = char> {
+    let ignorable = CodePointSetData::new::<DefaultIgnorableCodePoint>();
+    (name.chars()).filter(move |c| !ignorable.contains(*c) && *c != BRAILLE_BLANK)
 }

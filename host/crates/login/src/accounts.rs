@@ -11,17 +11,28 @@ use difc_store::{AccountRecords, Store, StoreError, now};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::guesses::{Guesses, KnownBrowser};
 use crate::password::Hasher;
-use crate::throttle::Throttle;
-use crate::{Identity, LoginError};
+use crate::{Identity, LoginError, Mistake};
 
 pub(crate) const FORMAT: u32 = 1;
 
 pub struct Accounts {
     pub(crate) store: Arc<Store>,
     pub(crate) hasher: Hasher,
-    by_name: Throttle,
-    by_address: Throttle,
+    guesses: Guesses,
+}
+
+/// A name and a password, and who sent them.
+pub struct PasswordAttempt<'a> {
+    pub name: &'a str,
+    pub password: &'a str,
+    pub from: Option<IpAddr>,
+    /// A secret that the browser keeps across its logins.
+    pub browser: &'a str,
+    /// The secret of the login that the browser has now, which a new one ends.
+    pub replaces: Option<&'a str>,
+    pub expiry: Duration,
 }
 
 /// An account is stored under its name in lower case. A removed one stays, since its name is a tag
@@ -42,10 +53,10 @@ pub struct Account {
 /// A login is stored under its secret's digest, so the store holds nothing that logs anyone in.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Login {
-    version: u32,
-    name: String,
+    pub(crate) version: u32,
+    pub(crate) name: String,
     /// The account's epoch when the login began. None for an API token.
-    epoch: Option<u64>,
+    pub(crate) epoch: Option<u64>,
 }
 
 impl Accounts {
@@ -53,65 +64,56 @@ impl Accounts {
         Self {
             store,
             hasher: Hasher::new(),
-            by_name: Throttle::new(10, Duration::from_secs(30)),
-            by_address: Throttle::new(60, Duration::from_secs(2)),
+            guesses: Guesses::new(),
         }
     }
 
     /// Returns the login's secret.
-    pub async fn log_in(
-        &self,
-        name: &str,
-        password: String,
-        from: Option<IpAddr>,
-        expiry: Duration,
-    ) -> Result<String, LoginError> {
-        let key = names::fold(name);
-        if !(self.by_address.allows(from) && self.by_name.allows(&key)) {
+    pub async fn log_in(&self, attempt: &PasswordAttempt<'_>) -> Result<String, LoginError> {
+        let &PasswordAttempt { name, from, .. } = attempt;
+        let browser = KnownBrowser::new(attempt.browser, name);
+        let asked = browser.clone();
+        let is_known = self.store.read_accounts(move |all| asked.is_known(all));
+        let is_stranger = !(is_known.await? && self.guesses.allow_known(&browser));
+        if is_stranger && !self.guesses.allow_stranger(name, from) {
             return Err(LoginError::Throttled);
         }
         let wanted = name.to_owned();
         let find = move |records: &AccountRecords<'_>| Account::find(records, &wanted);
         let account = self.store.read_accounts(find).await?;
         let hash = account.as_ref().and_then(|found| found.password.clone());
-        let is_right = self.hasher.verify(password, hash).await?;
-        let account = account
-            .filter(|_| is_right)
-            .ok_or_else(|| LoginError::refused("the name or the password is wrong"))?;
-        self.by_name.refund(&key);
-        self.begin_login(account, expiry).await
+        let is_right = self.hasher.verify(attempt.password.into(), hash).await?;
+        let account = account.filter(|_| is_right).ok_or(Mistake::WrongPassword)?;
+        if is_stranger {
+            self.guesses.refund(name, from);
+        }
+        self.begin_login(account, attempt).await
     }
 
     /// Returns the new user's login's secret.
     pub async fn sign_up(
         &self,
         policy: &Policy,
-        name: &str,
-        password: String,
-        from: Option<IpAddr>,
-        expiry: Duration,
+        attempt: &PasswordAttempt<'_>,
     ) -> Result<String, LoginError> {
-        if !self.by_address.allows(from) {
+        if !self.guesses.allow_sign_up(attempt.from) {
             return Err(LoginError::Throttled);
         }
+        let wanted = names::fold(attempt.name);
         let listed = policy.roles.iter().flat_map(|role| &role.users);
         if (listed.map(String::as_str))
             .chain(policy.tags.members())
-            .any(|listed| names::fold(listed) == names::fold(name))
+            .any(|listed| names::fold(listed) == wanted)
         {
-            return Err(LoginError::refused(super::management::TAKEN));
+            return Err(Mistake::NameTaken.into());
         }
-        self.begin_login(self.add(name, password, Vec::new()).await?, expiry)
-            .await
+        let account = self.add(attempt.name, attempt.password.into(), Vec::new());
+        self.begin_login(account.await?, attempt).await
     }
 
     pub async fn log_out(&self, secret: &str) -> Result<(), LoginError> {
         let key = digest(secret);
-        let end = move |records: &AccountRecords<'_>| {
-            records
-                .login::<Login>(&key)?
-                .map_or(Ok(()), |login| records.set_login(&key, &login, 0))
-        };
+        let end = move |records: &AccountRecords<'_>| end_login(records, &key);
         Ok(self.store.write_accounts(end).await?)
     }
 
@@ -127,7 +129,7 @@ impl Accounts {
                 Some(epoch) => epoch == account.epoch,
                 None => account.tokens.values().any(|token| *token == key),
             };
-            Ok(Account::find(records, &login.name)?
+            Ok(Account::exactly(records, &login.name)?
                 .filter(|account| !account.is_removed() && is_valid(account)))
         };
         let group = |name: String| (Placeholder::Groups, name.into());
@@ -138,12 +140,21 @@ impl Accounts {
         }))
     }
 
-    async fn begin_login(&self, account: Account, expiry: Duration) -> Result<String, LoginError> {
+    async fn begin_login(
+        &self,
+        account: Account,
+        attempt: &PasswordAttempt<'_>,
+    ) -> Result<String, LoginError> {
         let (secret, login) = (new_secret(), account.login(Some(account.epoch)));
-        let (key, until) = (digest(&secret), now() + expiry.as_secs().max(1) as i64);
-        self.store
-            .write_accounts(move |records| records.set_login(&key, &login, until))
-            .await?;
+        let (key, old) = (digest(&secret), attempt.replaces.map(digest));
+        let until = now() + attempt.expiry.as_secs().max(1) as i64;
+        let browser = KnownBrowser::new(attempt.browser, attempt.name);
+        let begin = move |records: &AccountRecords<'_>| {
+            old.map_or(Ok(()), |old| end_login(records, &old))?;
+            browser.remember(records, &login)?;
+            records.set_login(&key, &login, until)
+        };
+        self.store.write_accounts(begin).await?;
         Ok(secret)
     }
 }
@@ -158,15 +169,32 @@ impl Account {
         store.read_accounts_now(|records| Self::find(records, typed))
     }
 
+    /// An earlier release took each spelling for a name of its own, so several accounts may fold
+    /// alike. The closest spelling wins, which lets each of their users log in. The work is the same
+    /// whether or not there is an account.
     pub(crate) fn find(
+        records: &AccountRecords<'_>,
+        typed: &str,
+    ) -> Result<Option<Self>, StoreError> {
+        let (lower, folded) = (typed.to_lowercase(), names::fold(typed));
+        let mut alike = records.unicode_keys()?;
+        alike.retain(|key| names::fold(key) == folded);
+        let composed = names::composed(&lower);
+        ([lower, composed, folded].iter().chain(&alike))
+            .find_map(|key| Self::under(records, key).transpose())
+            .transpose()
+    }
+
+    /// `name` is the account's own.
+    pub(crate) fn exactly(
         records: &AccountRecords<'_>,
         name: &str,
     ) -> Result<Option<Self>, StoreError> {
-        let keys = names::account_keys(name);
-        let found = keys
-            .iter()
-            .find_map(|key| records.account::<Self>(key).transpose());
-        match found.transpose()? {
+        Self::under(records, &name.to_lowercase())
+    }
+
+    fn under(records: &AccountRecords<'_>, key: &str) -> Result<Option<Self>, StoreError> {
+        match records.account::<Self>(key)? {
             Some(account) if account.version != FORMAT => Err(StoreError::Unavailable(
                 "an account is from a newer difc-host".to_owned(),
             )),
@@ -185,6 +213,11 @@ impl Account {
     pub(crate) fn save(&self, records: &AccountRecords<'_>) -> Result<(), StoreError> {
         records.set_account(&self.name.to_lowercase(), self)
     }
+}
+
+fn end_login(records: &AccountRecords<'_>, key: &str) -> Result<(), StoreError> {
+    let login = records.login::<Login>(key)?;
+    login.map_or(Ok(()), |login| records.set_login(key, &login, 0))
 }
 
 pub(crate) fn new_secret() -> String {

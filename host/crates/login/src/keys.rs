@@ -3,27 +3,19 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
 use difc_policy::{Jwks, decode_text};
-use difc_system::proxy::Proxies;
-use difc_system::tls;
-use http_body_util::{BodyExt, Empty, Limited};
-use hyper_rustls::HttpsConnectorBuilder;
-use hyper_util::client::legacy::Client;
-use hyper_util::rt::TokioExecutor;
-use jsonwebtoken::jwk::{
-    AlgorithmParameters, EllipticCurve, Jwk, JwkSet, KeyAlgorithm, PublicKeyUse,
-};
+use jsonwebtoken::jwk::{AlgorithmParameters, EllipticCurve, Jwk, KeyAlgorithm, PublicKeyUse};
 use jsonwebtoken::{Algorithm, DecodingKey};
 use parking_lot::Mutex;
+use serde::Deserialize;
+
+use crate::fetch;
 
 const FRESH_FOR: Duration = Duration::from_mins(5);
 /// If the source stays down, its keys are trusted for this long.
 const USABLE_FOR: Duration = Duration::from_hours(1);
 /// An unknown `kid` causes a load, and anyone can send one.
 const PAUSE_BETWEEN_LOADS: Duration = Duration::from_secs(2);
-const LOAD_WAIT: Duration = Duration::from_secs(5);
-const MAX_BYTES: usize = 1 << 20;
 
 pub(crate) struct Keys {
     pub(crate) source: Jwks,
@@ -69,9 +61,7 @@ impl Keys {
             .as_ref()
             .is_none_or(|(tried, _)| tried.elapsed() > PAUSE_BETWEEN_LOADS)
         {
-            let loaded = tokio::time::timeout(LOAD_WAIT, self.load())
-                .await
-                .unwrap_or_else(|_| Err("it did not answer".to_owned()));
+            let loaded = self.load().await;
             let fault = loaded
                 .map(|keys| *self.loaded.lock() = Some((keys, Instant::now())))
                 .err();
@@ -89,7 +79,7 @@ impl Keys {
     async fn load(&self) -> Result<Arc<[Key]>, String> {
         match &self.source {
             Jwks::File(path) => parse_file(tokio::fs::read(path).await),
-            Jwks::Url(url) => parse(&fetch(url).await.map_err(|cause| causes(&*cause))?),
+            Jwks::Url(url) => parse(&fetch::document(url).await?),
         }
     }
 }
@@ -134,47 +124,17 @@ impl Key {
 }
 
 fn parse(bytes: &[u8]) -> Result<Arc<[Key]>, String> {
-    let set: JwkSet = serde_json::from_str(&decode_text(bytes)?)
+    /// Each key is read by itself, so that one of an unknown kind does not spoil the rest.
+    #[derive(Deserialize)]
+    struct KeySet {
+        keys: Vec<serde_json::Value>,
+    }
+    let set: KeySet = serde_json::from_str(&decode_text(bytes)?)
         .map_err(|cause| format!("it is not a JWKS: {cause}"))?;
-    Ok(set.keys.into_iter().filter_map(Key::from_jwk).collect())
+    let usable = |key| Key::from_jwk(serde_json::from_value(key).ok()?);
+    Ok(set.keys.into_iter().filter_map(usable).collect())
 }
 
 fn parse_file(read: std::io::Result<Vec<u8>>) -> Result<Arc<[Key]>, String> {
     parse(&read.map_err(|cause| cause.to_string())?)
-}
-
-async fn fetch(url: &http::Uri) -> Result<Bytes, Box<dyn std::error::Error + Send + Sync>> {
-    let tls = tls::client(tokio::task::spawn_blocking(tls::system_roots).await?)?;
-    let connector = HttpsConnectorBuilder::new()
-        .with_tls_config(tls)
-        .https_or_http()
-        .enable_http1();
-    let (is_secure, host) = (
-        url.scheme_str() == Some("https"),
-        url.host().unwrap_or_default(),
-    );
-    let client = Client::builder(TokioExecutor::new());
-    let request = match Proxies::from_environment().route(is_secure, host)? {
-        Some(proxy) => (client
-            .build::<_, Empty<Bytes>>(connector.wrap_connector(proxy.connector())))
-        .get(url.clone()),
-        None => client
-            .build::<_, Empty<Bytes>>(connector.build())
-            .get(url.clone()),
-    };
-    let response = request.await?;
-    match response.status() {
-        http::StatusCode::OK => Ok(Limited::new(response.into_body(), MAX_BYTES)
-            .collect()
-            .await?
-            .to_bytes()),
-        status => Err(format!("it answered {status}").into()),
-    }
-}
-
-fn causes(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(
-        || error.to_string(),
-        |cause| format!("{error}: {}", causes(cause)),
-    )
 }

@@ -3,11 +3,10 @@
 use difc_label::names;
 use difc_store::{AccountRecords, StoreError};
 
-use crate::LoginError;
 use crate::accounts::{Account, Accounts, FORMAT, digest, new_secret};
+use crate::{LoginError, Mistake};
 
 pub const MAX_NAME_CHARS: usize = 64;
-pub(crate) const TAKEN: &str = "that name is taken";
 
 pub enum AccountChange {
     Remove,
@@ -23,7 +22,7 @@ impl Accounts {
         password: String,
         groups: Vec<String>,
     ) -> Result<Account, LoginError> {
-        let name = names::composed(name);
+        let name = names::tidied(name);
         (groups.iter().chain([&name])).try_for_each(|name| check_name(name))?;
         let password = Some(self.hasher.hash(password).await?);
         let account = Account {
@@ -35,10 +34,11 @@ impl Accounts {
             tokens: Default::default(),
         };
         let add = move |records: &AccountRecords<'_>| match Account::find(records, &account.name)? {
-            Some(_) => Err(StoreError::Refused(TAKEN.to_owned())),
-            None => account.save(records).map(|()| account),
+            Some(_) => Ok(None),
+            None => account.save(records).map(|()| Some(account)),
         };
-        Ok(self.store.write_accounts(add).await?)
+        let added = self.store.write_accounts(add).await?;
+        Ok(added.ok_or(Mistake::NameTaken)?)
     }
 
     pub async fn list(&self) -> Result<Vec<Account>, LoginError> {
@@ -118,8 +118,6 @@ fn check_name(name: &str) -> Result<(), LoginError> {
     };
     match (1..=MAX_NAME_CHARS).contains(&name.chars().count()) && name.chars().all(fits) {
         true => Ok(()),
-        false => Err(LoginError::Refused(format!(
-            "a name has up to {MAX_NAME_CHARS} letters, digits, and any of . _ - @ +"
-        ))),
+        false => Err(Mistake::UnfitName.into()),
     }
 }

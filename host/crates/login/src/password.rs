@@ -8,10 +8,10 @@ use argon2::password_hash::phc::PasswordHash;
 use argon2::password_hash::{PasswordHasher, PasswordVerifier};
 use tokio::sync::Semaphore;
 
-use crate::LoginError;
+use crate::{LoginError, Mistake};
 
 pub const MIN_PASSWORD_CHARS: usize = 8;
-const MAX_PASSWORD_BYTES: usize = 1024;
+pub(crate) const MAX_PASSWORD_BYTES: usize = 1024;
 const QUEUE_WAIT: Duration = Duration::from_secs(5);
 
 /// Each hash takes 19 MiB and a core.
@@ -25,9 +25,7 @@ impl Hasher {
 
     pub(crate) async fn hash(&self, password: String) -> Result<String, LoginError> {
         if password.chars().count() < MIN_PASSWORD_CHARS || password.len() > MAX_PASSWORD_BYTES {
-            return Err(LoginError::Refused(format!(
-                "a password has at least {MIN_PASSWORD_CHARS} characters, and at most {MAX_PASSWORD_BYTES} bytes"
-            )));
+            return Err(Mistake::UnfitPassword.into());
         }
         self.run_limited(move || hash_with_new_salt(&password))
             .await?

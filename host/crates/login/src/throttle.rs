@@ -1,4 +1,4 @@
-//! How often one name, or one address, may try a password.
+//! How often one name, address or browser may do something.
 
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::time::{Duration, Instant};
@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 const MAX_REMEMBERED: usize = 100_000;
 
-pub(crate) struct Throttle {
+pub struct Throttle {
     burst: u32,
     interval: Duration,
     keys: RandomState,
@@ -18,7 +18,7 @@ pub(crate) struct Throttle {
 
 impl Throttle {
     /// Allows `burst` tries at once, and then one each `interval`.
-    pub(crate) fn new(burst: u32, interval: Duration) -> Self {
+    pub fn new(burst: u32, interval: Duration) -> Self {
         Self {
             burst,
             interval,
@@ -28,8 +28,14 @@ impl Throttle {
     }
 
     pub(crate) fn allows(&self, who: impl Hash) -> bool {
+        self.allows_many(who, 1)
+    }
+
+    /// Takes all of `tries`, or none.
+    pub fn allows_many(&self, who: impl Hash, tries: u32) -> bool {
         let (key, now, mut all) = (self.keys.hash_one(who), Instant::now(), self.full_at.lock());
-        let full_at = all.get(&key).map_or(now, |full_at| now.max(*full_at)) + self.interval;
+        let full_at =
+            all.get(&key).map_or(now, |full_at| now.max(*full_at)) + self.interval * tries;
         let is_allowed = full_at <= now + self.interval * self.burst;
         if is_allowed {
             all.insert(key, full_at);

@@ -36,10 +36,11 @@ impl Policy {
         };
         let kind = self.auth.as_ref().map(|auth| &auth.kind);
         let has_accounts = matches!(kind, Some(AuthKind::Accounts { .. }));
-        // No two accounts have one key, so a name in any case can only mean this one.
+        // No two accounts have one key, so a name in any case can only mean this one. Folding it
+        // further could join two accounts that an earlier release made.
         let lists_account = |user: &Arc<str>| {
             let key = user.to_lowercase();
-            role.users.iter().any(|name| names::fold(name) == key)
+            (role.users.iter()).any(|name| names::composed(&name.to_lowercase()) == key)
         };
         listed(&role.users, &Placeholder::User)
             || listed(&role.groups, &Placeholder::Groups)

@@ -50,13 +50,27 @@ impl AccountRecords<'_> {
     }
 
     pub fn accounts<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
-        let partition = Partition::find(self.0, ACCOUNTS, &Label::default())?
-            .map_or(-1, |partition| partition.id);
+        let partition = self.partition()?;
         let all: Vec<(Vec<u8>,)> = self.0.all(
             "SELECT value FROM entries WHERE share = ?1 ORDER BY key",
             &[&partition],
         )?;
         all.iter().map(|(value,)| decode(value)).collect()
+    }
+
+    /// The accounts' keys that are not plain ASCII, in order.
+    pub fn unicode_keys(&self) -> Result<Vec<String>> {
+        let query = match self.0.is_sqlite() {
+            true => {
+                "SELECT key FROM entries WHERE share = ?1 AND length(CAST(key AS TEXT)) < length(key) ORDER BY key"
+            }
+            false => {
+                "SELECT key FROM entries WHERE share = ?1 AND length(encode(key, 'escape')) > length(key) ORDER BY key"
+            }
+        };
+        let keys: Vec<(Vec<u8>,)> = self.0.all(query, &[&self.partition()?])?;
+        let text = |(key,)| String::from_utf8(key).ok();
+        Ok(keys.into_iter().filter_map(text).collect())
     }
 
     pub fn set_account(&self, key: &str, account: &impl Serialize) -> Result<()> {
@@ -74,6 +88,11 @@ impl AccountRecords<'_> {
     /// `until` is in seconds since 1970.
     pub fn set_login(&self, key: &str, login: &impl Serialize, until: i64) -> Result<()> {
         self.put(LOGINS, key, &expiry::with_expiry(until, &encode(login)?))
+    }
+
+    fn partition(&self) -> Result<i64> {
+        let partition = Partition::find(self.0, ACCOUNTS, &Label::default())?;
+        Ok(partition.map_or(-1, |partition| partition.id))
     }
 
     fn get(&self, bucket: &str, key: &str) -> Result<Option<Vec<u8>>> {

@@ -85,6 +85,8 @@ impl Engine {
                 "network.http.speculative-parallel-limit": 20,
                 "network.prefetch-next": true,
                 "devtools.jsonview.enabled": true,
+                // The driver would refuse the question before a reload sends a form again.
+                "dom.confirm_repost.testing.always_accept": true,
                 "browser.download.folderList": 2,
                 "browser.download.dir": profile,
                 "browser.download.alwaysOpenPanel": false,
@@ -245,6 +247,15 @@ impl Browser {
     pub fn agree(&self) {
         self.shows("Go there");
         self.click("button");
+    }
+
+    pub fn reload(&self) {
+        self.send("POST", "/refresh", &json!({}));
+    }
+
+    /// As when the cookie expires.
+    pub fn forget_cookie(&self, name: &str) {
+        self.send("DELETE", &format!("/cookie/{name}"), &Value::Null);
     }
 
     pub fn screenshot(&self) -> Vec<u8> {

@@ -1,5 +1,6 @@
 mod browser;
 mod browsing;
+mod canned;
 mod client;
 pub mod embedded;
 mod pages;
@@ -17,6 +18,7 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 pub use browser::{Browser, Engine};
+pub use canned::Canned;
 pub use client::{ALICE, ANONYMOUS, BOB, Connection, HANNAH, Response, Who, user};
 pub use pages::{HEADER_LOGIN, pages_site};
 pub use peer::Peer;

@@ -18,6 +18,12 @@ pub(crate) enum HostCookie {
     Login,
     /// Ties the host's forms to the browser that it gave them to.
     Form,
+    /// Outlasts a login, so that others' wrong passwords do not keep this browser out.
+    KnownBrowser,
+    /// Where to go after the next login, while the browser logs out at a provider.
+    Next,
+    /// A login that is under way at a provider. Each has a number, since each tab may have one.
+    Attempt(u32),
     /// The id under which the host keeps guests' cookies.
     GuestCookies,
     /// Who was last served a page in this browser.
@@ -47,15 +53,22 @@ impl HostCookie {
         headers.extend(HeaderValue::try_from(line).map(|line| (SET_COOKIE, line)));
     }
 
+    pub(crate) fn remove(self, client: &Client, headers: &mut HeaderMap) {
+        self.set(client, "", Some(Duration::ZERO), headers);
+    }
+
     /// The prefix `__Host-` keeps another subdomain from planting the cookie.
     fn name(self, client: &Client) -> String {
+        let prefix = if client.is_secure { "__Host-" } else { "" };
         let name = match self {
             Self::Login => "login",
             Self::Form => "form",
+            Self::KnownBrowser => "browser",
+            Self::Next => "next",
+            Self::Attempt(number) => return format!("{prefix}difc-attempt-{number}"),
             Self::GuestCookies => "jar",
             Self::LastUser => "seen",
         };
-        let prefix = if client.is_secure { "__Host-" } else { "" };
         format!("{prefix}difc-{name}")
     }
 }

@@ -5,6 +5,7 @@ mod embedded;
 mod proxy_headers;
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use difc_login::{Identity, LoginError};
 use difc_monitor::Admitted;
@@ -21,7 +22,14 @@ use embedded::is_name;
 
 const DIFC_USER: HeaderName = HeaderName::from_static("difc-user");
 
-/// Adds the login to `bindings`, if the request has a valid one.
+#[derive(Clone, Copy)]
+enum Credential<'a> {
+    Cookie(&'a str),
+    Token(&'a str),
+}
+
+/// Adds the login to `bindings`, if the request has a valid one. It changes and prolongs no login, so
+/// asking again tells whether one has ended.
 pub(crate) async fn read(
     deployment: &Deployment,
     peer: Option<IpAddr>,
@@ -56,6 +64,20 @@ pub(crate) async fn read(
     Ok(())
 }
 
+/// Whom a page of the host's is for. None also if the login cannot be checked now.
+pub(crate) async fn user(
+    deployment: &Deployment,
+    peer: Option<IpAddr>,
+    client: &Client,
+    head: &Parts,
+) -> Option<Arc<str>> {
+    let mut bindings = Bindings::default();
+    read(deployment, peer, client, head, &mut bindings)
+        .await
+        .ok()?;
+    bindings.get(&Placeholder::User).cloned()
+}
+
 pub(crate) fn unavailable(deployment: &Deployment, error: &LoginError) -> StatusCode {
     if let LoginError::Unavailable(why) = error {
         deployment.audit.report_bad_login(why);
@@ -69,22 +91,19 @@ async fn check(
     client: &Client,
     headers: &HeaderMap,
 ) -> Result<Option<Identity>, StatusCode> {
-    let bearer = only_value(headers, &AUTHORIZATION).and_then(|value| value.split_once(' '));
-    let bearer = bearer
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .map(|(_, token)| token.trim());
+    let token = token(kind, headers).map(Credential::Token);
     let cookie = match kind {
         AuthKind::Jwt(jwt) => match &jwt.cookie {
             Some(name) => cookies::value(headers, name),
-            None => return identify(deployment, bearer).await,
+            None => return identify(deployment, token).await,
         },
         _ => cookies::HostCookie::Login.read(client, headers),
     };
-    let of_cookie = identify(deployment, cookie).await?;
-    if bearer.is_none() {
+    let of_cookie = identify(deployment, cookie.map(Credential::Cookie)).await?;
+    if token.is_none() {
         return Ok(of_cookie);
     }
-    let of_token = identify(deployment, bearer).await?;
+    let of_token = identify(deployment, token).await?;
     let [by_token, by_cookie] = [&of_token, &of_cookie].map(|login| Some(&*login.as_ref()?.user));
     (deployment.monitor())
         .admit_token_beside_cookie(by_token, by_cookie, client.is_from_own_page)
@@ -92,18 +111,48 @@ async fn check(
     Ok(of_token)
 }
 
+/// Where the policy names a header, `Authorization` does not count: a script could set that beside
+/// the proxy's header.
+fn token<'a>(kind: &AuthKind, headers: &'a HeaderMap) -> Option<&'a str> {
+    let after_bearer = |value: &'a str| {
+        let (scheme, token) = value.split_once(' ')?;
+        scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+    };
+    match token_header(kind) {
+        Some(name) => only_value(headers, name).map(|value| after_bearer(value).unwrap_or(value)),
+        None => only_value(headers, &AUTHORIZATION).and_then(after_bearer),
+    }
+}
+
+fn token_header(kind: &AuthKind) -> Option<&HeaderName> {
+    match kind {
+        AuthKind::Jwt(jwt) => jwt.header.as_ref(),
+        _ => None,
+    }
+}
+
 async fn identify(
     deployment: &Deployment,
-    secret: Option<&str>,
+    credential: Option<Credential<'_>>,
 ) -> Result<Option<Identity>, StatusCode> {
-    let identity = match (
-        secret,
-        &deployment.credentials.issuer,
-        deployment.accounts(),
-    ) {
-        (Some(token), Some(issuer), _) => issuer.identify(token).await.map(Some),
-        (Some(secret), None, Some(accounts)) => accounts.identify(secret).await,
-        _ => Ok(None),
+    let Some(credential @ (Credential::Cookie(secret) | Credential::Token(secret))) = credential
+    else {
+        return Ok(None);
+    };
+    let checkers = &deployment.credentials;
+    let identity = match (&checkers.issuer, &checkers.provider, credential) {
+        (Some(issuer), ..) => issuer.identify(secret).await.map(Some),
+        (_, Some(provider), Credential::Token(_)) => {
+            provider.identify_token(secret).await.map(Some)
+        }
+        (_, Some(provider), Credential::Cookie(_)) => match deployment.store() {
+            Some(store) => provider.identify(store, secret).await,
+            None => Ok(None),
+        },
+        (None, None, _) => match deployment.accounts() {
+            Some(accounts) => accounts.identify(secret).await,
+            None => Ok(None),
+        },
     };
     identity.or_else(|error| match error {
         LoginError::Refused(why) => {
@@ -180,6 +229,7 @@ fn is_login_header(auth: &Auth, name: &str) -> bool {
     let is_it = |own| proxy_headers::with_hyphens(own) == name;
     name == AUTHORIZATION
         || proxy_headers::is_of_known_proxy(name)
+        || token_header(&auth.kind).is_some_and(is_it)
         || matches!(&auth.kind, AuthKind::Header(login) if login.headers().any(is_it))
 }
 

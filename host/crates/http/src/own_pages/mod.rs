@@ -2,11 +2,16 @@
 //! labelled page, and browsers' reports.
 
 mod accounts;
+mod errors;
 mod form_token;
 mod forms;
 mod layout;
 mod leaving;
+mod login;
+mod provider;
 mod reports;
+pub(crate) mod resend;
+mod start_page;
 
 use std::collections::HashMap;
 
@@ -17,11 +22,13 @@ use http::request::Parts;
 use http::{HeaderValue, Method, StatusCode};
 use url::form_urlencoded;
 
-pub(crate) use accounts::ask_for_login;
+pub(crate) use errors::Visit;
 pub(crate) use leaving::{
     LEAVING_PAGE, MAX_ADDRESS_BYTES, address_for_link, address_for_other_login, offer_download,
 };
+pub(crate) use login::{ask_for_login, login_address};
 pub(crate) use reports::report_address;
+pub(crate) use resend::RESEND_PAGE;
 
 use crate::request::Client;
 use crate::request::body::{self, Incoming, Limit};
@@ -44,7 +51,7 @@ pub(crate) async fn answer(
     if head.uri.path() == REFUSED_FORM {
         let why = "<p>This form would have taken private data where the policy does not let it go. \
             Go back to keep what you typed.</p>";
-        return Ok(layout::page(StatusCode::FORBIDDEN, "Not sent", why));
+        return Ok(errors::page(StatusCode::FORBIDDEN, "Not sent", why));
     }
     let timeout = deployment.policy.settings.client_timeout;
     let (body, limit) = Limit::apply(body, MAX_BODY_BYTES, timeout)?;
@@ -57,7 +64,7 @@ pub(crate) async fn answer(
             .map(|status| response::typed(status, "text/plain", Bytes::new()))
             .ok_or(StatusCode::BAD_REQUEST),
         LEAVING_PAGE => leaving::answer(deployment, client, head, &Fields::of(head, &body)),
-        _ => accounts::answer(deployment, client, head, Fields::of(head, &body)).await,
+        _ => login::answer(deployment, client, head, Fields::of(head, &body)).await,
     }
 }
 
@@ -65,7 +72,7 @@ pub(crate) async fn answer(
 pub(crate) fn other_login() -> Response {
     let why = "<p>This page may have been opened under another login, so what it sent was refused \
         and nothing was saved. Open the page again, and send it from there.</p>";
-    layout::page(StatusCode::FORBIDDEN, "The login has changed", why)
+    errors::page(StatusCode::FORBIDDEN, "The login has changed", why)
 }
 
 pub(crate) fn see_other(location: &str) -> Response {
@@ -91,7 +98,7 @@ impl Fields {
 }
 
 /// A browser reads a backslash in a path as a slash, and passes over tabs.
-fn is_own_path(address: &str) -> bool {
+pub(crate) fn is_own_path(address: &str) -> bool {
     let mut second = address.bytes().skip(1).take(1);
     address.starts_with('/')
         && second.all(|byte| byte != b'/' && byte != b'\\')

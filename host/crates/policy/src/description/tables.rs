@@ -134,7 +134,7 @@ pub(crate) struct Audit {
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Auth {
-    /// Who checks logins: a proxy ("header"), the host ("accounts"), an issuer ("jwt") or the embedding program ("embedded").
+    /// Who checks logins: a proxy ("header"), the host ("accounts"), an OpenID provider ("oidc"), an issuer of tokens ("jwt") or the embedding program ("embedded").
     pub(crate) kind: Option<AuthKind>,
     /// The tags that a logged-in client may be sent, such as "user:{auth.user}".
     pub(crate) accepts: List,
@@ -158,10 +158,16 @@ pub(crate) struct Auth {
     pub(crate) signup: Option<bool>,
     /// How long a login lasts, such as "168h".
     pub(crate) expiry: Option<Time>,
-    /// What a token's iss must be.
-    pub(crate) issuer: Option<String>,
-    /// What a token's aud must hold.
-    pub(crate) audience: Option<String>,
+    /// What a token's iss must be. For "oidc" it is also the URL at which the provider is discovered.
+    pub(crate) issuer: Option<Text>,
+    /// What a token's aud must hold, or its client_id if it has no aud. Of a list, any one will do.
+    pub(crate) audience: Option<Spanned<TextOr<Vec<Text>>>>,
+    /// The host's name at the OpenID provider.
+    pub(crate) client_id: Option<Text>,
+    /// The host's secret at the OpenID provider, or { env = "NAME" }. A public client has none.
+    pub(crate) client_secret: Option<Spanned<TextOr<SecretVariable>>>,
+    /// The scopes to ask the OpenID provider for, besides "openid".
+    pub(crate) scopes: List,
     /// The issuer's keys: a file, or an HTTPS URL.
     pub(crate) jwks: Option<Text>,
     /// The kinds of signature that are believed.
@@ -169,6 +175,15 @@ pub(crate) struct Auth {
     pub(crate) algorithms: List,
     /// A cookie that may hold the token.
     pub(crate) cookie: Option<String>,
+    /// The header that holds the token, in place of Authorization.
+    pub(crate) header: Option<Text>,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(expecting = "write the secret in quotes, or `{ env = \"CLIENT_SECRET\" }`")]
+pub(crate) struct SecretVariable {
+    /// The environment variable that holds the secret.
+    pub(crate) env: String,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
@@ -177,6 +192,7 @@ pub(crate) enum AuthKind {
     Header,
     Accounts,
     Jwt,
+    Oidc,
     Embedded,
 }
 
@@ -466,7 +482,13 @@ pub(crate) struct Assertion {
 }
 
 impl AuthKind {
-    pub(super) const ALL: [Self; 4] = [Self::Header, Self::Accounts, Self::Jwt, Self::Embedded];
+    pub(super) const ALL: [Self; 5] = [
+        Self::Header,
+        Self::Accounts,
+        Self::Jwt,
+        Self::Oidc,
+        Self::Embedded,
+    ];
 
     /// The keys that an `[auth]` of this kind may have.
     pub(super) fn keys(self) -> Vec<&'static str> {
@@ -474,7 +496,10 @@ impl AuthKind {
         let own = match self {
             Self::Header => "user groups claims proxies",
             Self::Accounts => "signup expiry",
-            Self::Jwt => "issuer audience jwks algorithms user groups claims cookie",
+            Self::Jwt => "issuer audience jwks algorithms user groups claims cookie header",
+            Self::Oidc => {
+                "issuer client_id client_secret scopes user groups claims expiry audience"
+            }
             Self::Embedded => "claims",
         };
         common.split(' ').chain(own.split(' ')).collect()
@@ -484,6 +509,7 @@ impl AuthKind {
         match self {
             Self::Header => &["kind", "proxies"],
             Self::Jwt => &["kind", "issuer", "audience", "jwks"],
+            Self::Oidc => &["kind", "issuer", "client_id"],
             Self::Accounts | Self::Embedded => &["kind"],
         }
     }

@@ -9,6 +9,7 @@ use ipnet::IpNet;
 
 use super::context::{Context, Use};
 use super::jwt::Jwt;
+use super::oidc::Oidc;
 use crate::description::{self, AuthKind as Kind, Text, each, in_order, strings};
 use crate::problem::{Location, Problem};
 use crate::syntax::template::Tags;
@@ -39,6 +40,7 @@ pub enum AuthKind {
         expiry: Duration,
     },
     Jwt(Arc<Jwt>),
+    Oidc(Arc<Oidc>),
 }
 
 /// A login that a proxy in front of the host has checked, and reports in headers.
@@ -63,12 +65,13 @@ pub struct Role {
 impl Auth {
     pub(crate) fn check(table: &description::Auth, context: Context<'_>) -> Result<Self, Problem> {
         let kind = context.required("kind", &table.kind).map_err(|problem| {
-            problem.help("it is \"accounts\", \"jwt\", \"header\" or \"embedded\"")
+            problem.help("it is \"accounts\", \"oidc\", \"jwt\", \"header\" or \"embedded\"")
         })?;
         Ok(Self {
             kind: match kind {
                 Kind::Header => AuthKind::Header(ProxyLogin::check(table, &context)?),
                 Kind::Jwt => AuthKind::Jwt(Jwt::check(table, &context)?.into()),
+                Kind::Oidc => AuthKind::Oidc(Oidc::check(table, &context)?.into()),
                 Kind::Embedded => AuthKind::Embedded,
                 Kind::Accounts => AuthKind::Accounts {
                     allows_signup: table.signup.unwrap_or(false),
@@ -91,6 +94,11 @@ impl Auth {
 
     pub fn passes_cookie(&self, name: &[u8]) -> bool {
         is_listed(&self.pass_cookies, name)
+    }
+
+    /// Whether the host serves the pages at which a browser logs in and out.
+    pub fn has_login_page(&self) -> bool {
+        matches!(self.kind, AuthKind::Accounts { .. } | AuthKind::Oidc(_))
     }
 
     /// Whether something else logs clients in, with cookies and headers that the host cannot know.
@@ -147,7 +155,7 @@ fn is_listed(names: &[String], name: &[u8]) -> bool {
     })
 }
 
-fn header_name(name: &Text) -> Result<HeaderName, Problem> {
+pub(super) fn header_name(name: &Text) -> Result<HeaderName, Problem> {
     name.parsed("the name of an HTTP header")
 }
 

@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use difc_error::Error;
-use difc_login::Issuer;
+use difc_login::{Issuer, Provider};
 use difc_policy::{AuthKind, Policy, Problem};
 use difc_system::tls;
 use rustls::ServerConfig;
 
-/// A policy's certificate, and the keys of its issuer.
+/// A policy's certificate, and the issuer or the provider that logs its clients in.
 pub struct Credentials {
     pub tls: Option<Arc<ServerConfig>>,
     pub issuer: Option<Issuer>,
+    pub provider: Option<Provider>,
 }
 
 impl Credentials {
@@ -27,6 +28,13 @@ impl Credentials {
             }
             _ => None,
         };
+        let provider = match policy.auth.as_ref().map(|auth| &auth.kind) {
+            Some(AuthKind::Oidc(terms)) if policy.runs.is_none() => Some(Provider::new(
+                terms,
+                old.and_then(|old| old.provider.as_ref()),
+            )),
+            _ => None,
+        };
         let tls = policy
             .settings
             .tls
@@ -37,6 +45,7 @@ impl Credentials {
         Ok(Self {
             tls: tls.transpose().map_err(refused)?,
             issuer: issuer.transpose().map_err(refused)?,
+            provider: provider.transpose().map_err(refused)?,
         })
     }
 }
