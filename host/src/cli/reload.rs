@@ -1,19 +1,23 @@
 //! Reloading on SIGHUP, and with `--watch` when a file changes.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use difc_audit::terminal::say_now;
 use difc_policy::FileVersion;
 use tokio::signal::unix::Signal;
 use tokio::task::spawn_blocking;
 
+use super::build::Build;
 use crate::{Error, Host, Policy};
 
 const LOOK_EVERY: Duration = Duration::from_millis(300);
 const MAX_SOURCES: usize = 20_000;
 /// Folders that toolchains write.
 const NOT_SOURCES: [&str; 4] = ["target", "build", "node_modules", "__pycache__"];
+/// A file that changes during this many builds in a row is the build's output, and not an edit.
+const BUILDS_THAT_SHOW_AN_OUTPUT: u32 = 3;
 
 type FileVersions = Vec<(FileVersion, PathBuf)>;
 
@@ -23,16 +27,13 @@ pub(super) struct Reloader {
     builds: bool,
     /// None without `--watch`.
     watched: Option<FileVersions>,
+    /// The files that changed during the last build, and in how many builds in a row they have.
+    changed_in_builds: HashMap<PathBuf, u32>,
 }
 
-/// Loads a policy, and builds its components if `builds`. Blocks.
-pub(super) fn prepare(path: &Path, builds: bool) -> Result<Policy, Error> {
-    let mut policy = super::load(path)?;
-    if builds {
-        super::build::run(&policy)?;
-        // The build may have made links and folders, which the policy's rules must see.
-        policy = super::load(path)?;
-    }
+/// Loads a policy, and first builds its components if asked to. Blocks.
+pub(super) fn prepare(path: &Path, build: Build) -> Result<Policy, Error> {
+    let policy = build.load(|| super::load(path))?;
     super::warn(&policy.warnings());
     // For `run` or an embedding program, such a policy is fine.
     if policy.routes.is_empty() && policy.commands().next().is_none() {
@@ -45,14 +46,23 @@ pub(super) fn prepare(path: &Path, builds: bool) -> Result<Policy, Error> {
 }
 
 impl Reloader {
-    pub(super) fn new(host: Host, path: PathBuf, builds: bool, watches: bool) -> Self {
-        let watched = watches.then(|| versions(&host.deployment().policy, builds));
-        Self {
+    /// `build_start` is when the first build began, and None without `--build`.
+    pub(super) fn new(
+        host: Host,
+        path: PathBuf,
+        build_start: Option<SystemTime>,
+        watches: bool,
+    ) -> Self {
+        let policy = host.deployment().policy.clone();
+        let mut reloader = Self {
             host,
             path,
-            builds,
-            watched,
-        }
+            builds: build_start.is_some(),
+            watched: watches.then(Vec::new),
+            changed_in_builds: HashMap::new(),
+        };
+        reloader.note_versions(&policy, build_start);
+        reloader
     }
 
     pub(super) async fn run(mut self, mut hangups: Signal) {
@@ -72,14 +82,37 @@ impl Reloader {
 
     async fn reload(&mut self) -> Result<(), Error> {
         let (path, builds) = (self.path.clone(), self.builds);
-        let policy = difc_system::threads::load(move || prepare(&path, builds)).await?;
+        let build_start = builds.then(SystemTime::now);
+        let build = Build::new(builds, self.watched.is_some());
+        let policy = difc_system::threads::load(move || prepare(&path, build)).await?;
         // Note the files' versions after the build, whose output is no change, and before the host reads them.
         let running = self.host.deployment().policy.clone();
-        self.watched = self
-            .watched
-            .take()
-            .map(|_| versions(policy.as_ref().unwrap_or(&running), builds));
+        self.note_versions(policy.as_ref().unwrap_or(&running), build_start);
         self.host.reload(policy?).await
+    }
+
+    /// The build may have missed a source that was saved while it ran, so that counts as changed.
+    fn note_versions(&mut self, policy: &Policy, build_start: Option<SystemTime>) {
+        let Some(watched) = &mut self.watched else {
+            return;
+        };
+        *watched = versions(policy, self.builds);
+        let Some(build_start) = build_start else {
+            return;
+        };
+        let (build, read_by_host) = (build_start..=SystemTime::now(), policy.files());
+        let earlier = std::mem::take(&mut self.changed_in_builds);
+        for (version, path) in watched {
+            let file = path.metadata().ok().filter(|file| file.is_file());
+            let modified = file.and_then(|file| file.modified().ok());
+            if modified.is_some_and(|at| build.contains(&at)) && !read_by_host.contains(path) {
+                let builds = earlier.get(path).map_or(1, |n| n.saturating_add(1));
+                self.changed_in_builds.insert(path.clone(), builds);
+                if builds < BUILDS_THAT_SHOW_AN_OUTPUT {
+                    *version = FileVersion::MISSING;
+                }
+            }
+        }
     }
 
     /// Waits until files have changed, and have then stayed the same for a moment.

@@ -106,10 +106,8 @@ impl Arguments {
             };
             policy.narrowed_to(domain, &self.show)
         };
-        if self.build {
-            super::build::run(&load()?)?;
-        }
-        Ok((load()?, self.words.clone()))
+        let build = super::build::Build::new(self.build, false);
+        Ok((build.load(load)?, self.words.clone()))
     }
 
     fn without_policy(&self) -> Result<(Policy, Vec<String>), Error> {

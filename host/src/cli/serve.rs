@@ -2,11 +2,13 @@
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use difc_audit::terminal::say_now;
 use difc_policy::Settings;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use super::build::Build;
 use super::reload::{self, Reloader};
 use crate::{Error, Host, Server};
 
@@ -50,7 +52,9 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Error> {
     // An unhandled SIGHUP ends the process, so listen first. One sent during start-up waits.
     let hangups = runtime.block_on(async { signal(SignalKind::hangup()) });
     let hangups = hangups.map_err(cannot_start)?;
-    let policy = reload::prepare(&arguments.policy, arguments.build)?;
+    let build_start = arguments.build.then(SystemTime::now);
+    let build = Build::new(arguments.build, arguments.watch);
+    let policy = reload::prepare(&arguments.policy, build)?;
     super::allow_many_files();
     let outcome = runtime.block_on(async {
         // Past a limit on file size, a write should fail as on a full disk, not end the process.
@@ -68,7 +72,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Error> {
         let reloader = Reloader::new(
             host.clone(),
             arguments.policy.clone(),
-            arguments.build,
+            build_start,
             arguments.watch,
         );
         tokio::spawn(reloader.run(hangups));

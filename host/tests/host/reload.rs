@@ -160,6 +160,20 @@ fn watch_reloads_when_the_policy_changes_and_rebuilds_when_a_source_does() {
 }
 
 #[test]
+fn a_source_saved_during_a_build_is_built_and_a_builds_own_output_does_not_loop() {
+    // The first build plays the editor, after it has read the source. Every build writes `made`.
+    let build = "cp $(cat which) built.wasm || exit; sleep 0.1; date > made; [ -e .builds ] || echo aware.wasm > which; echo >> .builds";
+    let site = lone_site("built.wasm", &format!("build = '{build}'"));
+    site.write("which", "probe.wasm");
+    let server = site.serve_with("policy.toml --watch --build");
+    let reloads = || server.terminal().matches("Reloaded").count();
+    eventually("`made` shows itself to be an output", || reloads() == 2);
+    assert_eq!(server.last(ANONYMOUS, "/", "difc label"), "public");
+    assert!(!server.reloads_after(|| server.write("which", "absent.wasm")));
+    assert_eq!((reloads(), server.read(".builds").len()), (2, 3));
+}
+
+#[test]
 fn a_reload_that_fails_in_an_init_migrates_nothing() {
     let server = sql_site(NOTES, "").serve();
     server.write(

@@ -8,6 +8,8 @@ use std::path::Path;
 pub struct FileVersion(Option<(u64, u64, i64, i64)>);
 
 impl FileVersion {
+    pub const MISSING: Self = Self(None);
+
     pub fn of(path: &Path) -> Self {
         Self(
             path.metadata()

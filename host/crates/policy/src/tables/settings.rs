@@ -50,6 +50,8 @@ pub struct Settings {
     pub audit: PathBuf,
     /// None if the user has no home folder.
     pub compile_cache: Option<PathBuf>,
+    /// Set by `--build`, whose components are likely to come back with small changes.
+    pub expects_rebuilds: bool,
 }
 
 #[derive(Debug)]
@@ -114,6 +116,7 @@ impl Settings {
                 store_file,
                 audit,
                 compile_cache: compile_cache(),
+                expects_rebuilds: false,
             })
         })
     }

@@ -316,5 +316,7 @@ pub(crate) fn invalid(domain: &Domain, cause: &wasmtime::Error) -> Problem {
 }
 
 fn compile(engine: &Engine, domain: &Domain, bytes: &[u8]) -> wasmtime::Result<Component> {
-    engine.compile(domain, |engine| Component::from_binary(engine, bytes))
+    engine.compile(domain, bytes, |engine| {
+        Component::from_binary(engine, bytes)
+    })
 }

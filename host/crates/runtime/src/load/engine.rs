@@ -16,6 +16,7 @@ use wasmtime::{
     Cache, CacheConfig, Config, Enabled, InstanceAllocationStrategy, PoolingAllocationConfig,
 };
 
+use super::function_cache::FunctionCache;
 use super::progress;
 
 /// How long a guest runs before it lets others have its thread.
@@ -37,6 +38,7 @@ pub(crate) struct Engine {
     watched: Option<Terminal>,
     is_timed: bool,
     cache: Option<Cache>,
+    functions: Option<Arc<FunctionCache>>,
     /// The settings of `wasmtime`, and the size of its pool if it has one.
     settings: Arc<(Config, Option<u32>)>,
     /// Made when the first component needs it.
@@ -60,6 +62,12 @@ impl Engine {
             .epoch_interruption(!is_alone)
             .concurrency_support(false)
             .cache(cache.clone());
+        // Cranelift calls its cache of functions experimental, so a deployment does without it.
+        let functions = (cache.as_ref().filter(|_| settings.expects_rebuilds))
+            .map(|cache| Arc::new(FunctionCache::new(cache.directory())));
+        if let Some(functions) = &functions {
+            (config.enable_incremental_compilation(functions.clone())).map_err(Error::failed)?;
+        }
         let slots = policy.runs.is_none().then_some(settings.max_instances);
         let wasmtime = start(config.clone(), slots.map(pool), Some(&terminal))
             .map_err(|cause| Error::failed(format!("cannot start Wasmtime: {cause:#}")))?;
@@ -69,6 +77,7 @@ impl Engine {
             terminal: policy.runs.is_none().then_some(terminal),
             is_timed: !is_alone,
             cache,
+            functions,
             settings: Arc::new((config, slots)),
             concurrent: Arc::default(),
         })
@@ -113,8 +122,13 @@ impl Engine {
     pub(crate) fn compile<T>(
         &self,
         domain: &Domain,
+        wasm: &[u8],
         compile: impl FnOnce(&wasmtime::Engine) -> wasmtime::Result<T>,
     ) -> wasmtime::Result<T> {
+        let compile = |engine: &wasmtime::Engine| match &self.functions {
+            Some(functions) => functions.serving(engine, wasm, || compile(engine)),
+            None => compile(engine),
+        };
         let cache_hits = || self.cache.as_ref().map_or(0, Cache::cache_hits);
         let (started, hits) = (Instant::now(), cache_hits());
         let (compiled, was_announced) = match &self.watched {

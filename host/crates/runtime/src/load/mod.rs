@@ -5,6 +5,7 @@ mod concurrency;
 mod credentials;
 mod engine;
 pub(crate) mod folders;
+mod function_cache;
 mod imports;
 pub(crate) mod linking;
 mod local_state;
