@@ -1,6 +1,20 @@
 // The second stage of pipeline.wit.
 import { measure } from "test:pipeline/lengths";
+import * as all from "./checks.js";
 import * as difc from "./difc.js";
+
+export const region = difc.regions(all.regions);
+
+export const checks = {
+  runCheck(name) {
+    try {
+      all[name]();
+      return "ok";
+    } catch (error) {
+      return `${error}\n${error.stack}`;
+    }
+  },
+};
 
 export const words = {
   split: (text) => measure(text.split(/\s+/u)),

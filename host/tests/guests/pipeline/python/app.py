@@ -1,11 +1,25 @@
 """The first stage of pipeline.wit."""
 
 import json
+import traceback
 
+import checks
 import difc
 import wit_world
 from wit_world import exports
 from wit_world.imports import words
+
+Region = difc.regions(checks.stamp, checks.fail, checks.grandchild)
+
+
+class Checks(exports.Checks):
+    def run_check(self, name: str) -> str:
+        try:
+            getattr(checks, name)()
+        except Exception as error:
+            lines = [f.lineno for f in traceback.extract_tb(error.__traceback__)]
+            return f"{error!r} at lines {lines}"
+        return "ok"
 
 
 class WitWorld(wit_world.WitWorld):
