@@ -10,6 +10,7 @@ mod new;
 mod reload;
 mod run;
 mod serve;
+mod templates;
 mod user;
 
 use std::io::{Read, Write};

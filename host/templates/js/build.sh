@@ -8,4 +8,5 @@ command -v node >/dev/null || lacks "Node.js 20 or later" "sudo apt-get install 
 command -v jco >/dev/null || lacks jco "npm install"
 [ "${1:-}" != --check ] || exit 0
 
-jco componentize app.js --bundle --bundle-config bundle.js --wit wit --world-name app --disable fetch-event --out app.wasm
+node --import ./presize.js "$(command -v jco)" componentize \
+  src/main.js --bundle --bundle-config bundle.js --wit wit --out app.wasm

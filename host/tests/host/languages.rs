@@ -5,8 +5,22 @@ use difc_host::Table;
 use crate::support::embedded::*;
 use crate::support::*;
 
+/// The functions of the pipeline guests' `checks.py` and `checks.js`.
+const SDK_CHECKS: [&str; 10] = [
+    "labels",
+    "privileges",
+    "endpoints",
+    "cells",
+    "seals",
+    "mailboxes",
+    "children",
+    "buckets",
+    "databases",
+    "checkpoint",
+];
+
 /// With the toolchains that `scripts/setup` installs.
-fn workshop() -> Site {
+pub fn workshop() -> Site {
     let tools = repository().join("target/tools");
     let path = format!(
         "{0}/python/bin:{0}/node/node_modules/.bin:{1}",
@@ -40,16 +54,6 @@ fn a_new_rust_project_builds_and_serves() {
 }
 
 #[test]
-fn a_new_python_project_builds_and_serves() {
-    makes_builds_and_serves("python");
-}
-
-#[test]
-fn a_new_javascript_project_builds_and_serves() {
-    makes_builds_and_serves("js");
-}
-
-#[test]
 fn a_new_c_project_builds_and_serves() {
     makes_builds_and_serves("c");
 }
@@ -64,7 +68,7 @@ fn a_missing_toolchain_gets_the_command_that_installs_it() {
     let site = Site::new("").under("mkdir -p bin; ln -sf /bin/sh bin/; PATH=$PWD/bin");
     for (language, command) in [
         ("rust", "rustup"),
-        ("python", "pip install"),
+        ("python", "install python3"),
         ("js", "install nodejs"),
         ("c", "install clang"),
         ("go", "install golang"),
@@ -96,7 +100,11 @@ fn new_writes_over_nothing() {
 #[test]
 fn three_languages_call_each_other_and_each_uses_its_sdk() {
     block_on(async {
-        let (policy, _folder) = policy();
+        let (policy, folder) = policy();
+        std::fs::create_dir(folder.path().join("migrations")).unwrap();
+        let schema = "CREATE TABLE items (id INTEGER PRIMARY KEY, name TEXT UNIQUE, value)";
+        std::fs::write(folder.path().join("migrations/1.sql"), schema).unwrap();
+        let database = Table::new().set("migrations", "migrations");
         let files = Table::new()
             .set("host", "files")
             .set("guest", "/files")
@@ -106,10 +114,15 @@ fn three_languages_call_each_other_and_each_uses_its_sdk() {
         let mut policy = policy
             .tag("u", "")
             .named("mailbox", "jobs", Table::new().set("secrecy", ["t"]))
+            .named("database", "default", database)
             .named("mount", "files", files);
         for (name, calls) in [("python", &["js"][..]), ("js", &["c"]), ("c", &[])] {
             let stage = domain(&format!("pipeline-{name}"))
                 .set("calls", calls)
+                .set("spawns", if name == "python" { calls } else { &[] })
+                .set("buckets", ["default"])
+                .set("databases", ["default"])
+                .set("repeat_random", true)
                 .set("declassify", ["t"])
                 .set("sends", ["jobs"])
                 .set("receives", ["jobs"])
@@ -139,5 +152,19 @@ fn three_languages_call_each_other_and_each_uses_its_sdk() {
                 format!(r#"t|{{"from":"{name}"}} at t|no more|t,u|{denial}|public"#)
             );
         }
+        let mut failures = Vec::new();
+        for (name, check) in SDK_CHECKS
+            .iter()
+            .flat_map(|check| [("python", check), ("js", check)])
+        {
+            let outcome = call(name, "test:pipeline/checks#run-check")
+                .typed((check,))
+                .await;
+            match outcome.map_err(|error| error.to_string()) {
+                Ok::<String, _>(text) if text == "ok" => {}
+                Ok(why) | Err(why) => failures.push(format!("{name}, {check}: {why}")),
+            }
+        }
+        assert!(failures.is_empty(), "{}", failures.join("\n"));
     });
 }
