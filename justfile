@@ -48,6 +48,10 @@ bench *parts:
 soak *seconds:
     scripts/soak {{ seconds }}
 
+# Build the wheels and the npm tarball
+package:
+    scripts/package
+
 # Run all that CI runs
 ci:
     .ci/run
