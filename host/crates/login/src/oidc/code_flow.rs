@@ -1,21 +1,44 @@
-//! OAuth's authorization code flow, with PKCE (RFC 6749 and RFC 7636).
+//! OAuth's authorization code flow with PKCE, by the `oauth2` crate over the host's own HTTP client.
 
-use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
-use http::header::{AUTHORIZATION, CONTENT_TYPE};
-use http::{Request, StatusCode};
-use serde::Deserialize;
-use sha2::{Digest, Sha256};
-use url::{Url, form_urlencoded};
+use std::io;
+use std::pin::Pin;
+
+use oauth2::basic::{
+    BasicErrorResponse, BasicErrorResponseType, BasicRequestTokenError,
+    BasicRevocationErrorResponse, BasicTokenIntrospectionResponse, BasicTokenType,
+};
+use oauth2::{
+    AsyncHttpClient, AuthType, AuthUrl, AuthorizationCode, ClientId, ClientSecret, CsrfToken,
+    ExtraTokenFields, HttpRequest, HttpResponse, PkceCodeChallenge, PkceCodeVerifier, RedirectUrl,
+    RequestTokenError, Scope, StandardRevocableToken, StandardTokenResponse, TokenResponse,
+    TokenUrl,
+};
+use serde::{Deserialize, Serialize};
+use url::Url;
 
 use super::discovery::Endpoints;
 use super::{Attempt, Provider};
 use crate::{LoginError, fetch};
 
-#[derive(Deserialize)]
 pub(super) struct Tokens {
     pub(super) id_token: String,
     pub(super) access_token: String,
 }
+
+type Client = oauth2::Client<
+    BasicErrorResponse,
+    StandardTokenResponse<OpenIdFields, BasicTokenType>,
+    BasicTokenIntrospectionResponse,
+    StandardRevocableToken,
+    BasicRevocationErrorResponse,
+>;
+
+#[derive(Debug, Serialize, Deserialize)]
+struct OpenIdFields {
+    id_token: String,
+}
+
+struct OwnHttpClient;
 
 impl Provider {
     pub(super) fn authorization_url(
@@ -24,18 +47,14 @@ impl Provider {
         attempt: &Attempt,
         callback: &Url,
     ) -> Url {
-        let challenge = BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(attempt.verifier()));
-        let mut url = endpoints.authorization.clone();
-        url.query_pairs_mut().extend_pairs([
-            ("response_type", "code"),
-            ("client_id", &self.config.client_id),
-            ("redirect_uri", callback.as_str()),
-            ("scope", &self.config.scopes.join(" ")),
-            ("state", &attempt.state()),
-            ("nonce", &attempt.nonce()),
-            ("code_challenge", &challenge),
-            ("code_challenge_method", "S256"),
-        ]);
+        let verifier = PkceCodeVerifier::new(attempt.verifier());
+        let (url, _state) = (self.client(endpoints, callback))
+            .set_auth_uri(AuthUrl::from_url(endpoints.authorization.clone()))
+            .authorize_url(|| CsrfToken::new(attempt.state()))
+            .add_scopes(self.config.scopes.iter().cloned().map(Scope::new))
+            .add_extra_param("nonce", attempt.nonce())
+            .set_pkce_challenge(PkceCodeChallenge::from_code_verifier_sha256(&verifier))
+            .url();
         url
     }
 
@@ -46,57 +65,61 @@ impl Provider {
         callback: &Url,
         code: &str,
     ) -> Result<Tokens, LoginError> {
-        let failed = |cause: String| {
-            LoginError::Unavailable(format!(
-                "cannot get tokens from {}: {cause}",
-                endpoints.token
-            ))
-        };
-        let (id, verifier) = (self.config.client_id.as_str(), attempt.verifier());
-        let mut fields = vec![
-            ("grant_type", "authorization_code"),
-            ("code", code),
-            ("redirect_uri", callback.as_str()),
-            ("code_verifier", &verifier),
-        ];
-        let mut request = Request::post(endpoints.token.as_str())
-            .header(CONTENT_TYPE, "application/x-www-form-urlencoded");
-        match self.client_secret.as_deref() {
-            Some(secret) if endpoints.wants_secret_in_form => {
-                fields.extend([("client_id", id), ("client_secret", secret)]);
-            }
-            Some(secret) => {
-                let pair = [id, secret].map(|part| {
-                    form_urlencoded::byte_serialize(part.as_bytes()).collect::<String>()
-                });
-                let login = BASE64_STANDARD.encode(pair.join(":"));
-                request = request.header(AUTHORIZATION, format!("Basic {login}"));
-            }
-            None => fields.push(("client_id", id)),
-        }
-        let form = form_urlencoded::Serializer::new(String::new())
-            .extend_pairs(fields)
-            .finish();
-        let request = request.body(form.into_bytes());
-        let request = request.map_err(|cause| failed(cause.to_string()))?;
-        let answer = fetch::send(request).await.map_err(failed)?;
-        if answer.status() == StatusCode::OK {
-            let tokens = serde_json::from_slice(answer.body());
-            return tokens
-                .map_err(|_| failed("its answer lacks an ID token or an access token".into()));
-        }
-        let body: serde_json::Value = serde_json::from_slice(answer.body()).unwrap_or_default();
-        Err(
-            match body.get("error").and_then(serde_json::Value::as_str) {
-                Some("invalid_grant") => {
-                    LoginError::refused("the provider's code has expired or been used")
-                }
-                Some("invalid_client") => {
-                    failed("it does not accept `client_id` and `client_secret`".into())
-                }
-                Some(error) => failed(format!("it answered {error:?}")),
-                None => failed(format!("it answered {}", answer.status())),
-            },
-        )
+        let client = self.client(endpoints, callback);
+        let client = client.set_token_uri(TokenUrl::from_url(endpoints.token.clone()));
+        let answer = (client.exchange_code(AuthorizationCode::new(code.to_owned())))
+            .set_pkce_verifier(PkceCodeVerifier::new(attempt.verifier()))
+            .request_async(&OwnHttpClient)
+            .await
+            .map_err(|error| explained(error, &endpoints.token))?;
+        Ok(Tokens {
+            id_token: answer.extra_fields().id_token.clone(),
+            access_token: answer.access_token().secret().clone(),
+        })
     }
+
+    fn client(&self, endpoints: &Endpoints, callback: &Url) -> Client {
+        let client = Client::new(ClientId::new(self.config.client_id.clone()))
+            .set_redirect_uri(RedirectUrl::from_url(callback.clone()))
+            .set_auth_type(match endpoints.wants_secret_in_form {
+                true => AuthType::RequestBody,
+                false => AuthType::BasicAuth,
+            });
+        match &self.client_secret {
+            Some(secret) => client.set_client_secret(ClientSecret::new(secret.clone())),
+            None => client,
+        }
+    }
+}
+
+impl ExtraTokenFields for OpenIdFields {}
+
+impl<'c> AsyncHttpClient<'c> for OwnHttpClient {
+    type Error = io::Error;
+    type Future = Pin<Box<dyn Future<Output = io::Result<HttpResponse>> + Send>>;
+
+    fn call(&'c self, request: HttpRequest) -> Self::Future {
+        Box::pin(async { fetch::send(request).await.map_err(io::Error::other) })
+    }
+}
+
+/// The answer's text stays out of the words, since it may hold a token.
+fn explained(error: BasicRequestTokenError<io::Error>, endpoint: &Url) -> LoginError {
+    let cause = match error {
+        RequestTokenError::ServerResponse(refusal) => match refusal.error() {
+            BasicErrorResponseType::InvalidGrant => {
+                return LoginError::refused("the provider's code has expired or been used");
+            }
+            BasicErrorResponseType::InvalidClient => {
+                "it does not accept `client_id` and `client_secret`".to_owned()
+            }
+            other => format!("it answered {:?}", other.as_ref()),
+        },
+        RequestTokenError::Request(cause) => cause.to_string(),
+        RequestTokenError::Parse(..) => {
+            "its answer lacks `id_token`, `access_token` or `token_type`".to_owned()
+        }
+        RequestTokenError::Other(cause) => cause,
+    };
+    LoginError::Unavailable(format!("cannot get tokens from {endpoint}: {cause}"))
 }
