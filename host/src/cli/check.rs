@@ -82,6 +82,10 @@ fn verdict(policy: &Policy, review: &Review, warnings: usize) -> String {
             let _ = writeln!(report, "  {import}: {lack}");
         }
     }
+    // For any other machine it is a warning.
+    if let (Some((_, lack)), true) = (policy.lacks_frame_origin(), policy.is_for_this_machine()) {
+        let _ = writeln!(report, "{lack}");
+    }
     let _ = match warnings {
         0 => writeln!(report, "{} is valid", policy.name()),
         1 => writeln!(report, "{} is valid, with 1 warning", policy.name()),

@@ -27,6 +27,12 @@ pub enum Loss {
     Encoding,
     /// A reply that would make the browser repeat its request.
     Repeat,
+    /// A confined page's request to another origin, or a frame within it.
+    Outward,
+    /// A confined route's page is served without its scripts.
+    Unconfinable,
+    /// An item of `localStorage` or a cookie that the host could not keep.
+    Storage,
 }
 
 impl Loss {

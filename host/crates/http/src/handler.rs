@@ -1,28 +1,28 @@
 //! Takes one request from its head to a response.
 
+mod frame;
+
 use std::net::IpAddr;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use difc_audit::Loss;
-use difc_monitor::{Admitted, Permit, Refusal, Reply};
-use difc_policy::{
-    Bindings, Browser, Domain, OWN_SEGMENT, Placeholder, RequestPath, Route, Target,
-};
-use difc_resources::http::set_spin_headers;
-use difc_runtime::{Deployment, Failure, Host};
+use difc_monitor::Refusal;
+use difc_policy::{Bindings, Browser, OWN_SEGMENT, Placeholder, RequestPath, Route, WebOrigin};
+use difc_runtime::{Deployment, Host};
 use http::request::Parts;
 use http::{Request, StatusCode};
+use tokio_util::sync::CancellationToken;
 
+use crate::admitted::{AdmittedRequest, refused};
 use crate::browser::{Confinement, PageLogin};
-use crate::identity::{self, cookies};
-use crate::request::body::{self, Incoming, Limit};
+use crate::confined::shell;
+use crate::live::{Lifetime, LoginProof, changes};
+use crate::request::body::{self, Incoming};
 use crate::request::{Client, Recipient, routing};
 use crate::response::{self, Response};
 use crate::telemetry::{Metrics, RequestSummary};
 use crate::virtual_connections::{VirtualConnection, VirtualConnections};
-use crate::{kept_forms, own_pages, static_files};
+use crate::{cors, identity, kept_forms, own_pages};
 
 /// What the requests of one connection share. The login is not shared, since a proxy may
 /// send several users' requests down one connection.
@@ -33,16 +33,16 @@ pub(crate) struct Handler {
     has_tls: bool,
     connections: VirtualConnections,
     metrics: Option<Arc<Metrics>>,
+    /// None unless the host's own server runs.
+    stopping: Option<CancellationToken>,
 }
 
-/// A request that has been admitted to a route.
-struct AdmittedRequest<'a> {
-    deployment: &'a Arc<Deployment>,
-    client: &'a Client,
+/// A request's route, and the values in its path.
+struct Routed<'a> {
     route: &'a Route,
-    admitted: &'a Admitted,
-    virtual_connection: &'a VirtualConnection,
-    confinement: Option<Confinement<'a>>,
+    bindings: Bindings,
+    /// The other site whose script made it.
+    origin: Option<&'a WebOrigin>,
 }
 
 impl Handler {
@@ -51,14 +51,20 @@ impl Handler {
             connections: VirtualConnections::new(host.deployment().connect()),
             has_tls: false,
             metrics: None,
+            stopping: None,
             host,
             peer,
         }
     }
 
     /// The handler for a connection to the host's own listener.
-    pub(crate) fn on_own_listener(self, metrics: Option<Arc<Metrics>>) -> Self {
+    pub(crate) fn on_own_listener(
+        self,
+        metrics: Option<Arc<Metrics>>,
+        stopping: CancellationToken,
+    ) -> Self {
         Self {
+            stopping: Some(stopping),
             has_tls: self.tls_and_timeout().0.is_some(),
             metrics,
             ..self
@@ -80,13 +86,24 @@ impl Handler {
         let started = (log.is_some() || self.metrics.is_some()).then(Instant::now);
         let mut summary = RequestSummary::new(request.method());
         let visit = own_pages::Visit::of(&request, self.peer, self.has_tls);
-        let mut response = self
-            .try_answer(&deployment, request, &mut summary)
-            .await
-            .unwrap_or_else(response::own);
-        if let Some(visit) = visit {
-            response = Box::pin(visit.explain(&deployment, response)).await;
-        }
+        let (head, body) = request.into_parts();
+        let client = Client::of(&deployment.policy, self.peer, self.has_tls, &head);
+        summary.address = client.as_ref().ok().and_then(|client| client.address);
+        let response = match client {
+            Err(status) => response::own(status),
+            // Boxed, or every request's future would carry room for it.
+            Ok(client) if client.asks_frame_origin(&deployment.policy) => {
+                Box::pin(self.answer_frame(&deployment, &client, head, body, &mut summary)).await
+            }
+            Ok(client) => {
+                let answer = self.try_answer(&deployment, client, head, body, &mut summary);
+                let response = answer.await.unwrap_or_else(response::own);
+                match visit {
+                    Some(visit) => Box::pin(visit.explain(&deployment, response)).await,
+                    None => response,
+                }
+            }
+        };
         if let Some(time) = started.map(|started| started.elapsed()) {
             self.metrics
                 .iter()
@@ -105,35 +122,76 @@ impl Handler {
     async fn try_answer<'a>(
         &self,
         deployment: &'a Arc<Deployment>,
-        request: Request<impl Incoming>,
+        client: Client,
+        head: Parts,
+        body: impl Incoming,
         summary: &mut RequestSummary<'a>,
     ) -> Result<Response, StatusCode> {
-        let (policy, monitor) = (&*deployment.policy, deployment.monitor());
-        let (mut head, body) = request.into_parts();
-        let client = Client::of(policy, self.peer, self.has_tls, &head)?;
-        summary.address = client.address;
-        let (hostname, mut bindings) = (client.authority.host(), Bindings::default());
-        let path = RequestPath::parse(head.uri.path()).ok_or(StatusCode::BAD_REQUEST)?;
+        let (policy, hostname) = (&*deployment.policy, client.authority.host());
+        // Word of changes is asked for in the name of a page, and admitted as that page would be.
+        let page = (head.uri.path() == changes::PATH).then(|| changes::page_path(&head));
+        let path = RequestPath::parse(page.as_deref().unwrap_or(head.uri.path()));
+        let path = path.ok_or(StatusCode::BAD_REQUEST)?;
+        // Boxed, or every request's future would carry room for these.
+        if head.uri.path().starts_with(shell::PREFIX) {
+            return Box::pin(shell::answer(deployment, self.peer, &client, &head, body)).await;
+        }
         if head.uri.path() == own_pages::RESEND_PAGE {
             return Box::pin(kept_forms::offer(deployment, &client, &head)).await;
         }
         if path.starts_with(OWN_SEGMENT) {
-            // Boxed, or every request's future would carry room for it.
             return Box::pin(own_pages::answer(deployment, &client, &head, body)).await;
         }
-        let route = *summary
-            .route
-            .insert(routing::find(policy, hostname, &path, &mut bindings)?);
+        let mut bindings = Bindings::default();
+        let route = *(summary.route).insert(routing::find(policy, hostname, &path, &mut bindings)?);
         if routing::is_ambiguous(policy, hostname, head.uri.path())
             && (client.is_browser || client.recipient != Recipient::Program)
-            && policy
-                .routes
-                .iter()
-                .any(|route| route.browser != Browser::Unconfined)
+            && (policy.routes.iter()).any(|route| route.browser != Browser::Unconfined)
         {
             return Err(StatusCode::BAD_REQUEST);
         }
-        identity::read(deployment, self.peer, &client, &head, &mut bindings).await?;
+        let (origin, is_preflight) = (
+            cors::listed(route, &client, &head),
+            cors::is_preflight(&head),
+        );
+        if is_preflight && origin.is_none() {
+            (deployment.monitor().admit_unlisted_origin(route)).map_err(refused)?;
+        }
+        let mut response = if is_preflight && origin.is_some() {
+            cors::preflight(&head)
+        } else {
+            let routed = Routed {
+                route,
+                bindings,
+                origin,
+            };
+            let answer = self.answer_route(deployment, client, routed, head, body, summary);
+            answer.await.unwrap_or_else(response::own)
+        };
+        if !route.origins.is_empty() {
+            cors::allow(origin, response.headers_mut());
+        }
+        Ok(response)
+    }
+
+    async fn answer_route<'a>(
+        &self,
+        deployment: &'a Arc<Deployment>,
+        mut client: Client,
+        Routed {
+            route,
+            mut bindings,
+            origin,
+        }: Routed<'a>,
+        mut head: Parts,
+        body: impl Incoming,
+        summary: &mut RequestSummary<'a>,
+    ) -> Result<Response, StatusCode> {
+        let (policy, monitor) = (&*deployment.policy, deployment.monitor());
+        // Any site's page could send a user's login, so under `*` no request has one.
+        if origin.is_none_or(|origin| origin.url.is_some()) {
+            identity::read(deployment, self.peer, &client, &head, &mut bindings).await?;
+        }
         let (login, instead) = PageLogin::of(deployment, &client, route, &bindings, &mut head);
         if let Some(mut response) = instead {
             let settings = &policy.settings;
@@ -146,13 +204,13 @@ impl Handler {
             login.remember(&client, response.headers_mut());
             return Ok(response);
         }
-        let user = bindings.get(&Placeholder::User);
-        let (virtual_connection, client_id) = (
-            self.connections.find(client.is_proxied, user),
-            client.id(user.map(|user| &**user)),
-        );
-        bindings.bind(Placeholder::Connection, virtual_connection.token.clone());
-        let mut admitted = match monitor.admit(route, bindings, client.provenance) {
+        let proof = LoginProof::of(deployment, &client, &head.headers, &bindings);
+        let (virtual_connection, client_id) = self.join_connection(&client, &mut bindings);
+        let verdict = match origin {
+            Some(origin) => monitor.admit_from(origin, route, bindings),
+            None => monitor.admit(route, bindings, client.provenance),
+        };
+        let mut admitted = match verdict {
             Err(Refusal::NeedsLogin) => {
                 let keep = kept_forms::keep(deployment, &client, route, &head, body);
                 if let Some(to_login) = Box::pin(keep).await {
@@ -166,6 +224,13 @@ impl Handler {
         };
         admitted.client_id = client_id;
         summary.user = admitted.user().cloned();
+        if origin.is_some() {
+            // The site is an exit, so its reply may hold what it accepts, as a program's may.
+            (
+                client.provenance.is_cross_site,
+                client.provenance.is_embedded,
+            ) = (false, false);
+        }
 
         let request = AdmittedRequest {
             deployment,
@@ -175,117 +240,47 @@ impl Handler {
             virtual_connection: &virtual_connection,
             confinement: Confinement::of(deployment, &client, route, &admitted, &login, &head),
         };
-        let response = match &route.target {
-            Target::Folder(folder) => Box::pin(request.read_file(&folder.root, head)).await,
-            Target::Domain(domain) => request.ask_guest(domain, head, body, summary).await,
+        let lifetime = || self.lifetime(deployment, proof);
+        let response = if head.uri.path() == changes::PATH {
+            let page = monitor.page_of(route, &admitted);
+            changes::follow(&page, client.authority.host(), lifetime())
+        } else if (request.confinement.as_ref()).is_some_and(|own| own.wants_shell(&head)) {
+            Box::pin(shell::page(
+                deployment,
+                &client,
+                (route, &admitted),
+                &login,
+                &head,
+            ))
+            .await
+        } else {
+            request.answer(head, body, summary, lifetime).await
         };
         // Whether the cookie is set must not depend on what the guest did.
         let mut response = response.unwrap_or_else(response::own);
         login.remember(&client, response.headers_mut());
         Ok(response)
     }
-}
 
-impl AdmittedRequest<'_> {
-    async fn read_file(&self, folder: &Path, mut head: Parts) -> Result<Response, StatusCode> {
-        routing::strip_prefix(self.route, &mut head.uri)?;
-        let permit = self.admitted.reply();
-        let is_private = self.route.needs_login || !permit.label().secrecy().is_empty();
-        let response = static_files::serve(&permit, folder, head).await?;
-        let mut response = self.confine(permit, response, is_private).await?;
-        if is_private {
-            response::keep_from_other_sites(response.headers_mut());
-        }
-        Ok(response)
-    }
-
-    async fn ask_guest(
+    /// Binds `{connection}`, and also returns what stands for the client in the host's limits.
+    fn join_connection(
         &self,
-        domain: &Domain,
-        mut head: Parts,
-        body: impl Incoming,
-        summary: &mut RequestSummary<'_>,
-    ) -> Result<Response, StatusCode> {
-        let Self {
-            deployment,
-            route,
-            admitted,
-            ..
-        } = *self;
-        let (policy, settings) = (&*deployment.policy, &deployment.policy.settings);
-        identity::hide_credentials(deployment, route, admitted, &mut head.headers);
-        if let Some(confinement) = &self.confinement {
-            confinement.prepare(domain, &mut head.headers).await?;
-        }
-        if route.strip_prefix {
-            routing::strip_prefix(route, &mut head.uri)?;
-        }
-        self.client.address_to_guest(&mut head);
-        // A guest could publish what a public request tells it, and no client chooses to send its address.
-        let address = (self.client.address).filter(|_| !admitted.label().secrecy().is_empty());
-        set_spin_headers(&mut head, Some(route), address);
-        let (body, limit) = Limit::apply(body, settings.max_body, settings.client_timeout)?;
-        if route.one_way {
-            let body = body::read_all(body, &limit, domain.limits.timeout).await?;
-            deployment
-                .accept(route, domain, admitted, Request::from_parts(head, body))
-                .await
-                .map_err(status)?;
-            return Ok(response::own(StatusCode::ACCEPTED));
-        }
-        let reply = deployment
-            .reply(
-                route,
-                domain,
-                admitted,
-                Box::new(Request::from_parts(head, body)),
-                self.virtual_connection.connection.clone(),
-            )
-            .await;
-        let reply = limit.fault().map_or(reply.map_err(status), Err)?;
-        summary.is_status_labelled = !deployment
-            .monitor()
-            .may_print(reply.permit.label().secrecy());
-        let mut response = response::allowed(&reply.permit, reply.response);
-        if cookies::protect_logins(policy, response.headers_mut())
-            && let Some(confinement) = &self.confinement
-        {
-            confinement.page(&reply.permit).report(Loss::Cookie, "");
-        }
-        cookies::add_receipts(policy, route.browser, response.headers_mut());
-        // A shared cache would hand what a login may see to those who have none.
-        let is_private = reply.is_private || route.needs_login;
-        self.confine(reply.permit, response, is_private).await
+        client: &Client,
+        bindings: &mut Bindings,
+    ) -> (Arc<VirtualConnection>, Option<u64>) {
+        let user = bindings.get(&Placeholder::User);
+        let connection = self.connections.find(client.is_proxied, user);
+        let client_id = client.id(user.map(|user| &**user));
+        bindings.bind(Placeholder::Connection, connection.token.clone());
+        (connection, client_id)
     }
 
-    async fn confine(
-        &self,
-        permit: Permit<Reply>,
-        mut response: Response,
-        is_private: bool,
-    ) -> Result<Response, StatusCode> {
-        if let Some(confinement) = &self.confinement {
-            response = confinement.apply(permit, response).await?;
+    fn lifetime(&self, deployment: &Arc<Deployment>, login: LoginProof) -> Lifetime {
+        Lifetime {
+            host: self.host.clone(),
+            deployment: deployment.clone(),
+            stopping: self.stopping.clone().unwrap_or_default(),
+            login,
         }
-        if is_private {
-            response::keep_out_of_caches(response.headers_mut());
-        }
-        Ok(response)
-    }
-}
-
-fn refused(refusal: Refusal) -> StatusCode {
-    match refusal {
-        Refusal::NeedsLogin => StatusCode::UNAUTHORIZED,
-        Refusal::Forbidden => StatusCode::FORBIDDEN,
-    }
-}
-
-fn status(failure: Failure) -> StatusCode {
-    match failure {
-        Failure::Refused(refusal) => refused(refusal),
-        Failure::Overloaded(_) => StatusCode::SERVICE_UNAVAILABLE,
-        Failure::TimedOut(_) => StatusCode::GATEWAY_TIMEOUT,
-        Failure::Withheld(_) | Failure::Broken(_) => StatusCode::INTERNAL_SERVER_ERROR,
     }
 }

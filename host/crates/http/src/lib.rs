@@ -6,7 +6,9 @@
 //! | Module | Job |
 //! |---|---|
 //! | `server`, `service` | Take requests from the host's own listeners, or from an embedding program |
-//! | `handler` | Takes one request through the modules below, to a guest or a static folder |
+//! | `handler`, `admitted` | Take one request through the modules below, to a guest or a static folder |
+//! | `confined` | The shell and the frame in which a page's scripts run |
+//! | `live`, `cors` | Server-sent events, and requests from other sites |
 //! | `kept_forms` | Keeps a form that was sent after its login had ended, until its user is back |
 //! | `virtual_connections` | Keeps apart the users that a proxy sends down one connection |
 //! | `telemetry` | The access log and the metrics |
@@ -18,10 +20,14 @@
 
 #![allow(missing_docs, reason = "only difc-host has a public interface")]
 
+mod admitted;
 mod browser;
+mod confined;
+mod cors;
 mod handler;
 mod identity;
 mod kept_forms;
+mod live;
 mod own_pages;
 mod request;
 mod response;

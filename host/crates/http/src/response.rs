@@ -27,9 +27,11 @@ pub(crate) struct OwnText;
 pub(crate) const INERT_POLICY: HeaderValue = HeaderValue::from_static(
     "default-src 'none'; style-src 'unsafe-inline'; sandbox allow-same-origin allow-downloads",
 );
+pub(crate) const UNCACHED: HeaderValue = HeaderValue::from_static("private, no-store");
 pub(crate) const SAME_ORIGIN: HeaderValue = HeaderValue::from_static("same-origin");
 pub(crate) const OPENER_POLICY: HeaderName = HeaderName::from_static("cross-origin-opener-policy");
-const RESOURCE_POLICY: HeaderName = HeaderName::from_static("cross-origin-resource-policy");
+pub(crate) const RESOURCE_POLICY: HeaderName =
+    HeaderName::from_static("cross-origin-resource-policy");
 
 /// Headers with which a guest could make the proxy cache a reply in spite of `Cache-Control`, or
 /// make a request of its own with data in the path.
@@ -61,9 +63,8 @@ where
     response.map(Body::new)
 }
 
-/// The host's response for `status`. Its body is fixed, so nothing that a guest chose is in it.
-pub(crate) fn own(status: StatusCode) -> Response {
-    let text = match status {
+pub(crate) fn words_for(status: StatusCode) -> &'static str {
+    match status {
         StatusCode::ACCEPTED => "202 Accepted: this route gives no other answer.\n",
         StatusCode::REQUEST_TIMEOUT => "408 Request Timeout: the body did not arrive whole.\n",
         StatusCode::BAD_REQUEST => "400 Bad Request: the path or the Host header is not valid.\n",
@@ -82,7 +83,12 @@ pub(crate) fn own(status: StatusCode) -> Response {
         }
         StatusCode::GATEWAY_TIMEOUT => "504 Gateway Timeout: the application took too long.\n",
         _ => "500 Internal Server Error: the application failed.\n",
-    };
+    }
+}
+
+/// The host's response for `status`. Its body is fixed, so nothing that a guest chose is in it.
+pub(crate) fn own(status: StatusCode) -> Response {
+    let text = words_for(status);
     let mut response = typed(status, "text/plain; charset=utf-8", text);
     response.extensions_mut().insert(OwnText);
     let headers = response.headers_mut();
@@ -125,7 +131,7 @@ pub(crate) fn keep_out_of_caches(headers: &mut HeaderMap) {
     for name in commands.cloned().collect::<Vec<_>>() {
         headers.remove(name);
     }
-    headers.insert(CACHE_CONTROL, HeaderValue::from_static("private, no-store"));
+    headers.insert(CACHE_CONTROL, UNCACHED);
 }
 
 impl http_body::Body for Body {

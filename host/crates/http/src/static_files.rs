@@ -5,17 +5,19 @@ use std::path::{Path, PathBuf};
 use difc_monitor::{Permit, Reply};
 use http::header::{LOCATION, X_CONTENT_TYPE_OPTIONS};
 use http::request::Parts;
-use http::{HeaderValue, Request, StatusCode};
+use http::{HeaderValue, Request, StatusCode, Uri};
 use percent_encoding::percent_decode_str;
 use tower_http::services::ServeDir;
 
 use crate::response::{self, Response};
 
-/// `head` has the path below the route's prefix.
+/// `head` has the path below the route's prefix. With `has_one_page`, the folder's `index.html`
+/// stands in for a file that is missing.
 pub(crate) async fn serve(
     permit: &Permit<Reply>,
     folder: &Path,
-    head: Parts,
+    mut head: Parts,
+    has_one_page: bool,
 ) -> Result<Response, StatusCode> {
     let (root, path) = (folder.to_owned(), head.uri.path().to_owned());
     // Relative, so that it is right whatever prefix was stripped, and never names another site.
@@ -24,9 +26,11 @@ pub(crate) async fn serve(
         Some(query) => format!("./{name}/?{query}"),
         None => format!("./{name}/"),
     };
-    let is_held = tokio::task::spawn_blocking(move || has_file(&root, &path)).await;
-    if !is_held.unwrap_or(false) {
-        return Err(StatusCode::NOT_FOUND);
+    let look = move || (has_file(&root, &path), has_one_page && has_file(&root, "/"));
+    match tokio::task::spawn_blocking(look).await.unwrap_or_default() {
+        (true, _) => {}
+        (false, true) => head.uri = Uri::from_static("/"),
+        (false, false) => return Err(StatusCode::NOT_FOUND),
     }
     let found = ServeDir::new(folder)
         .try_call(Request::from_parts(head, ()))

@@ -23,9 +23,11 @@ pub enum Refusal {
 /// A request whose client may be sent all that is in its label.
 pub struct Admitted {
     pub(crate) label: Label,
-    accepts: TagSet,
+    pub(crate) accepts: TagSet,
     bindings: Bindings,
     pub(crate) audience: Audience,
+    /// The label of the confined page that made the request.
+    pub(crate) page: Option<Label>,
     /// Stands for the client, so that each gets a fair share of the host.
     pub client_id: Option<u64>,
 }
@@ -78,7 +80,10 @@ impl Monitor {
         let client = |accepts| Receiver::fixed(Who::Client(request.audience), accepts);
         let receiver = match request.audience {
             _ if route.one_way => Receiver::nobody(),
-            Audience::PartOfPage => client(request.in_domain(domain).within(&request.accepts)),
+            Audience::PartOfPage => client(match &request.page {
+                Some(page) => page.clone(),
+                None => request.in_domain(domain).within(&request.accepts),
+            }),
             _ => client(Label::secret(request.accepts.clone())),
         };
         let (accepts, mut cause) = (receiver.holds.clone(), self.cause(request.bindings.clone()));
@@ -91,6 +96,10 @@ impl Monitor {
             Err(Unfit::NoValue(_)) => self.refuse(TurnedAway::MissingClaim(route), refusal),
             Err(Unfit::AboveSingleton(tags)) => {
                 let why = TurnedAway::AboveSingleton(route, domain, tags);
+                self.refuse(why, Refusal::Forbidden)
+            }
+            Err(Unfit::Unanswerable(label)) if let Some(page) = &request.page => {
+                let why = TurnedAway::AbovePage(route, label.tags_in_the_way(page).families());
                 self.refuse(why, Refusal::Forbidden)
             }
             Err(Unfit::Unanswerable(label)) => {
@@ -154,6 +163,7 @@ impl Monitor {
             accepts,
             bindings,
             audience: Audience::Any,
+            page: None,
             client_id: None,
         })
     }

@@ -1,7 +1,7 @@
 //! Which requests from a browser are admitted, and when a reply's head fixes the guest's label.
 
 use difc_label::{Label, TagSet};
-use difc_policy::{Bindings, Browser, Destination, Route};
+use difc_policy::{Bindings, Browser, Destination, Route, WebOrigin};
 
 use crate::admission::{Admitted, Refusal, Verdict};
 use crate::event::{Release, TurnedAway};
@@ -25,7 +25,7 @@ impl Monitor {
             self.require(!is_embedded, TurnedAway::CrossSiteEmbed(route))?;
         }
         self.require(!from.is_service_worker, TurnedAway::ServiceWorker(route))?;
-        let is_strict = route.browser == Browser::Strict;
+        let is_strict = !route.browser.is_trusted();
         request.audience = match is_strict {
             _ if from.is_embedded && (from.is_cross_site || is_strict) => Audience::PartOfPage,
             true if from.is_navigation => Audience::Navigation,
@@ -33,6 +33,36 @@ impl Monitor {
             false => Audience::Any,
         };
         Ok(request)
+    }
+
+    /// For a script of a site that `route` lists. That site is an exit, and vouches for nothing.
+    pub fn admit_from(
+        &self,
+        origin: &WebOrigin,
+        route: &Route,
+        bindings: Bindings,
+    ) -> Verdict<Admitted> {
+        let mut request = self.label_request(route, bindings)?;
+        let (label, client) = (&request.label, request.bindings());
+        let why = TurnedAway::OriginVouches(route, origin, label.integrity().families());
+        self.require(label.integrity().is_empty(), why)?;
+        let accepts = origin.accepts.as_allowance(client);
+        let refused = label.secrecy().without(&accepts);
+        self.require(
+            refused.is_empty(),
+            TurnedAway::OriginRefuses(route, origin, refused, client),
+        )?;
+        (request.accepts, request.audience) =
+            (request.accepts.intersection(&accepts), Audience::OtherSite);
+        Ok(request)
+    }
+
+    /// For a preflight from a site that `route` does not list.
+    pub fn admit_unlisted_origin(&self, route: &Route) -> Verdict {
+        self.require(
+            route.browser == Browser::Unconfined,
+            TurnedAway::UnlistedOrigin(route),
+        )
     }
 
     /// A page holds the data of the user that it was served to, so its requests run as no other.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use difc_label::{Label, Privileges, TagSet};
 use difc_policy::{
     Auth, Bindings, Database, Domain, Function, Grant, Location, Mount, Network, Origin,
-    Placeholder, ProxyLogin, Route, SocketUrl,
+    Placeholder, ProxyLogin, Route, SocketUrl, WebOrigin,
 };
 use http::{Method, Uri};
 
@@ -162,6 +162,14 @@ pub enum TurnedAway<'a> {
     ServiceWorker(&'a Route),
     OtherLogin(&'a Route),
     TokenFromPage,
+    OutsideFrame,
+    /// A confined page holds these tags, which its user no longer accepts.
+    StalePage(TagSet),
+    /// These tags set the route apart from the confined page that asked.
+    AbovePage(&'a Route, TagSet),
+    UnlistedOrigin(&'a Route),
+    OriginRefuses(&'a Route, &'a WebOrigin, TagSet, &'a Bindings),
+    OriginVouches(&'a Route, &'a WebOrigin, TagSet),
     /// The page's route and label, the route that it leads to if any, and the address as written.
     Redirect(&'a Route, &'a Label, Option<&'a Route>, &'a str),
 }

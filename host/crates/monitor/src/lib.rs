@@ -41,10 +41,12 @@ mod peers;
 mod reuse;
 
 mod browser;
+mod confined;
 mod suppose;
 
 pub use admission::{Admitted, Refusal, Verdict};
 pub use calls::MAX_DEPTH;
+pub use confined::{ConfinedPage, Passage};
 pub use erasures::Erasures;
 pub use event::*;
 pub use files::FileLabel;

@@ -12,6 +12,8 @@ use crate::subject::Monitor;
 pub struct Page<'a> {
     pub monitor: &'a Monitor,
     pub route: &'a Route,
+    /// The mode that the reply is sent in, which for a confined route depends on who asked.
+    pub mode: Browser,
     pub hostname: &'a str,
     pub provenance: Provenance,
     pub client: &'a Bindings,
@@ -96,7 +98,7 @@ impl Page<'_> {
             None => {
                 self.may_lead_anywhere() || (matches!(to.kind, DestinationKind::Host) && is_plain)
             }
-            Some(_) if self.route.browser != Browser::Strict => true,
+            Some(_) if self.mode != Browser::Strict => true,
             Some((route, values)) if self.provenance.is_embedded => self.may_embed(route, values),
             Some((route, values)) => self.may_send_to(route, values),
         };
@@ -108,7 +110,7 @@ impl Page<'_> {
     /// Whether the page holds more than its route's guest starts with. That guest must not see what
     /// the browser does next, even a repeat of the request.
     pub fn has_risen(&self) -> bool {
-        !self.is_secret_enough(self.route, self.client)
+        self.mode != Browser::Confined && !self.is_secret_enough(self.route, self.client)
     }
 
     /// A guest can spell a secret in a member's name, so this has only the family of a member that
@@ -121,10 +123,14 @@ impl Page<'_> {
         self.secrecy().iter().filter_map(shown).collect()
     }
 
-    /// A tag whose placeholder has no value yet can only make the route's secrecy higher.
     fn is_secret_enough(&self, route: &Route, bindings: &Bindings) -> bool {
-        let own = (route.domain()).map(|domain| domain.secrecy.as_allowance(bindings));
-        let start = route.secrecy.as_allowance(bindings);
-        (self.secrecy()).is_subset(&start.union(&own.unwrap_or_default()))
+        self.secrecy().is_subset(&starting_secrecy(route, bindings))
     }
+}
+
+/// The least that a route's guest starts with. A placeholder that has no value yet can only add to it.
+pub(crate) fn starting_secrecy(route: &Route, bindings: &Bindings) -> TagSet {
+    let own = (route.domain()).map(|domain| domain.secrecy.as_allowance(bindings));
+    let start = route.secrecy.as_allowance(bindings);
+    start.union(&own.unwrap_or_default())
 }

@@ -66,27 +66,17 @@ impl Monitor {
         if let Some(placeholder) = domain.unfilled(bindings) {
             return Err(Unfit::NoValue(placeholder.clone()));
         }
-        let own = domain.own_label(bindings);
-        let is_singleton = domain.reuse == Reuse::Singleton;
-        let endorse_inputs = domain.endorse_inputs.as_allowance(bindings);
-        // `*` is no integrity that a label could have.
-        let endorsed = match endorse_inputs.is_everything() {
-            true => own.integrity(),
-            false => &endorse_inputs,
-        };
-        let input = sent.waiving(&TagSet::default(), endorsed);
-        if is_singleton && !input.flows_to(&own) {
-            return Err(Unfit::AboveSingleton(input.tags_in_the_way(&own)));
+        let start = starting_label(domain, &sent, bindings);
+        if domain.reuse == Reuse::Singleton {
+            let excess = start.tags_in_the_way(&domain.own_label(bindings));
+            if !excess.is_empty() {
+                return Err(Unfit::AboveSingleton(excess));
+            }
         }
-        // `init` may have read anything, so a domain that has one must name what it keeps.
-        let start = match domain.integrity.is_none() && domain.init.is_none() && !is_singleton {
-            true => input.adding(own.secrecy()),
-            false => input.join(&own),
-        };
         let state = LabelState {
             privileges: domain.privileges(bindings),
             declassify_replies: domain.declassify_replies.as_allowance(bindings),
-            endorse_inputs,
+            endorse_inputs: domain.endorse_inputs.as_allowance(bindings),
             cause,
             receiver,
             sent,
@@ -122,5 +112,21 @@ impl Subject {
     pub(crate) fn introduce(self) -> Decision<Arc<Self>> {
         self.record_endorsement(&self.sent, None)?;
         self.announce().map(|()| Arc::new(self))
+    }
+}
+
+pub(crate) fn starting_label(domain: &Domain, sent: &Label, bindings: &Bindings) -> Label {
+    let own = domain.own_label(bindings);
+    let endorse_inputs = domain.endorse_inputs.as_allowance(bindings);
+    // `*` is no integrity that a label could have.
+    let endorsed = match endorse_inputs.is_everything() {
+        true => own.integrity(),
+        false => &endorse_inputs,
+    };
+    let input = sent.waiving(&TagSet::default(), endorsed);
+    // `init` may have read anything, so a domain that has one must name what it keeps.
+    match domain.integrity.is_none() && domain.init.is_none() && domain.reuse != Reuse::Singleton {
+        true => input.adding(own.secrecy()),
+        false => input.join(&own),
     }
 }

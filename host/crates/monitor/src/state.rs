@@ -77,6 +77,8 @@ pub enum Audience {
     /// The client has been sent the head of a reply that it acts on.
     SentPage,
     PartOfPage,
+    /// The client is a page of a site that the route lists in `origins`.
+    OtherSite,
 }
 
 impl LabelState {

@@ -56,6 +56,6 @@ pub use syntax::socket::{SocketUrl, Transport};
 pub use syntax::template::{Bindings, Placeholder, Tags, toml_list};
 pub use tables::{
     Allowed, Auth, AuthKind, Bucket, Database, Domain, DomainRef, FileLabels, Function, Grant,
-    Init, Jwks, Jwt, Mailbox, Mount, Network, OWN_SEGMENT, Oidc, Origin, ProxyLogin, Role, Route,
-    Settings, StoreUrl, Target, Tls, TokenTerms, is_private, is_protected,
+    Init, Jwks, Jwt, Limits, Mailbox, Mount, Network, OWN_SEGMENT, Oidc, Origin, ProxyLogin, Role,
+    Route, Settings, StoreUrl, Target, Tls, TokenTerms, WebOrigin, is_private, is_protected,
 };

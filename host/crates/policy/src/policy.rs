@@ -15,7 +15,7 @@ use crate::syntax::pattern::RequestPath;
 use crate::syntax::template::{Bindings, Placeholder, TagTemplate, Tags};
 use crate::tables::{
     Assertion, Auth, AuthKind, Bucket, CallGraph, Database, DeclaredTags, Domain, Function, Jwks,
-    Mailbox, Mount, Network, Role, Route, Settings, Var,
+    Mailbox, Mount, Network, Role, Route, Settings, Var, WebOrigin,
 };
 
 const MAX_VAR_BYTES: usize = 1024;
@@ -34,6 +34,8 @@ pub struct Policy {
     /// The most specific route is first.
     #[doc(hidden)]
     pub routes: Vec<Route>,
+    #[doc(hidden)]
+    pub origins: Vec<Arc<WebOrigin>>,
     #[doc(hidden)]
     pub domains: Vec<Arc<Domain>>,
     #[doc(hidden)]

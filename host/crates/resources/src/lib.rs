@@ -27,6 +27,8 @@ pub mod objects;
 mod progress;
 pub mod sockets;
 pub mod stdio;
+mod streaming;
 pub mod streams;
 
 pub use progress::WorkBegun;
+pub use streaming::Streaming;

@@ -175,7 +175,10 @@ impl<E: 'static> UnlockedBucket<E> {
     ) -> Result<T, StoreError> {
         let lock = WriteLock::of(&self.entries.bucket.name, self.permit.label());
         let store = self.entries.store.clone();
-        store.write(lock, move |tx| work(&self, tx)).await
+        let table = format!("bucket.{}", self.entries.bucket.name);
+        let label = self.permit.label().clone();
+        let written = store.write(lock, move |tx| work(&self, tx)).await;
+        written.inspect(|_| store.announce(&table, &label))
     }
 
     /// Writes at the permit's exact label, and charges that label.

@@ -14,6 +14,9 @@ use crate::visibility::{Ranked, latest_unshadowed};
 use crate::{Partition, Result, Store, StoreError, admin_requests, changes};
 
 const MAX_PER_BROWSER: usize = 64;
+/// One of these comes before each stored value.
+const HTTP_ONLY: u8 = b'=';
+const FOR_SCRIPTS: u8 = b'+';
 
 pub struct Cookie {
     pub name: String,
@@ -22,6 +25,8 @@ pub struct Cookie {
     pub value: Option<String>,
     /// In seconds since 1970. A deletion ignores it.
     pub until: i64,
+    /// Whether a confined page's scripts may read it.
+    pub is_for_scripts: bool,
 }
 
 /// One label's entry for a cookie.
@@ -43,10 +48,13 @@ impl Store {
             let cookie = |(key, visible): (Vec<u8>, _)| {
                 let key = String::from_utf8_lossy(&key);
                 let (name, path) = key.strip_prefix(&cookie_id)?.split_once(';')?;
+                let marked = current(visible)?;
+                let (mark, value) = marked.split_first()?;
                 Some(Cookie {
+                    is_for_scripts: *mark == FOR_SCRIPTS,
                     name: name.to_owned(),
                     path: path.to_owned(),
-                    value: Some(String::from_utf8_lossy(&current(visible)?).into_owned()),
+                    value: Some(String::from_utf8_lossy(value).into_owned()),
                     until: 0,
                 })
             };
@@ -70,8 +78,13 @@ impl Store {
             let mut partition = Partition::find_or_make(tx, COOKIES, &label)?;
             let before = partition.bytes;
             let change = |cookie: Cookie| {
+                let mark = char::from(if cookie.is_for_scripts {
+                    FOR_SCRIPTS
+                } else {
+                    HTTP_ONLY
+                });
                 let stored =
-                    |value| expiry::with_expiry(cookie.until, format!("={value}").as_bytes());
+                    |value| expiry::with_expiry(cookie.until, format!("{mark}{value}").as_bytes());
                 let key = format!("{cookie_id}{};{}", cookie.name, cookie.path);
                 (key, cookie.value.map(stored))
             };
@@ -120,7 +133,7 @@ fn jar<'a>(
             tx.all(select, &[&partition.id, &id, &end, &unexpired, &most])?;
         for (key, sequence, stored) in rows {
             // An older archive holds a deletion as an expiry time alone.
-            let value = expiry::unless_expired(&stored).and_then(|value| value.strip_prefix(b"="));
+            let value = expiry::unless_expired(&stored).filter(|marked| !marked.is_empty());
             jar.entry(key).or_default().push(Stored {
                 secrecy: partition.label.secrecy(),
                 sequence,

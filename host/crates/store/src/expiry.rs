@@ -6,6 +6,7 @@ use crate::{Partition, Result, Store, StoredEntry};
 
 pub(crate) const LOGINS: &str = "\tlogins";
 pub(crate) const COOKIES: &str = "\tcookies";
+pub(crate) const PAGE_STORAGE: &str = "\tpage storage";
 const DIGITS: usize = 12;
 const PARTITIONS_PER_STEP: usize = 100;
 
@@ -40,7 +41,7 @@ impl StoredEntry {
 impl Store {
     /// Blocks.
     pub fn remove_expired(&self) -> Result<()> {
-        for bucket in [LOGINS, COOKIES] {
+        for bucket in [LOGINS, COOKIES, PAGE_STORAGE] {
             for some in self
                 .read_now(|tx| Partition::in_bucket(tx, bucket))?
                 .chunks(PARTITIONS_PER_STEP)

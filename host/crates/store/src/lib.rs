@@ -8,7 +8,8 @@
 //! |---|---|
 //! | `buckets`, `entries`, `changes`, `visibility` | Like `wasi:keyvalue`, except per label (rule 12) |
 //! | `mail`, `claimed`, `wakers` | Stored mailboxes and one-way requests |
-//! | `accounts`, `cookies`, `expiry` | Accounts, logins and guests' cookies |
+//! | `accounts`, `cookies`, `page_storage`, `expiry` | Accounts, logins, guests' cookies and pages' `localStorage` |
+//! | `sealing`, `watchers` | A key that only the hosts have, and word of writes for live pages |
 //! | `admin_requests`, `liveness` | Which hosts are running, and what `difc-host data` asks of them |
 //! | `transfer`, [`archive`] | The operator's access to every label's data, and the export format |
 //! | `transaction`, `partitions`, `partition_index`, `tables`, `upgrade` | The SQL that both backends run |
@@ -30,10 +31,12 @@ mod expiry;
 mod key_table;
 mod liveness;
 mod mail;
+mod page_storage;
 mod partition_index;
 mod partitions;
 mod postgres;
 mod schema;
+mod sealing;
 mod spill;
 pub mod sql;
 mod sqlite;
@@ -45,6 +48,7 @@ mod transfer;
 mod upgrade;
 mod visibility;
 mod wakers;
+mod watchers;
 mod writer;
 
 use std::fmt;
@@ -64,9 +68,12 @@ pub use cookies::Cookie;
 pub use expiry::now;
 pub use liveness::OtherHosts;
 pub use mail::{ReceivableBy, StoredMailbox};
+pub use page_storage::MAX_PAGE_STORAGE_BYTES;
 pub use partitions::Partition;
+pub use sealing::Sealer;
 pub use spill::SpillFile;
 pub use transfer::{Snapshot, StoredEntry};
+pub use watchers::Watch;
 
 use difc_error::Error;
 use difc_policy::{Policy, StoreUrl};
@@ -84,7 +91,9 @@ const LOCKED: &str = "another program has it locked";
 pub struct Store {
     backend: Backend,
     workers: Arc<Semaphore>,
-    wakers: Arc<MailboxWakers>,
+    wakers: MailboxWakers,
+    watchers: watchers::Watchers,
+    sealer: tokio::sync::OnceCell<Sealer>,
     host: i64,
     /// A guest that rises moves its stored request without a worker. With PostgreSQL, such moves
     /// take turns, so that they need only one connection.
@@ -136,6 +145,13 @@ impl Store {
         matches!(self.backend, Backend::Postgres(_))
     }
 
+    /// From now on, this host hears of other hosts' writes and messages. It does not block.
+    pub fn hear_other_hosts(self: &Arc<Self>) {
+        if let Backend::Postgres(server) = &self.backend {
+            server.listen_for(self);
+        }
+    }
+
     pub async fn is_reachable(self: &Arc<Self>) -> bool {
         self.read(|tx| tx.run("SELECT id FROM hosts LIMIT 1", &[]))
             .await
@@ -146,7 +162,9 @@ impl Store {
         Arc::new(Self {
             backend,
             workers: Arc::new(Semaphore::new(MAX_WORKERS)),
-            wakers: Arc::new(MailboxWakers::new()),
+            wakers: MailboxWakers::new(),
+            watchers: watchers::Watchers::default(),
+            sealer: tokio::sync::OnceCell::new(),
             host: rand::random_range(0..i64::MAX),
             moving: Mutex::default(),
             lock_file: Mutex::default(),

@@ -100,8 +100,8 @@ impl StoredMailbox {
             let front = match &self.store.backend {
                 // A guest's `ready` looks only once, and this read never waits for a writer.
                 Backend::Sqlite(_) => self.store.read_now(|tx| own.front(tx)),
-                Backend::Postgres(server) => {
-                    server.wake_on_changes(wakers);
+                Backend::Postgres(_) => {
+                    self.store.hear_other_hosts();
                     self.store.read(move |tx| own.front(tx)).await
                 }
             };

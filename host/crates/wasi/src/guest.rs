@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use difc_monitor::{LabelTracker, Subject, Turn};
+use difc_resources::Streaming;
 use difc_resources::memory::MemoryBudget;
 use difc_resources::objects::Children;
 use difc_resources::sockets::Resolved;
@@ -26,7 +27,9 @@ pub struct Guest {
     pub memory: MemoryBudget,
 
     // What belongs to the current activation.
-    pub(crate) deadline: Instant,
+    deadline: Instant,
+    /// None unless the reply may become a stream of events.
+    pub streaming: Option<Streaming>,
     /// None between activations, and during `init`.
     pub(crate) dispatcher: Option<Arc<dyn Dispatcher>>,
     pub(crate) children: Children,
@@ -82,6 +85,7 @@ impl Guest {
             process: None,
             descriptors: p1::Descriptors::default(),
             pace: None,
+            streaming: None,
             resolved: Resolved::default(),
             pollables: StreamPollables::default(),
             http: HttpState::default(),
@@ -116,6 +120,14 @@ impl Guest {
     /// For a request that joins those that it is answering.
     pub fn extend_deadline(&mut self, deadline: Instant) {
         self.deadline = self.deadline.max(deadline);
+    }
+
+    /// When a call, a statement or a request that begins now must end.
+    pub(crate) fn deadline(&self) -> Instant {
+        match self.streaming.as_ref().is_some_and(Streaming::has_begun) {
+            true => Instant::now() + self.subject().domain().limits.timeout,
+            false => self.deadline,
+        }
     }
 
     pub fn subject(&self) -> Arc<Subject> {

@@ -1,5 +1,6 @@
 //! Pages in real browsers.
 
+mod confined;
 mod links;
 mod logins;
 mod paired;
@@ -18,6 +19,9 @@ fn logged_in(site: &Site, engine: Engine) -> (Server, Browser) {
     let (server, browser) = (site.serve(), Browser::start(engine));
     browser.visit(&format!("http://{}/private/echo", server.address));
     browser.submit_login("hannah", PASSWORD);
+    if site.read("policy.toml").contains("'confined'") && engine == Engine::Chromium {
+        browser.enter_frame();
+    }
     browser.shows("/private/echo");
     (server, browser)
 }

@@ -1,5 +1,6 @@
 //! A real Chromium or Firefox, driven over WebDriver.
 
+use std::cell::Cell;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -20,8 +21,11 @@ const CHROMIUM_FLAGS: [&str; 10] = [
     "--enable-auto-reload",
     "--window-size=900,880",
     // It reaches only the test's own servers.
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.*",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.*, EXCLUDE *.localhost",
 ];
+
+/// How WebDriver marks an element.
+const ELEMENT: &str = "element-6066-11e4-a52e-4f735466cecf";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Engine {
@@ -34,7 +38,8 @@ pub struct Browser {
     driver: Child,
     address: String,
     session: String,
-    _profile: tempfile::TempDir,
+    is_in_frame: Cell<bool>,
+    profile: tempfile::TempDir,
 }
 
 impl Engine {
@@ -78,7 +83,7 @@ impl Engine {
     }
 
     /// As for a person, each acts on resource hints, and connects when a link is hovered over.
-    fn options(self, profile: &Path) -> (&'static str, Value) {
+    fn options(self, profile: &Path, more_flags: &[&str]) -> (&'static str, Value) {
         if self == Self::Firefox {
             let prefs = json!({
                 "network.dns.disabled": true,
@@ -97,10 +102,11 @@ impl Engine {
             );
         }
         let mut flags = Vec::from(CHROMIUM_FLAGS.map(String::from));
+        flags.extend(more_flags.iter().map(ToString::to_string));
         flags.push(format!("--user-data-dir={}", profile.display()));
         flags.extend((rustix::process::geteuid().is_root()).then(|| "--no-sandbox".to_owned()));
-        let prefs =
-            json!({ "net.network_prediction_options": 0, "download.default_directory": profile });
+        // It blocks third parties' cookies, as a private window does.
+        let prefs = json!({ "net.network_prediction_options": 0, "download.default_directory": profile, "profile.cookie_controls_mode": 1 });
         (
             "goog:chromeOptions",
             json!({ "args": flags, "prefs": prefs }),
@@ -113,16 +119,25 @@ impl Browser {
         Self::start(Engine::Chromium)
     }
 
+    pub fn chromium_with(flags: &[&str]) -> Self {
+        Self::start_with(Engine::Chromium, flags)
+    }
+
     pub fn start(engine: Engine) -> Self {
+        Self::start_with(engine, &[])
+    }
+
+    fn start_with(engine: Engine, flags: &[&str]) -> Self {
         let (driver, port) = engine.start_driver();
         let profile = tempfile::tempdir().unwrap();
-        let (key, options) = engine.options(profile.path());
+        let (key, options) = engine.options(profile.path(), flags);
         let mut browser = Self {
             engine,
             driver,
             address: format!("127.0.0.1:{port}"),
             session: String::new(),
-            _profile: profile,
+            is_in_frame: Cell::new(false),
+            profile,
         };
         let wanted = json!({ key: options, "timeouts": { "implicit": 20_000 } });
         let started = browser.send(
@@ -154,6 +169,7 @@ impl Browser {
     }
 
     pub fn show_tab(&self, tab: &Value) {
+        self.is_in_frame.set(false);
         self.send("POST", "/window", &json!({ "handle": tab }));
     }
 
@@ -188,7 +204,58 @@ impl Browser {
         self.send("POST", "/actions", &json!({ "actions": [mouse] }));
     }
 
+    /// Waits for the frame of a confined page. Clicks and scripts then go there.
+    #[track_caller]
+    pub fn enter_frame(&self) {
+        self.leave_frame();
+        let frame = json!({ ELEMENT: self.find("#app:not([hidden])") });
+        self.send("POST", "/frame", &json!({ "id": frame }));
+        self.is_in_frame.set(true);
+    }
+
+    pub fn leave_frame(&self) {
+        self.is_in_frame.set(false);
+        self.send("POST", "/frame", &json!({ "id": null }));
+    }
+
+    /// Presses one of the browser's own buttons: `back`, `forward` or `refresh`.
+    pub fn press_own(&self, button: &str) {
+        self.leave_frame();
+        self.send("POST", &format!("/{button}"), &json!({}));
+    }
+
+    /// Sends one of Chromium's own commands.
+    pub fn command(&self, name: &str, parameters: Value) -> Value {
+        self.send(
+            "POST",
+            "/goog/cdp/execute",
+            &json!({ "cmd": name, "params": parameters }),
+        )
+    }
+
+    /// Waits for a download.
+    pub fn saved(&self, name: &str) -> String {
+        let file = self.profile.path().join(name);
+        let deadline = std::time::Instant::now() + super::PATIENCE / 4;
+        let is_there = || file.metadata().is_ok_and(|file| file.len() > 0);
+        super::eventually(name, || is_there() || std::time::Instant::now() > deadline);
+        std::fs::read_to_string(file).unwrap()
+    }
+
+    pub fn double_click(&self, selector: &str) {
+        let to = json!({ "type": "pointerMove", "origin": { ELEMENT: self.find(selector) }, "x": 0, "y": 0 });
+        let [down, up] =
+            ["pointerDown", "pointerUp"].map(|kind| json!({ "type": kind, "button": 0 }));
+        let actions = json!([to, down, up, { "type": "pause", "duration": 150 }, down, up]);
+        self.send(
+            "POST",
+            "/actions",
+            &json!({ "actions": [{ "type": "pointer", "id": "mouse", "actions": actions }] }),
+        );
+    }
+
     pub fn visit(&self, url: &str) {
+        self.is_in_frame.set(false);
         self.send("POST", "/url", &json!({ "url": url }));
     }
 
@@ -228,12 +295,13 @@ impl Browser {
 
     /// The driver's own script, which no page's policy binds.
     pub fn evaluate(&self, expression: &str) -> Value {
-        if self.engine == Engine::Firefox {
+        if self.engine == Engine::Firefox || self.is_in_frame.get() {
             let script = json!({ "script": format!("return {expression}"), "args": [] });
             return self.send("POST", "/execute/sync", &script);
         }
-        let command = json!({ "cmd": "Runtime.evaluate", "params": { "expression": expression, "returnByValue": true } });
-        self.send("POST", "/goog/cdp/execute", &command)["result"]["value"].take()
+        let parameters =
+            json!({ "expression": expression, "returnByValue": true, "awaitPromise": true });
+        self.command("Runtime.evaluate", parameters)["result"]["value"].take()
     }
 
     /// Fills in and sends the host's form that is showing.

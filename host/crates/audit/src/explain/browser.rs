@@ -7,7 +7,7 @@ use crate::advice::{Advice, PolicyChange};
 use crate::loss::Loss;
 
 /// The browser's part of the model.
-const RULE: u8 = 16;
+pub(super) const RULE: u8 = 16;
 
 pub(crate) fn bad_login(why: &str) -> Record {
     Record::new(Kind::Refusal, SERVER, "did not accept a login").because(15, why)
@@ -18,9 +18,12 @@ pub(crate) fn unkept_cookies(route: &Route, why: &str) -> Record {
 }
 
 pub(crate) fn browser_refused(policy: &Policy, route: &Route, why: &str) -> Record {
-    turned_away(route)
-        .because(RULE, why)
-        .fix(loosening(policy, route, "unconfined"))
+    turned_away(route).because(RULE, why).fix(
+        Advice::from(
+            "if a script of a site that you trust asked, list that site in the route's `origins`",
+        )
+        .or(loosening(policy, route, "unconfined")),
+    )
 }
 
 pub(crate) fn other_login(route: &Route) -> Record {
@@ -60,26 +63,27 @@ pub(crate) fn redirect_refused(
     page: &Label,
     target: Option<&Route>,
 ) -> Record {
-    let (whither, mode) = target.map_or(("another site".to_owned(), "unconfined"), |target| {
-        (target.title(), "scripts")
-    });
+    let whither = target.map_or("another site".to_owned(), Route::title);
+    let change = match (route.browser, target) {
+        (Browser::Confined, _) => None,
+        (Browser::Strict, Some(_)) => Some(confining(policy, route)),
+        _ => Some(loosening(policy, route, "unconfined")),
+    };
     let page = Label::new(page.secrecy().families(), page.integrity().families());
     by_page(route, &format!("may not redirect to {whither}"), &page)
         .because(
             RULE,
             format!("its reply is {page}, which may not flow there"),
         )
-        .fix(
-            Advice::from("have the guest answer with a page that links there")
-                .or(loosening(policy, route, mode)),
-        )
+        .fix(Advice::from("have the guest answer with a page that links there").or(change))
 }
 
 pub(crate) fn lost(policy: &Policy, route: &Route, page: &Label, loss: Loss) -> Record {
     let blocked = |what: &str| format!("had {what} blocked in a page of {}", route.title());
     let changed = |what: &str| format!("had {what} in a reply of {}", route.title());
     let next_mode = match route.browser {
-        Browser::Strict => "scripts",
+        Browser::Strict if !route.one_way => "confined",
+        Browser::Strict | Browser::Confined => "",
         _ => "unconfined",
     };
     let (summary, why, remedy, mode) = match loss {
@@ -123,6 +127,30 @@ pub(crate) fn lost(policy: &Policy, route: &Route, page: &Label, loss: Loss) -> 
             changed("its head refused"),
             "the guest has risen, and a browser would answer that head with a request below that label",
             "give the route the `secrecy` that its guest rises to",
+            "",
+        ),
+        Loss::Outward => (
+            blocked("a request or a frame"),
+            "a confined page may use only this site's routes, and has no frames",
+            "serve a copy of the script, font or style from a `dir`",
+            "",
+        ),
+        Loss::Unconfinable => (
+            changed("its scripts left out"),
+            "the page cannot be confined there",
+            "open it in a browser that can confine it, such as Chromium, over HTTPS or on localhost; away from localhost, set `frame_origin` in [server]",
+            "",
+        ),
+        Loss::Storage => (
+            blocked("a change to its storage"),
+            "the host could not keep it",
+            "have the page keep less, or keep it in a bucket",
+            "",
+        ),
+        Loss::Script if route.browser == Browser::Confined => (
+            blocked("a script"),
+            "the page was opened outside its frame",
+            "",
             "",
         ),
         _ if route.browser == Browser::Scripts => (
@@ -184,6 +212,8 @@ pub(crate) fn lost(policy: &Policy, route: &Route, page: &Label, loss: Loss) -> 
     match (remedy, mode) {
         ("", _) => record,
         (_, "") => record.fix(remedy),
+        (_, "confined") if loss == Loss::Script => record.fix(confining(policy, route)),
+        (_, "confined") => record.fix(Advice::from(remedy).or(confining(policy, route))),
         _ => record.fix(Advice::from(remedy).or(loosening(policy, route, mode))),
     }
 }
@@ -214,4 +244,9 @@ fn by_page(route: &Route, summary: &str, page: &Label) -> Record {
 
 fn loosening(policy: &Policy, route: &Route, mode: &str) -> PolicyChange {
     edit(policy, &route.location, &format!("browser = \"{mode}\"")).noting("That trusts its pages")
+}
+
+fn confining(policy: &Policy, route: &Route) -> PolicyChange {
+    edit(policy, &route.location, "browser = \"confined\"")
+        .noting("Its scripts then run, and still cannot leak")
 }

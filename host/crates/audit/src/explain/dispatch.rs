@@ -105,6 +105,16 @@ pub(crate) fn of_refusal(policy: &Policy, why: TurnedAway<'_>) -> Record {
         }
         TurnedAway::OtherLogin(route) => other_login(route),
         TurnedAway::TokenFromPage => token_from_page(),
+        TurnedAway::OutsideFrame => outside_frame(),
+        TurnedAway::StalePage(tags) => stale_page(tags),
+        TurnedAway::AbovePage(route, tags) => above_page(route, tags),
+        TurnedAway::UnlistedOrigin(route) => unlisted_origin(route),
+        TurnedAway::OriginRefuses(route, origin, tags, client) => {
+            origin_refuses(policy, route, origin, tags, client)
+        }
+        TurnedAway::OriginVouches(route, origin, tags) => {
+            origin_vouches_for_nothing(route, origin, tags)
+        }
         TurnedAway::Redirect(route, page, target, address) => {
             redirect_refused(policy, route, page, target).with_text(address)
         }

@@ -245,6 +245,7 @@ fn used(subject: &LabelState, summary: String) -> Record {
 
 fn receiver(subject: &LabelState) -> &'static str {
     match subject.receiver.who {
+        Who::Client(Audience::OtherSite) => "the client or the other site",
         Who::Client(_) => "the client",
         Who::Program => "the embedding program",
         Who::Caller => "the caller",
@@ -267,6 +268,12 @@ fn raising_ceiling(
         _ if unaccepted.is_empty() => (Advice::default(), Some(PolicyChange::none())),
         Who::Client(Audience::PartOfPage | Audience::SentPage) => {
             return format!("give the page's route {unaccepted} in its `secrecy`").into();
+        }
+        Who::Client(Audience::OtherSite) => {
+            let words = format!(
+                "if you trust the site with {unaccepted}, add that to `accepts` in its [origin] table, and ask as a client that accepts it"
+            );
+            (words.into(), None)
         }
         Who::Client(_) => match remedies::accepting_own(policy, unaccepted, client) {
             Some(change) => (Advice::default(), Some(change)),

@@ -2,6 +2,7 @@
 //! Nothing here decides anything.
 
 mod browser;
+mod confined;
 mod dispatch;
 mod domains;
 mod files;
@@ -13,6 +14,7 @@ mod stores;
 use std::net::IpAddr;
 
 pub(crate) use browser::*;
+pub(crate) use confined::*;
 pub(crate) use dispatch::*;
 pub(crate) use domains::*;
 pub(crate) use files::*;

@@ -11,10 +11,10 @@ use crate::request::{Client, routing};
 use crate::static_files;
 
 /// The address of a reply.
-pub(super) struct Base(Url);
+pub(crate) struct Base(Url);
 
 impl Base {
-    pub(super) fn of(client: &Client, uri: &Uri) -> Option<Self> {
+    pub(crate) fn of(client: &Client, uri: &Uri) -> Option<Self> {
         let scheme = if client.is_secure { "https" } else { "http" };
         let text = format!("{scheme}://{}{}", client.authority, uri.path_and_query()?);
         Url::parse(&text).ok().map(Self)
@@ -34,7 +34,7 @@ impl Base {
     }
 
     /// `client` has the values that are the same in each of its requests.
-    pub(super) fn locate<'a>(
+    pub(crate) fn locate<'a>(
         &self,
         policy: &'a Policy,
         mut client: Bindings,

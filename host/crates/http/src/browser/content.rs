@@ -89,7 +89,7 @@ pub(super) fn leaves_tab_as_it_was(head: &Parts, kind: ReplyKind) -> bool {
 }
 
 /// Keeps the file's name.
-fn save_as_file(headers: &mut HeaderMap) {
+pub(super) fn save_as_file(headers: &mut HeaderMap) {
     let written = headers.get(CONTENT_DISPOSITION).map(HeaderValue::as_bytes);
     let written = written.unwrap_or_default();
     let parameters = match written.iter().position(|byte| b";=".contains(byte)) {

@@ -20,7 +20,7 @@ pub(super) fn for_page(page: &GuestPage<'_>, authority: &Authority) -> HeaderVal
 
 fn spell(page: &GuestPage<'_>, authority: &Authority) -> String {
     let report = report_address(page);
-    if page.route.browser == Browser::Scripts {
+    if page.mode == Browser::Scripts {
         return format!("{SCRIPTS}; report-uri {report}");
     }
     let resources = sources(&page.resources(), authority);

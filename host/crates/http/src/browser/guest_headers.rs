@@ -121,15 +121,17 @@ pub(super) fn filter(headers: &mut HeaderMap, page: &GuestPage<'_>, recipient: R
             "www-authenticate" => {
                 let is_safe =
                     recipient != Recipient::Browser || values().all(is_bearer) || !has_risen();
-                return (!is_safe).then_some(Loss::Validator);
+                // A browser would remember such a password for every label's frames.
+                let is_kept = page.mode != Browser::Confined || values().all(is_bearer);
+                return (!is_safe)
+                    .then_some(Loss::Validator)
+                    .or((!is_kept).then_some(Loss::Header));
             }
             name if HARMLESS.contains(&name) => true,
             "link" => values().all(only_describes),
-            "set-cookie" => page.route.browser == Browser::Scripts,
+            "set-cookie" => page.mode == Browser::Scripts,
             "x-xss-protection" => values().all(|value| !value.as_bytes().contains(&b'/')),
-            name if starts_with_any(name, &SCRIPT_COMMANDS) => {
-                page.route.browser == Browser::Scripts
-            }
+            name if starts_with_any(name, &SCRIPT_COMMANDS) => page.mode != Browser::Strict,
             name if starts_with_any(name, &BROWSER_COMMANDS)
                 || response::is_proxy_command(name) =>
             {

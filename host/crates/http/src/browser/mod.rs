@@ -5,6 +5,7 @@ mod address;
 mod content;
 mod content_policy;
 mod delayed_error;
+mod framed;
 mod guest_cookies;
 mod guest_headers;
 mod guest_page;
@@ -12,16 +13,28 @@ mod own_headers;
 mod page;
 mod page_login;
 mod redirect;
+mod scriptless;
 
 use std::sync::Arc;
 
 use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, REFERER, VARY};
 use http::request::Parts;
-use http::{HeaderMap, HeaderValue, StatusCode, Uri};
+use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
 
 #[cfg(feature = "internals")]
 pub use page::pages;
 pub(crate) use page_login::PageLogin;
+
+pub(crate) use address::Base;
+pub(crate) use framed::{
+    FRAME_COOKIE_ATTRIBUTES, FRAME_LEAVE, FRAME_SANDBOX, FRAME_SCRIPT, FRAME_SCRIPT_TAG,
+    add_frame_headers,
+};
+pub(crate) use guest_cookies::{
+    MAX_COOKIE_BYTES, cookie_pairs, new_jar, parse_cookie, set_jar, stored_jar,
+};
+pub(crate) use own_headers::CONNECTION_ALLOWLIST;
+pub(crate) use scriptless::Scriptless;
 
 use difc_audit::Loss;
 use difc_monitor::{Admitted, Permit, Reply};
@@ -47,6 +60,10 @@ pub(crate) struct Confinement<'a> {
     login: &'a PageLogin,
     /// The id under which the host keeps this browser's guest cookies.
     cookie_id: Option<String>,
+    /// The shell's origin, if a confined page made the request.
+    shell: Option<&'a str>,
+    /// Set if a confined route's page is opened with no shell.
+    scriptless: Option<Scriptless>,
 }
 
 impl<'a> Confinement<'a> {
@@ -75,7 +92,46 @@ impl<'a> Confinement<'a> {
                         .map(str::to_owned)
                 })
                 .flatten(),
+            shell: None,
+            scriptless: (route.browser == Browser::Confined && client.provenance.is_navigation)
+                .then(|| Scriptless::of(&deployment.policy, client, &head.headers))
+                .flatten(),
         })
+    }
+
+    /// For a request from a confined page, whatever its route's mode. `shell` is the shell's origin.
+    pub(crate) fn in_frame(
+        deployment: &'a Arc<Deployment>,
+        client: &'a Client,
+        (route, request): (&'a Route, &'a Admitted),
+        (shell, cookie_id): (&'a str, &str),
+        uri: &Uri,
+    ) -> Self {
+        Self {
+            deployment,
+            client,
+            route,
+            uri: uri.clone(),
+            request,
+            login: const { &PageLogin::NONE },
+            cookie_id: Some(cookie_id.to_owned()),
+            shell: Some(shell),
+            scriptless: None,
+        }
+    }
+
+    pub(crate) fn mode(&self) -> Browser {
+        self.shell
+            .map_or(self.route.browser.outside_frame(), |_| Browser::Confined)
+    }
+
+    /// Whether the browser opens a confined route's page, and may be able to run its scripts.
+    pub(crate) fn wants_shell(&self, head: &Parts) -> bool {
+        self.route.browser == Browser::Confined
+            && self.client.provenance.is_navigation
+            && !self.client.wants_bytes
+            && head.method == Method::GET
+            && self.scriptless.is_none()
     }
 
     pub(crate) async fn prepare(
@@ -83,12 +139,14 @@ impl<'a> Confinement<'a> {
         domain: &Domain,
         headers: &mut HeaderMap,
     ) -> Result<(), StatusCode> {
-        if self.route.browser != Browser::Strict {
+        if self.mode().is_trusted() {
             return Ok(());
         }
         // A page with another label may have chosen the `Referer`, and the host must be able to scan
         // the reply.
-        headers.remove(REFERER);
+        if self.shell.is_none() {
+            headers.remove(REFERER);
+        }
         headers.remove(ACCEPT_ENCODING);
         if let Some(cookie_id) = &self.cookie_id {
             let permit = self.request.cookies_for(domain);
@@ -103,6 +161,7 @@ impl<'a> Confinement<'a> {
             page: difc_monitor::Page {
                 monitor: self.deployment.monitor(),
                 route: self.route,
+                mode: self.mode(),
                 hostname: self.client.authority.host(),
                 provenance: self.client.provenance,
                 client: self.request.bindings(),
@@ -116,20 +175,22 @@ impl<'a> Confinement<'a> {
         reply: Permit<Reply>,
         response: Response,
     ) -> Result<Response, StatusCode> {
+        if let Some(shell) = self.shell {
+            return Box::pin(self.apply_in_frame(shell, reply, response)).await;
+        }
         let (mut head, body) = response.into_parts();
-        let (page, is_strict) = (self.page(&reply), self.route.browser == Browser::Strict);
+        let (page, is_strict) = (self.page(&reply), self.mode() == Browser::Strict);
         // A `dir` redirects only from a folder's name to the same with a slash.
         if head.status.is_redirection() && self.route.domain().is_some() {
             self.check_redirect(&page, head.status, &mut head.headers)?;
         }
         let cookies = match is_strict {
-            true => guest_cookies::take_from_reply(&mut head.headers, self.uri.path(), &page),
+            true => self.take_cookies(&mut head.headers, &page),
             false => Vec::new(),
         };
         guest_headers::filter(&mut head.headers, &page, self.client.recipient);
-        if let Some(domain) = self.route.domain().filter(|_| !cookies.is_empty()) {
-            let quota = domain.limits.storage;
-            Box::pin(self.keep_cookies(&reply, cookies, quota, &mut head.headers)).await?;
+        if !cookies.is_empty() {
+            Box::pin(self.keep_cookies(&reply, cookies, &mut head.headers)).await?;
         }
         let kind = match is_strict {
             true => content::fix_type(&mut head, &page, self.client, self.uri.path()),
@@ -162,9 +223,18 @@ impl<'a> Confinement<'a> {
             head.headers
                 .append(VARY, HeaderValue::from_static("cookie"));
         }
+        if self.route.browser == Browser::Confined && kind == ReplyKind::Page {
+            // The same address also serves the shell.
+            crate::response::keep_out_of_caches(&mut head.headers);
+        }
         let mut response = Response::from_parts(head, body);
         if is_strict && kind == ReplyKind::Page {
+            let reason = self.scriptless.and_then(Scriptless::reason);
+            reason.inspect(|reason| page.report(Loss::Unconfinable, reason));
             response = Box::pin(self.send_page(reply, response)).await?;
+            if let Some(reason) = reason {
+                response = Box::pin(page::with_end(response, scriptless::notice(reason))).await?;
+            }
         }
         Ok(match self.client.provenance.is_navigation {
             true => response.map(DelayedError::around),

@@ -7,7 +7,7 @@ use http::{HeaderMap, HeaderValue};
 use super::guest_page::GuestPage;
 use crate::response::{self, OPENER_POLICY, SAME_ORIGIN};
 
-const CONNECTION_ALLOWLIST: HeaderName = HeaderName::from_static("connection-allowlist");
+pub(crate) const CONNECTION_ALLOWLIST: HeaderName = HeaderName::from_static("connection-allowlist");
 
 /// `policy` is None for a reply that loads nothing more.
 pub(super) fn add(headers: &mut HeaderMap, policy: Option<HeaderValue>, page: &GuestPage<'_>) {
@@ -25,7 +25,10 @@ pub(super) fn add(headers: &mut HeaderMap, policy: Option<HeaderValue>, page: &G
     headers.insert(header::REFERRER_POLICY, SAME_ORIGIN);
     headers.insert(header::X_DNS_PREFETCH_CONTROL, fixed("off"));
     headers.insert(OPENER_POLICY, SAME_ORIGIN);
-    if page.route.browser == Browser::Scripts {
-        headers.insert(CONNECTION_ALLOWLIST, fixed("(response-origin)"));
+    if page.mode == Browser::Scripts {
+        headers.insert(
+            CONNECTION_ALLOWLIST,
+            fixed("(response-origin); redirects=allow"),
+        );
     }
 }

@@ -39,6 +39,11 @@ struct LastUser<'a> {
 }
 
 impl PageLogin {
+    pub(super) const NONE: Self = Self {
+        marks: None,
+        cookie: None,
+    };
+
     /// Takes the mark out of the request's address, which no guest may see. Also returns what is sent
     /// in place of the route's answer, if anything is.
     pub(crate) fn of(
@@ -117,6 +122,21 @@ impl PageLogin {
         (login, instead)
     }
 
+    /// For marking the addresses that `user`'s confined page chooses.
+    pub(crate) fn of_shell(client: &Client, headers: &HeaderMap, user: Option<&str>) -> Self {
+        let last = LastUser::read(client, headers).filter(|last| last.is_shared);
+        let marks = last.map(|last| {
+            (
+                last.key.to_owned(),
+                mark_of(last.key, user.unwrap_or_default()),
+            )
+        });
+        Self {
+            marks,
+            cookie: None,
+        }
+    }
+
     /// `address` as one that the present user's page has chosen.
     pub(crate) fn marked(&self, address: String) -> String {
         let Some((key, mark)) = &self.marks else {
@@ -174,8 +194,7 @@ impl Referrer {
         }
         // Any page can have its address cut down to the origin, but a strict one has no script.
         let may_be_cut = page.path() == "/" && page.query().is_none();
-        if may_be_cut && client.recipient == Recipient::Browser && target.browser == Browser::Strict
-        {
+        if may_be_cut && client.recipient == Recipient::Browser && !target.browser.is_trusted() {
             return Self::Unknown;
         }
         let path = RequestPath::parse(page.path());

@@ -28,6 +28,8 @@ pub(crate) enum HostCookie {
     GuestCookies,
     /// Who was last served a page in this browser.
     LastUser,
+    /// Why this browser gets confined routes' pages without their scripts.
+    Scriptless,
 }
 
 impl HostCookie {
@@ -58,7 +60,7 @@ impl HostCookie {
     }
 
     /// The prefix `__Host-` keeps another subdomain from planting the cookie.
-    fn name(self, client: &Client) -> String {
+    pub(crate) fn name(self, client: &Client) -> String {
         let prefix = if client.is_secure { "__Host-" } else { "" };
         let name = match self {
             Self::Login => "login",
@@ -68,6 +70,7 @@ impl HostCookie {
             Self::Attempt(number) => return format!("{prefix}difc-attempt-{number}"),
             Self::GuestCookies => "jar",
             Self::LastUser => "seen",
+            Self::Scriptless => "scriptless",
         };
         format!("{prefix}difc-{name}")
     }
@@ -121,7 +124,7 @@ pub(crate) fn protect_logins(policy: &Policy, headers: &mut HeaderMap) -> bool {
 
 /// Sets a receipt beside each cookie that goes to the browser, with the same scope and life.
 pub(crate) fn add_receipts(policy: &Policy, mode: Browser, headers: &mut HeaderMap) {
-    let Some(auth) = external_login(policy).filter(|_| mode != Browser::Strict) else {
+    let Some(auth) = external_login(policy).filter(|_| mode.is_trusted()) else {
         return;
     };
     let receipt = |line: &HeaderValue| {

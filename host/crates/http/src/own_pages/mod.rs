@@ -27,7 +27,7 @@ pub(crate) use leaving::{
     LEAVING_PAGE, MAX_ADDRESS_BYTES, address_for_link, address_for_other_login, offer_download,
 };
 pub(crate) use login::{ask_for_login, login_address};
-pub(crate) use reports::report_address;
+pub(crate) use reports::{read_report, report_address};
 pub(crate) use resend::RESEND_PAGE;
 
 use crate::request::Client;
@@ -81,6 +81,11 @@ pub(crate) fn see_other(location: &str) -> Response {
         .headers_mut()
         .extend(HeaderValue::try_from(location).map(|location| (LOCATION, location)));
     response
+}
+
+pub(crate) fn query_field(uri: &http::Uri, name: &str) -> Option<String> {
+    let mut fields = form_urlencoded::parse(uri.query()?.as_bytes());
+    fields.find_map(|(own, value)| (own == name).then(|| value.into_owned()))
 }
 
 impl Fields {

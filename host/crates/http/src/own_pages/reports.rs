@@ -37,15 +37,8 @@ pub(super) fn receive(deployment: &Deployment, head: &Parts, body: &[u8]) -> Opt
     head.headers
         .get(CONTENT_TYPE)
         .filter(|kind| *kind == "application/csp-report")?;
-    let field = |name| {
-        form_urlencoded::parse(head.uri.query()?.as_bytes())
-            .find(|(own, _)| own == name)
-            .map(|(_, value)| value)
-    };
-    let (title, report) = (
-        field("route")?,
-        serde_json::from_slice::<Envelope>(body).ok()?.csp_report,
-    );
+    let field = |name| super::query_field(&head.uri, name);
+    let (title, (loss, what)) = (field("route")?, read_report(body)?);
     let route = deployment
         .policy
         .routes
@@ -55,9 +48,15 @@ pub(super) fn receive(deployment: &Deployment, head: &Parts, body: &[u8]) -> Opt
         .parse::<difc_label::TagSet>()
         .ok()?
         .families();
-    let loss = Loss::of_directive(&report.effective_directive);
-    deployment
-        .audit
-        .report_loss(route, secrecy, loss, &report.blocked_uri);
+    deployment.audit.report_loss(route, secrecy, loss, &what);
     Some(StatusCode::NO_CONTENT)
+}
+
+/// What kind of thing the browser blocked, and its address.
+pub(crate) fn read_report(body: &[u8]) -> Option<(Loss, String)> {
+    let report = serde_json::from_slice::<Envelope>(body).ok()?.csp_report;
+    Some((
+        Loss::of_directive(&report.effective_directive),
+        report.blocked_uri,
+    ))
 }

@@ -17,6 +17,7 @@ const FETCH_DEST: HeaderName = HeaderName::from_static("sec-fetch-dest");
 const FETCH_MODE: HeaderName = HeaderName::from_static("sec-fetch-mode");
 const SERVICE_WORKER: HeaderName = HeaderName::from_static("service-worker");
 
+#[derive(Clone)]
 pub(crate) struct Client {
     /// None if the embedding program has not said.
     pub(crate) address: Option<IpAddr>,
@@ -31,6 +32,8 @@ pub(crate) struct Client {
     pub(crate) is_from_own_page: bool,
     /// Whether the answer is a page or a stylesheet, whose address is the `Referer` of more requests.
     pub(crate) is_page_or_stylesheet: bool,
+    /// Whether the answer becomes the page of an `<iframe>`.
+    pub(crate) opens_frame: bool,
     /// Whether a script or a link's `download` asked, so that the answer is never shown as a page.
     pub(crate) wants_bytes: bool,
     /// Whether the request came through a proxy, which may send other clients down the same connection.
@@ -105,6 +108,7 @@ impl Client {
                 }
             },
             is_page_or_stylesheet: is_page || is_for(b"style", b"text/css"),
+            opens_frame: purpose == Some(b"iframe"),
             wants_bytes: purpose == Some(b"empty"),
             is_proxied: peer.is_some_and(|peer| is_proxy(policy, peer.to_canonical()))
                 || [FORWARDED_FOR, FORWARDED_PROTO, FORWARDED, VIA]

@@ -2,6 +2,7 @@
 
 pub(crate) mod body;
 mod client;
+mod frame_origin;
 pub(crate) mod routing;
 
 pub(crate) use client::{Client, Recipient};

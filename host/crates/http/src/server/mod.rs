@@ -22,6 +22,8 @@ use listener::Listener;
 pub struct Server {
     host: Host,
     public: Listener,
+    /// At `frame_addr`.
+    frames: Option<Listener>,
     admin: Option<Listener>,
 }
 
@@ -29,11 +31,12 @@ pub struct Server {
 /// in the midst of the stored requests and commands that it had begun.
 pub struct Ports {
     public: TcpSocket,
+    frames: Option<TcpSocket>,
     admin: Option<TcpSocket>,
 }
 
 impl Server {
-    /// Listens on `address`, or on the policy's `addr`, and on its `admin_addr`. Port 0 picks a free port.
+    /// Listens on `address`, or on the policy's `addr`, and on its `frame_addr` and `admin_addr`. Port 0 picks a free port.
     ///
     /// # Errors
     /// If an address is in use, or is not this machine's.
@@ -46,8 +49,10 @@ impl Server {
     pub fn on(host: Host, ports: Ports) -> Result<Self, Error> {
         let max_connections = host.deployment().policy.settings.max_connections;
         let admin = (ports.admin).map(|port| Listener::on(&host, port, admin::MAX_CONNECTIONS));
+        let frames = (ports.frames).map(|port| Listener::on(&host, port, max_connections));
         Ok(Self {
             public: Listener::on(&host, ports.public, max_connections)?,
+            frames: frames.transpose()?,
             admin: admin.transpose()?,
             host,
         })
@@ -68,17 +73,21 @@ impl Server {
         let Self {
             host,
             public,
+            frames,
             admin,
         } = self;
         let (connections, stopping) = (GracefulShutdown::new(), CancellationToken::new());
         let metrics = admin
             .as_ref()
             .map(|_| Arc::new(Metrics::new(public.room.clone())));
-        let accept = async {
+        let accept = async |listener: Option<&Listener>| {
+            let Some(listener) = listener else {
+                return std::future::pending().await;
+            };
             loop {
-                let (stream, peer, room) = public.accept(&host).await;
-                let handler =
-                    Handler::new(host.clone(), Some(peer.ip())).on_own_listener(metrics.clone());
+                let (stream, peer, room) = listener.accept(&host).await;
+                let handler = Handler::new(host.clone(), Some(peer.ip()))
+                    .on_own_listener(metrics.clone(), stopping.clone());
                 tokio::spawn(connection::serve(
                     handler,
                     stream,
@@ -92,10 +101,11 @@ impl Server {
             admin::start(listener, host.clone(), metrics, stopping.clone())
         });
         tokio::select! {
-            () = accept => {}
+            () = accept(Some(&public)) => {}
+            () = accept(frames.as_ref()) => {}
             () = stop => stopping.cancel(),
         }
-        drop(public);
+        drop((public, frames));
 
         // A client that never reads must not hold the process for ever.
         let deployment = host.deployment();
@@ -118,6 +128,7 @@ impl Ports {
     pub fn take(policy: &Policy, address: Option<SocketAddr>) -> Result<Self, Error> {
         Ok(Self {
             public: listener::bind(address.unwrap_or(policy.settings.addr))?,
+            frames: policy.settings.frame_addr.map(listener::bind).transpose()?,
             admin: policy.settings.admin_addr.map(listener::bind).transpose()?,
         })
     }

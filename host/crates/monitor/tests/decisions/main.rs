@@ -453,6 +453,7 @@ fn a_secret_page_that_may_post_to_every_route_may_still_post_to_no_other_site() 
     let page = |reply| Page {
         monitor,
         route,
+        mode: route.browser,
         hostname: "",
         provenance: Provenance {
             is_embedded: true,

@@ -1,5 +1,6 @@
 //! Checks that span several tables: the policies that are refused, and those that get a warning.
 
+mod confined;
 mod cycles;
 mod folders;
 mod listeners;
@@ -19,6 +20,7 @@ pub(crate) fn check(policy: &Policy) -> Result<(), Problem> {
         );
         return Err(role.location.problem(message));
     }
+    confined::check(policy)?;
     cycles::check(policy)?;
     listeners::check(policy)?;
     placeholders::check(policy)?;

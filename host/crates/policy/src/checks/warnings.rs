@@ -47,6 +47,17 @@ fn find_all(policy: &Policy) -> Vec<Problem> {
         found.extend(closed_to_everyone(policy, route));
         found.extend(vouched_by_nobody(policy, route));
     }
+    for origin in &policy.origins {
+        let mut named = policy.routes.iter().flat_map(|route| &route.origins);
+        if !named.any(|own| Arc::ptr_eq(own, origin)) {
+            let message = format!("no route has {} in its `origins`", origin.location);
+            found.push(origin.location.problem(message));
+        }
+    }
+    if !policy.is_for_this_machine() {
+        let lack = policy.lacks_frame_origin();
+        found.extend(lack.map(|(route, message)| route.location.problem(message)));
+    }
     found
 }
 

@@ -37,6 +37,8 @@ pub(crate) struct Description {
     pub(crate) role: Map<Spanned<Role>>,
     /// Routes. The most specific one that matches wins.
     pub(crate) route: Vec<Spanned<Route>>,
+    /// Other sites whose pages may call routes, by name.
+    pub(crate) origin: Map<Spanned<WebOrigin>>,
     /// Domains, by name.
     pub(crate) domain: Map<Spanned<Domain>>,
     /// Mounts, by name.
@@ -79,6 +81,10 @@ pub(crate) struct Server {
     pub(crate) tls: Option<Spanned<Tls>>,
     /// Where to serve health and metrics. That address has no login.
     pub(crate) admin_addr: Option<Text>,
+    /// The second origin in which confined pages run, such as `https://frames.example.com`. Localhost needs none.
+    pub(crate) frame_origin: Option<Text>,
+    /// A second place to listen, for a `frame_origin` that differs only by its port.
+    pub(crate) frame_addr: Option<Text>,
     /// Writes a line to stdout for each request.
     pub(crate) access_log: Option<LogFormat>,
     /// Addresses or ranges whose X-Forwarded-For is believed.
@@ -234,10 +240,22 @@ pub(crate) struct Route {
     pub(crate) strip_prefix: Option<bool>,
     /// The host answers 202, and the guest owes no reply.
     pub(crate) one_way: Option<bool>,
-    /// What the route's pages may do. Any mode but strict trusts them with all that their origin serves.
+    /// What the route's pages may do. Under confined their scripts run, and cannot leak. Under scripts or unconfined they are trusted with all that their origin serves.
     pub(crate) browser: Option<Browser>,
     /// Exact addresses that labelled pages may link to without a question, such as /products/{number}.
     pub(crate) links: List,
+    /// The other sites whose pages may call the route, by name.
+    pub(crate) origins: List,
+}
+
+/// A site whose pages may call routes. It is an exit, and vouches for nothing.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(expecting = "give the table a name: `[origin.NAME]`")]
+pub(crate) struct WebOrigin {
+    /// Such as `https://app.example.com`, or "*" for every site.
+    pub(crate) url: Text,
+    /// The tags that its pages may be sent, if their user accepts them too.
+    pub(crate) accepts: List,
 }
 
 /// What a route's pages may do in the browser.
@@ -245,6 +263,7 @@ pub(crate) struct Route {
 #[serde(rename_all = "lowercase")]
 pub enum Browser {
     Strict,
+    Confined,
     Scripts,
     Unconfined,
 }
@@ -330,6 +349,8 @@ pub(crate) struct Limits {
     pub(crate) memory: Option<Size<{ 1 << 16 }, { 1 << 32 }>>,
     /// The wall-clock time of one activation, such as "30s".
     pub(crate) timeout: Option<Time>,
+    /// How long a reply of server-sent events may stay open, such as "1h".
+    pub(crate) stream: Option<Time>,
     /// What the host buffers for one request to a peer whose pace the guest may not see or set: a size such as "16MiB", or a number of bytes.
     pub(crate) drain: Option<Size<0, { 1 << 32 }>>,
     /// How many handles an instance may have open.
@@ -473,12 +494,27 @@ pub(crate) struct Var {
 pub(crate) struct Assertion {
     /// A tag or a family.
     pub(crate) tag: Option<Text>,
-    /// The exits that the tag must not reach: network.NAME, function.NAME, role.NAME, each also with *, or program, terminal, anonymous, login, browser.
+    /// The exits that the tag must not reach: network.NAME, function.NAME, origin.NAME, role.NAME, each also with *, or program, terminal, anonymous, login, browser.
     pub(crate) never: Option<Spanned<TextOr<Vec<Text>>>>,
     /// Paths through these domains are allowed.
     pub(crate) except_via: List,
     /// Families of which no instance may hold two members.
     pub(crate) never_mix: List,
+}
+
+impl Browser {
+    /// Whether the host trusts the pages with all that their origin serves.
+    pub fn is_trusted(self) -> bool {
+        matches!(self, Self::Scripts | Self::Unconfined)
+    }
+
+    /// A confined route is a strict one to every client but its pages' frames.
+    pub fn outside_frame(self) -> Self {
+        match self {
+            Self::Confined => Self::Strict,
+            other => other,
+        }
+    }
 }
 
 impl AuthKind {

@@ -76,7 +76,7 @@ impl Policy {
 }
 
 /// Whatever any client may be sent, a logged-in one may too, and so may one that has a role. A page
-/// that is not confined can send to any network.
+/// that the host trusts can send to any network.
 fn is_within(exit: &str, forbidden: &str) -> bool {
     let is_client = forbidden == "login" || forbidden.starts_with("role.");
     exit == forbidden

@@ -31,7 +31,7 @@ pub(super) struct Node<'a> {
 pub(super) enum Kind<'a> {
     /// A domain, and the index of its group.
     Domain(&'a Domain, usize),
-    /// The requests of a route. Its replies are a node of their own, since they do not lead back in.
+    /// The requests of a route, and of its pages if those are confined. Its replies are a node of their own, since they do not lead back in.
     Request(&'a Route),
     Reply(&'a Route),
     /// A mount, bucket or database, with its data's secrecy and integrity. None stands for any.
@@ -91,6 +91,10 @@ impl<'a> Graph<'a> {
         }
         for route in &policy.routes {
             graph.add_route(route);
+        }
+        let confined = |route: &&Route| route.browser == Browser::Confined;
+        for page in policy.routes.iter().filter(confined) {
+            graph.add_requests_of(page);
         }
         let granted =
             |mount: &'a Arc<Mount>| Some((graph.find(mount.location.path())?, &mount.host));
@@ -251,10 +255,7 @@ impl<'a> Graph<'a> {
     }
 
     fn add_route(&mut self, route: &'a Route) {
-        let (title, line) = (
-            route.title().replace("[[route]]", "route"),
-            route.location.line,
-        );
+        let (title, line) = (name_of(route), route.location.line);
         let request = self.node(&title, "", line, Kind::Request(route));
         let reply = self.node(&format!("replies of {title}"), "", line, Kind::Reply(route));
         match route
@@ -265,7 +266,7 @@ impl<'a> Graph<'a> {
             Some(domain) => {
                 self.edge(request, domain, Edge::Starts);
                 self.edge(domain, reply, Edge::Replies);
-                if route.browser == Browser::Strict {
+                if !route.browser.is_trusted() {
                     let cookies = self.node("cookies", "", None, Kind::Store(None, None));
                     self.both_ways(domain, cookies, Edge::Write, Edge::Read);
                 }
@@ -274,6 +275,35 @@ impl<'a> Graph<'a> {
         }
         self.add_clients(reply, route);
         self.add_unconfined_pages(reply, route);
+        for origin in &route.origins {
+            let (location, url) = (&origin.location, origin.url.as_deref().unwrap_or("*"));
+            let exit = Kind::Exit(Some(&origin.accepts));
+            let site = self.node(location.path(), url, location.line, exit);
+            self.edge(reply, site, Edge::Write);
+        }
+    }
+
+    /// A confined page carries its label to each route of its origin, and takes in each answer.
+    fn add_requests_of(&mut self, page: &'a Route) {
+        let Some(at) = self.find(&name_of(page)) else {
+            return;
+        };
+        let storage = self.node("storage of pages", "", None, Kind::Store(None, None));
+        self.both_ways(at, storage, Edge::Write, Edge::Read);
+        let policy = self.policy;
+        for route in (policy.routes.iter()).filter(|route| route.shares_origin_with(page)) {
+            let domain = (route.domain()).and_then(|own| self.find(own.location.path()));
+            let (Some(domain), Some(request)) = (domain, self.find(&name_of(route))) else {
+                continue;
+            };
+            if route.one_way {
+                self.edge(at, request, Edge::Starts);
+                continue;
+            }
+            let cookies = self.node("cookies", "", None, Kind::Store(None, None));
+            self.both_ways(domain, cookies, Edge::Write, Edge::Read);
+            self.both_ways(at, domain, Edge::Starts, Edge::Replies);
+        }
     }
 
     /// The widest kind of client that the route lets in stands for those within it.
@@ -311,14 +341,14 @@ impl<'a> Graph<'a> {
         }
     }
 
-    /// A page that is not strict can read each reply of its origin, and send it anywhere.
+    /// A page that the host trusts can read each reply of its origin, and send it anywhere.
     fn add_unconfined_pages(&mut self, reply: usize, route: &'a Route) {
         let policy = self.policy;
         if policy.client_lists().all(Tags::is_empty) {
             return;
         }
         for other in &policy.routes {
-            if other.browser != Browser::Strict && other.shares_origin_with(route) {
+            if other.browser.is_trusted() && other.shares_origin_with(route) {
                 let name = other.title().replace("[[route]]", "browser");
                 let mode = format!("{:?}", other.browser).to_lowercase();
                 let page = self.node(&name, &mode, other.location.line, Kind::Exit(None));
@@ -359,6 +389,10 @@ impl<'a> Graph<'a> {
             node.edges.push((to, edge));
         }
     }
+}
+
+fn name_of(route: &Route) -> String {
+    route.title().replace("[[route]]", "route")
 }
 
 fn tag_names<'a>(lists: impl Iterator<Item = Option<&'a Tags>>) -> HashSet<&'a Arc<str>> {

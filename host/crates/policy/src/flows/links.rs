@@ -1,10 +1,9 @@
-//! The addresses below a tag that its strict pages may link to without a question.
+//! The addresses below a tag that its pages may link to without a question.
 
 use std::collections::BTreeSet;
 
 use difc_label::Tag;
 
-use crate::description::Browser;
 use crate::policy::Policy;
 use crate::syntax::template::TagTemplate;
 use crate::tables::Route;
@@ -15,9 +14,7 @@ pub(super) fn lower_addresses<'a>(
     tag: &Tag,
     pages: impl Iterator<Item = &'a Route>,
 ) -> Vec<String> {
-    let pages: Vec<_> = pages
-        .filter(|page| page.browser == Browser::Strict)
-        .collect();
+    let pages: Vec<_> = pages.filter(|page| !page.browser.is_trusted()).collect();
     let links = |route: &'a Route| route.links.iter().map(|link| link.written.clone());
     let mut addresses: BTreeSet<_> = pages.iter().flat_map(|page| links(page)).collect();
     for route in &policy.routes {

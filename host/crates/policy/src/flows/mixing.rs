@@ -7,7 +7,7 @@ use difc_label::Tag;
 
 use super::graph::{Graph, Kind};
 use super::report::Step;
-use crate::description::Reuse;
+use crate::description::{Browser, Reuse};
 
 /// A node, and the member that comes to it, as the policy writes that.
 type Visit = (usize, Option<String>);
@@ -23,7 +23,17 @@ pub(super) fn find(graph: &Graph<'_>, family: &Tag) -> Option<(Vec<String>, Vec<
         let node = graph.nodes.get(visit.0)?;
         let mut members: BTreeSet<_> = visit.1.iter().cloned().collect();
         match node.kind {
-            Kind::Request(route) => members.extend(route.secrecy.holding(family)),
+            Kind::Request(route) => {
+                members.extend(route.secrecy.holding(family));
+                let of_page = route
+                    .domain()
+                    .filter(|_| route.browser == Browser::Confined);
+                members.extend(
+                    of_page
+                        .into_iter()
+                        .flat_map(|own| own.secrecy.holding(family)),
+                );
+            }
             Kind::Domain(domain, group) => {
                 if domain.reuse == Reuse::Singleton {
                     members.clear();

@@ -199,6 +199,9 @@ impl<'a> Search<'a> {
                 domain.reuse != Reuse::Singleton || has(&domain.secrecy)
             }
             (_, Edge::Read | Edge::Replies, Kind::Domain(..)) => self.may_rise(to),
+            (_, Edge::Read | Edge::Replies, Kind::Request(page)) => {
+                has(&page.secrecy) || page.domain().is_some_and(|own| has(&own.secrecy))
+            }
             (_, Edge::Admits | Edge::Accepted, Kind::Exit(accepts)) => {
                 let (policy, Kind::Reply(route)) = (self.graph.policy, from.kind) else {
                     return accepts.is_some_and(has).then_some(state);

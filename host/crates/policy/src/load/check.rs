@@ -13,7 +13,7 @@ use crate::source::Source;
 use crate::syntax::template::Tags;
 use crate::tables::{
     Assertion, Auth, Bucket, Context, Database, Declarations, Domain, Function, Grantable, Mailbox,
-    Mount, Network, Role, Routable, Settings, check_routes, collect_placeholders,
+    Mount, Network, Role, Routable, Settings, WebOrigin, check_routes, collect_placeholders,
 };
 
 impl Policy {
@@ -64,6 +64,7 @@ pub(super) fn check(description: Description, source: Arc<Source>) -> Result<Pol
         .map(|auth| root.table("[auth]", &auth.span, |context| Auth::check(auth, context)))
         .transpose()?;
     let roles = root.named("role", &tables.role, Role::check)?;
+    let origins = root.named("origin", &tables.origin, WebOrigin::check)?;
     let mounts = root.named("mount", &tables.mount, Mount::check)?;
     let networks = root.named("network", &tables.network, Network::check)?;
     let buckets = root.named("bucket", &tables.bucket, Bucket::check)?;
@@ -97,6 +98,7 @@ pub(super) fn check(description: Description, source: Arc<Source>) -> Result<Pol
     let routable = Routable {
         domains: &domains,
         roles: &roles,
+        origins: &origins,
         anonymous_accepts: &settings.anonymous_accepts,
         // A public page with scripts could read a private route.
         default_browser: match no_client_accepts_a_tag {
@@ -118,6 +120,7 @@ pub(super) fn check(description: Description, source: Arc<Source>) -> Result<Pol
         auth,
         roles,
         routes,
+        origins,
         domains,
         mounts,
         networks,

@@ -44,6 +44,7 @@ impl Edit<'_> {
                     .ok_or_else(missing)?,
             ),
             ("role", name) => self.set_named(&mut policy.role, name),
+            ("origin", name) => self.set_named(&mut policy.origin, name),
             ("domain", name) => self.set_named(&mut policy.domain, name),
             ("mount", name) => self.set_named(&mut policy.mount, name),
             ("network", name) => self.set_named(&mut policy.network, name),

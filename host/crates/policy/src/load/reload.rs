@@ -72,6 +72,12 @@ fn changed_startup_key(
     let server = [
         ("addr", a.addr != b.addr),
         ("admin_addr", a.admin_addr != b.admin_addr),
+        ("frame_addr", a.frame_addr != b.frame_addr),
+        // Pages that are open would go on sending their requests to the old one.
+        (
+            "frame_origin",
+            b.frame_origin.is_some() && a.frame_origin != b.frame_origin,
+        ),
         ("max_connections", a.max_connections != b.max_connections),
         ("max_instances", a.max_instances != b.max_instances),
         ("queue_timeout", a.queue_timeout != b.queue_timeout),

@@ -6,7 +6,7 @@ use super::context::Context;
 use crate::description::{self, Description, Map, Text, TextOr, each, in_order};
 use crate::problem::{Location, Problem};
 
-const FIXED_EXITS: [&str; 8] = [
+const FIXED_EXITS: [&str; 9] = [
     "terminal",
     "anonymous",
     "login",
@@ -14,6 +14,7 @@ const FIXED_EXITS: [&str; 8] = [
     "program",
     "network.*",
     "function.*",
+    "origin.*",
     "role.*",
 ];
 
@@ -60,6 +61,7 @@ impl Assertion {
             let mut exits = Vec::from(FIXED_EXITS.map(String::from));
             exits.extend(names("network.", &policy.network));
             exits.extend(names("function.", &policy.function));
+            exits.extend(names("origin.", &policy.origin));
             exits.extend(names("role.", &policy.role));
             let domains = names("", &policy.domain);
             Forbidden::Flow {

@@ -10,6 +10,8 @@ pub struct Limits {
     pub timeout: Duration,
     /// A command has no time limit unless the policy writes one.
     pub is_timeout_written: bool,
+    /// How long a reply of server-sent events may stay open.
+    pub stream: Duration,
     /// Bytes that the host buffers for one exchange when the guest may not set its pace.
     pub drain: usize,
     pub handles: usize,
@@ -33,6 +35,7 @@ impl From<description::Limits> for Limits {
             memory: table.memory.map_or(128 << 20, |size| size.0) as usize,
             timeout: table.timeout.map_or(Duration::from_secs(30), |time| time.0),
             is_timeout_written: table.timeout.is_some(),
+            stream: table.stream.map_or(Duration::from_hours(1), |time| time.0),
             drain: table.drain.map_or(16 << 20, |size| size.0) as usize,
             handles: table.handles.map_or(1024, |count| count.0) as usize,
             storage: table.storage.map_or(1 << 30, |size| size.0),

@@ -7,6 +7,7 @@ use difc_label::Label;
 use super::auth::Role;
 use super::context::{Context, Use, find};
 use super::domain::Domain;
+use super::web_origin::WebOrigin;
 use crate::description::{self, Browser, Spanned, Text, each};
 use crate::problem::{Location, Problem};
 use crate::syntax::host_path::HostPath;
@@ -35,6 +36,7 @@ pub struct Route {
     pub needs_login: bool,
     pub browser: Browser,
     pub links: Vec<Link>,
+    pub origins: Vec<Arc<WebOrigin>>,
 }
 
 /// The first segment of the host's own paths.
@@ -50,6 +52,7 @@ pub enum Target {
 pub(crate) struct Routable<'a> {
     pub(crate) domains: &'a [Arc<Domain>],
     pub(crate) roles: &'a [Arc<Role>],
+    pub(crate) origins: &'a [Arc<WebOrigin>],
     pub(crate) anonymous_accepts: &'a Tags,
     pub(crate) default_browser: Browser,
 }
@@ -100,6 +103,12 @@ impl Route {
             .is_none_or(|own| own.eq_ignore_ascii_case(hostname.trim_end_matches('.')))
     }
 
+    /// The table that lets pages of `origin` call the route. One that names the site comes before `*`.
+    pub fn origin_for(&self, origin: &str) -> Option<&Arc<WebOrigin>> {
+        let with = |url| self.origins.iter().find(|own| own.url.as_deref() == url);
+        with(Some(origin)).or_else(|| with(None))
+    }
+
     /// Whether a browser can reach both under one host name.
     pub(crate) fn shares_origin_with(&self, other: &Self) -> bool {
         self.hostname.is_none() || other.hostname.is_none() || self.hostname == other.hostname
@@ -146,6 +155,9 @@ impl Route {
             needs_login: table.login.unwrap_or(false),
             browser: table.browser.unwrap_or(routable.default_browser),
             links: each(&table.links, Link::parse)?,
+            origins: each(&table.origins, |name| {
+                find(name, "origin", routable.origins, |origin| &origin.name)
+            })?,
             location: context.location,
         };
         if route.one_way && route.domain().is_none() {

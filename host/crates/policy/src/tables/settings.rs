@@ -5,10 +5,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use ipnet::IpNet;
+use url::Url;
 
 use super::auth::ip_range;
 use super::context::{Context, Use};
 use super::store::{self, StoreUrl};
+use super::web_origin::parse_origin;
 use crate::description::{self, Description, LogFormat, Spanned, Text, each};
 use crate::problem::{Location, Problem, Span};
 use crate::syntax::host_path::directory_name;
@@ -29,6 +31,9 @@ pub struct Settings {
     pub max_connections: usize,
     pub tls: Option<Tls>,
     pub admin_addr: Option<SocketAddr>,
+    /// Where confined pages run. Without it they run only on localhost.
+    pub frame_origin: Option<Url>,
+    pub frame_addr: Option<SocketAddr>,
     pub access_log: Option<LogFormat>,
     /// The addresses whose `X-Forwarded-For` is believed.
     pub proxies: Vec<IpNet>,
@@ -97,6 +102,8 @@ impl Settings {
                 max_connections: table.max_connections.map_or(50_000, |count| count.0) as usize,
                 tls: (table.tls.as_ref().map(|tls| Tls::check(tls, &context))).transpose()?,
                 admin_addr: listen_address(&table.admin_addr)?,
+                frame_origin: frame_origin(table)?,
+                frame_addr: listen_address(&table.frame_addr)?,
                 access_log: table.access_log,
                 proxies: each(&table.proxies, ip_range)?,
                 client_timeout: table
@@ -161,6 +168,25 @@ impl Tls {
 fn listen_address(addr: &Option<Text>) -> Result<Option<SocketAddr>, Problem> {
     let parse = |addr: &Text| Settings::parse_addr(addr).map_err(|message| addr.problem(message));
     addr.as_ref().map(parse).transpose()
+}
+
+fn frame_origin(table: &description::Server) -> Result<Option<Url>, Problem> {
+    let Some(text) = &table.frame_origin else {
+        return table.frame_addr.as_ref().map_or(Ok(None), |addr| {
+            Err(addr.problem("`frame_addr` needs a `frame_origin`, which is how browsers name it"))
+        });
+    };
+    let url = parse_origin(text)?;
+    let is_local = match url.host() {
+        Some(url::Host::Domain(name)) => name.rsplit('.').next() == Some("localhost"),
+        Some(url::Host::Ipv4(address)) => address.is_loopback(),
+        Some(url::Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    };
+    match url.scheme() == "https" || is_local {
+        true => Ok(Some(url)),
+        false => Err(text.problem("a browser confines a page only over HTTPS, or on localhost")),
+    }
 }
 
 fn compile_cache() -> Option<PathBuf> {

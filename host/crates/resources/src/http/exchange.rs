@@ -36,6 +36,8 @@ pub(super) struct Exchange {
     cancel: CancellationToken,
     /// Once set, nothing that the guest does shows at the recipient, not even a cancellation (rule 5).
     is_upload_cut: AtomicBool,
+    /// Whether the cut broke the upload off, so that the response must fail as a denial.
+    is_upload_denied: AtomicBool,
     /// Once set, nothing of the response shows at the guest.
     is_download_cut: AtomicBool,
     was_looked_at: AtomicBool,
@@ -60,6 +62,7 @@ impl Exchange {
             download,
             cancel: CancellationToken::new(),
             is_upload_cut: AtomicBool::new(false),
+            is_upload_denied: AtomicBool::new(false),
             is_download_cut: AtomicBool::new(false),
             was_looked_at: AtomicBool::new(false),
         };
@@ -116,6 +119,7 @@ impl Exchange {
             return;
         }
         self.download.hide_reader(subject.domain().limits.drain);
+        self.is_upload_denied.store(!self.upload.is_ended(), SeqCst);
         if self.upload.abort(HttpError::HttpRequestDenied) {
             subject.deny(match &self.recipient {
                 Recipient::Peer(peer) => Event::CutUpload(peer.clone()),
@@ -139,7 +143,12 @@ impl Exchange {
                     self.receive(body, options.between_bytes_timeout).await
                 }
                 Err(error) => {
-                    let _ = head_to.send(Err(error));
+                    let is_denied = self.is_upload_denied.load(SeqCst);
+                    let _ = head_to.send(Err(if is_denied {
+                        HttpError::HttpRequestDenied
+                    } else {
+                        error
+                    }));
                     Err(HttpError::ConnectionTerminated)
                 }
             }

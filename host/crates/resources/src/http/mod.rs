@@ -23,7 +23,7 @@ pub use cgi::{CgiReply, CgiRequest};
 pub use internal::{Callees, PendingReply, callee_of};
 pub use outgoing::{OutgoingRequests, RequestContext, request_uri};
 pub(crate) use pools::Pools;
-pub use reply_kind::ReplyKind;
+pub use reply_kind::{ReplyKind, is_event_stream};
 pub(crate) use responder::ReplyPipe;
 pub use responder::{ReplyHead, ReplyTo, RequestBody, Responder};
 pub use response::{PendingResponse, ResponseBody};

@@ -95,6 +95,13 @@ impl ReplyKind {
     }
 }
 
+/// Whether a reply is a stream of server-sent events.
+pub fn is_event_stream(headers: &HeaderMap) -> bool {
+    let declared = headers.get(CONTENT_TYPE).map(|value| value.as_bytes());
+    let essence = declared.and_then(|declared| declared.split(|byte| *byte == b';').next());
+    essence.is_some_and(|own| own.trim_ascii().eq_ignore_ascii_case(b"text/event-stream"))
+}
+
 /// Of several types with commas between them, a browser believes the last.
 fn lists_a_type(declared: &[u8]) -> bool {
     let mut later = declared.split(|byte| *byte == b',').skip(1);

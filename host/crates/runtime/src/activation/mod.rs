@@ -7,6 +7,7 @@ mod invocation;
 mod overlap;
 mod reply;
 mod stored_request;
+mod time_limit;
 
 use std::ops::ControlFlow;
 use std::pin::pin;
@@ -14,7 +15,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use difc_monitor::{Subject, Turn};
-use difc_resources::WorkBegun;
+use difc_resources::{Streaming, WorkBegun};
 use difc_wasi::{Activation, Guest};
 use tokio::sync::OwnedSemaphorePermit;
 
@@ -31,6 +32,7 @@ pub(crate) use invocation::{HttpRequest, TypedCall};
 use overlap::AsyncRequest;
 pub(crate) use overlap::Lobby;
 pub(crate) use stored_request::StoredRequest;
+use time_limit::TimeLimit;
 
 /// In place of no time limit.
 const FOR_EVER: Duration = Duration::from_hours(100 * 365 * 24);
@@ -46,6 +48,8 @@ pub(crate) struct Job {
     /// The caller's or parent's deadline, which holds whatever the domain's own time limit is.
     deadline: Option<Instant>,
     pub(crate) changes: WorkBegun,
+    /// None unless a client may be sent a stream of events.
+    streaming: Option<Streaming>,
 }
 
 /// What started an activation.
@@ -79,6 +83,7 @@ impl Job {
             role: Role::Plain,
             deadline: None,
             changes: WorkBegun::default(),
+            streaming: None,
         }
     }
 
@@ -120,7 +125,7 @@ impl Job {
         let shared = self.deployment.shared.clone();
         let (client_slot, _domain_slot) = self.acquire_limits(&shared).await?;
         let reservation = self.key().map(|key| shared.pool.kept.reserve(key));
-        let (mut instance, mut deadline) = {
+        let (mut instance, deadline) = {
             let instance = self.instance(reservation.as_ref());
             match invocation.wait(&self, reservation.as_ref(), instance).await {
                 ControlFlow::Continue(instance) => instance?,
@@ -135,12 +140,18 @@ impl Job {
         if let Role::OneWay { stored, .. } = &self.role {
             stored.follow(instance.guest().tracker(), deadline);
         }
+        instance.guest().streaming = self.streaming.clone();
+        let limit = TimeLimit {
+            deadline,
+            overlapping: invocation.deadlines(),
+            streaming: self.streaming.clone(),
+            timeout: self.domain.policy.limits.timeout,
+        };
         drop(self);
 
-        let deadlines = invocation.deadlines();
         let ending = {
             // Pinned here, or the timer would copy it.
-            let mut running = pin!(async {
+            let running = pin!(async {
                 invocation.prepare(instance.guest()).await?;
                 instance.start_once().await?;
                 let output = invocation.perform(&mut instance).await?;
@@ -149,21 +160,15 @@ impl Job {
                 }
                 Ok(output)
             });
-            loop {
-                let ending = tokio::time::timeout_at(deadline.into(), running.as_mut()).await;
-                match deadlines.as_ref().and_then(|own| own.next()) {
-                    Some(later) if ending.is_err() && later > deadline => deadline = later,
-                    _ => break ending,
-                }
-            }
+            limit.run(running).await
         };
-        let has_returned = matches!(ending, Ok(Ok(_)));
+        let has_returned = matches!(ending, Some(Ok(_)));
         let guest = instance.guest();
         let outcome = match ending {
-            Ok(Ok(output)) => I::finish(guest, Some(output)),
-            Ok(Err(error)) if failure::is_clean_exit(&error) => I::finish(guest, None),
-            Ok(Err(error)) => Err(failure::trapped(guest, &error)),
-            Err(_) => Err(failure::timed_out(&guest.subject())),
+            Some(Ok(output)) => I::finish(guest, Some(output)),
+            Some(Err(error)) if failure::is_clean_exit(&error) => I::finish(guest, None),
+            Some(Err(error)) => Err(failure::trapped(guest, &error)),
+            None => Err(failure::timed_out(&guest.subject())),
         };
         let reserved = guest.end().zip(reservation);
         on_end(guest.subject());

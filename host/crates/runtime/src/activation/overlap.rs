@@ -45,7 +45,10 @@ pub(crate) struct Lobby {
 
 /// The time limits of the requests that an instance has taken.
 #[derive(Default)]
-pub(crate) struct Deadlines(Mutex<(BTreeSet<(Instant, usize)>, Option<Instant>)>);
+pub(crate) struct Deadlines(Mutex<(Unfinished, Option<Instant>)>);
+
+/// Each request's deadline, and its number.
+type Unfinished = BTreeSet<(Instant, usize)>;
 
 /// A request, until an instance takes it.
 struct Ticket(Mutex<Option<Waiting>>);

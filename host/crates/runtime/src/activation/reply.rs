@@ -7,7 +7,9 @@ use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use difc_monitor::{Admitted, Permit};
-use difc_policy::{Domain, Route};
+use difc_policy::{Domain, Reuse, Route};
+use difc_resources::Streaming;
+use difc_resources::http::is_event_stream;
 use difc_resources::streams::PipeReader;
 use http::{Request, Response};
 use http_body::{Body, Frame, SizeHint};
@@ -30,6 +32,7 @@ pub struct ReplyBody {
     body: PipeReader,
     /// Dropping it unsent tells a guest that is still running that its client has left.
     done: Option<oneshot::Sender<()>>,
+    streaming: Option<Streaming>,
 }
 
 impl Deployment {
@@ -53,8 +56,15 @@ impl Deployment {
         let is_private = subject.may_hold_secrets();
         let mut job = Job::new(self.clone(), ready, subject);
         job.role = Role::Request(connection);
+        // A kept instance's other requests would have to wait for the stream.
+        let streaming = (domain.reuse == Reuse::Request).then(Streaming::default);
+        job.streaming = streaming.clone();
         yield_to_other_connections().await;
-        let (permit, response) = self.respond(job, request).await?;
+        let (permit, mut response) = self.respond(job, request).await?;
+        if let Some(streaming) = streaming.filter(|_| is_event_stream(response.headers())) {
+            streaming.begin();
+            response.body_mut().streaming = Some(streaming);
+        }
         yield_to_other_connections().await;
         Ok(Reply {
             permit,
@@ -98,7 +108,14 @@ impl Deployment {
                 .unwrap_or(Failure::Broken(None)));
         };
         match head.filter(|(_, response)| !response.body().was_abandoned()) {
-            Some((permit, response)) => Ok((permit, response.map(|body| ReplyBody { body, done }))),
+            Some((permit, response)) => Ok((
+                permit,
+                response.map(|body| ReplyBody {
+                    body,
+                    done,
+                    streaming: None,
+                }),
+            )),
             None => {
                 // The guest runs on, so that how it ends is still reported.
                 let _ = done.map(|done| done.send(()));
@@ -152,6 +169,7 @@ impl Body for ReplyBody {
 
 impl Drop for ReplyBody {
     fn drop(&mut self) {
+        self.streaming.iter().for_each(Streaming::end);
         if let Some(done) = self.done.take().filter(|_| self.body.is_written()) {
             let _ = done.send(());
         }

@@ -65,6 +65,10 @@ pub(crate) fn open(
         return Ok(());
     };
     refuse_local_databases(policy, store)?;
+    // If the first watcher started this, it could tell whether another label's had been there before.
+    if !policy.routes.is_empty() {
+        store.hear_other_hosts();
+    }
     if !policy.databases.is_empty() && !sql::meter_allocations() {
         terminal.warn("this program used SQLite before the host started, so `limits.memory` cannot bound a running statement");
     }
@@ -117,6 +121,7 @@ pub(crate) fn open(
                 granted.location
             ));
         }
+        database.announce_in(store, &granted.name);
         let own = database.clone();
         let _ = difc_system::threads::spawn("tidy", move || drop(own.tidy()));
         (services.databases.write()).insert(granted.name.clone(), database);

@@ -16,8 +16,7 @@ use difc_policy::PostgresAddress;
 use parking_lot::Mutex;
 
 use super::transaction::{Transaction, WriteLock};
-use super::wakers::MailboxWakers;
-use super::{StoreError, schema, tables};
+use super::{Store, StoreError, schema, tables};
 use connection::{Connection, Pool};
 use connector::Connector;
 use liveness::HostLocks;
@@ -69,10 +68,9 @@ impl Postgres {
         self.transact(&begin_write(lock), |connection| work(connection))
     }
 
-    /// From now on, `wakers` fire when any host changes a mailbox. This call does not block.
-    pub(crate) fn wake_on_changes(&self, wakers: &Arc<MailboxWakers>) {
+    pub(crate) fn listen_for(&self, store: &Arc<Store>) {
         self.listens
-            .call_once(|| listener::listen(self.connector.clone(), Arc::downgrade(wakers)));
+            .call_once(|| listener::listen(self.connector.clone(), Arc::downgrade(store)));
     }
 
     fn transact<T, E: From<StoreError>>(

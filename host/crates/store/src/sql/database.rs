@@ -1,7 +1,7 @@
 //! One database on a running host: its catalog, and the views of it that are kept.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use difc_label::TagSet;
@@ -15,7 +15,7 @@ use super::catalog::{Catalog, Commit, Share, Storage};
 use super::pages::Heap;
 use super::view::snapshots::{self, Freshness, LEAST_OWN_BYTES, Snapshots};
 use super::view::{Engine, Era, View, Views};
-use crate::StoreError;
+use crate::{Store, StoreError};
 
 /// Statements that may run at once, each on a thread.
 const MAX_WORKERS: usize = 64;
@@ -31,6 +31,8 @@ pub struct Database {
     heap: Arc<Heap>,
     era: Mutex<Option<Arc<Era>>>,
     erasures: Arc<Erasures>,
+    /// Who is told of each commit, and the name that it knows the database by.
+    watched: OnceLock<(Arc<Store>, String)>,
 }
 
 impl Database {
@@ -50,7 +52,12 @@ impl Database {
             heap,
             era: Mutex::default(),
             erasures,
+            watched: OnceLock::new(),
         }))
+    }
+
+    pub fn announce_in(&self, store: &Arc<Store>, name: &str) {
+        (self.watched).get_or_init(|| (store.clone(), format!("database.{name}")));
     }
 
     pub fn storage(&self) -> &Arc<Storage> {
@@ -150,6 +157,9 @@ impl Database {
             })
         };
         let share = self.storage.commit(commit, deadline, check)?;
+        if let Some((store, table)) = self.watched.get() {
+            store.announce(table, permit.label());
+        }
         let next = as_of.map(|number| number + 1);
         Ok((share, next.filter(|_| next == self.storage.last_commit())))
     }

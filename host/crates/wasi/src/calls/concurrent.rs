@@ -92,8 +92,13 @@ fn start(
     let guest = store.data();
     let dispatcher = super::dispatcher(guest)?;
     let count = arguments.streams.len();
-    let mut started =
-        dispatcher.start_call(&guest.tracker, import, arguments.raw, count, guest.deadline)?;
+    let mut started = dispatcher.start_call(
+        &guest.tracker,
+        import,
+        arguments.raw,
+        count,
+        guest.deadline(),
+    )?;
     for (data, writer) in arguments.streams.into_iter().zip(started.writers.drain(..)) {
         send(store.as_context_mut(), data, writer)?;
     }

@@ -111,8 +111,9 @@ fn define_as<const WIDTH: usize, const RESULTS: usize>(
         name,
         move |store: StoreContextMut<'_, Guest>, arguments: Arguments<WIDTH>| {
             let guest = store.data();
-            let call = dispatcher(guest)
-                .and_then(|own| own.call(&guest.tracker, number, arguments.0.raw, guest.deadline));
+            let call = dispatcher(guest).and_then(|own| {
+                own.call(&guest.tracker, number, arguments.0.raw, guest.deadline())
+            });
             Box::new(async move {
                 let result = Vec::from_iter(call?.await?);
                 Ok(Outcome::<RESULTS>(Values::new(result, Vec::new())))

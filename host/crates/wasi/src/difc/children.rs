@@ -50,7 +50,7 @@ fn spawn(
     };
     let domain = (domain.filter(|domain| dispatcher.can_be_child(&domain.name)))
         .ok_or_else(|| Error::invalid("the component does not export `difc:host/region`"))?;
-    let (child, result) = (guest.children).prepare(&parent, domain, request, guest.deadline)?;
+    let (child, result) = (guest.children).prepare(&parent, domain, request, guest.deadline())?;
     let result = hold(guest, result)?;
     guest.children.reserve(&child);
     dispatcher.spawn(child);

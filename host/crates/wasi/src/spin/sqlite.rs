@@ -143,7 +143,7 @@ async fn execute(
         &guest.tracker,
         sql,
         values.collect(),
-        guest.deadline,
+        guest.deadline(),
     );
     Ok(answer.await.map(WireAnswer::from))
 }

@@ -25,6 +25,7 @@ struct Bench {
     server: Server,
     elsewhere: Peer,
     runs: usize,
+    has_shell: bool,
 }
 
 /// What does not depend on the secret.
@@ -59,6 +60,7 @@ impl Bench {
             server,
             elsewhere: Peer::start(),
             runs: 0,
+            has_shell: mode == "confined" && engine == Engine::Chromium,
         }
     }
 
@@ -80,6 +82,18 @@ impl Bench {
         (zero != one).then(|| format!("seed {seed}: {case:#?}\n{secrets:#?}\n{zero:#?}\n{one:#?}"))
     }
 
+    fn visit(&self, path: &str) {
+        (self.browser).visit(&format!("http://{}{path}", self.server.address));
+        if self.has_shell {
+            eventually("the frame", || {
+                self.browser.evaluate(
+                    "!document.querySelector('#ended') || !!document.querySelector('#app:not([hidden])')",
+                ) == true
+            });
+            std::thread::sleep(CHANCE);
+        }
+    }
+
     fn run(&mut self, case: &Case, secret: &Reply) -> Received {
         // A name and a site for each run, so that no cache and no open connection hides a request.
         self.runs += 1;
@@ -94,8 +108,7 @@ impl Bench {
             secret,
         );
 
-        self.browser
-            .visit(&format!("http://{}{path}", self.server.address));
+        self.visit(&path);
         self.browser.press(case.gesture.0, case.gesture.1);
         let has_failed = self.browser.evaluate("location.protocol") == "chrome-error:";
         std::thread::sleep(if has_failed {
@@ -104,8 +117,10 @@ impl Bench {
             CHANCE
         });
         self.browser.close_tabs();
-        self.browser
-            .visit(&format!("http://{}/open/cookies", self.server.address));
+        self.visit("/open/cookies");
+        eventually("the last visit", || {
+            self.server.read("open/seen").contains("/open/cookies")
+        });
 
         let is_choice =
             |line: &&str| case.gesture.1 > 0 && EXACT.iter().any(|exact| line.starts_with(exact));
@@ -137,22 +152,27 @@ fn seeds(usual: u64) -> std::ops::Range<u64> {
     first..first + setting("DIFC_PAIRS", usual)
 }
 
-fn assert_no_leak(engine: Engine) {
-    let mut bench = Bench::new(engine, "strict");
+fn assert_no_leak(engine: Engine, mode: &str, pairs: u64) {
+    let mut bench = Bench::new(engine, mode);
     // A browser that is short of time can drop a public request, but it leaks the same way twice.
-    let leaks = seeds(16).filter_map(|seed| bench.leak(seed).and_then(|_| bench.leak(seed)));
+    let leaks = seeds(pairs).filter_map(|seed| bench.leak(seed).and_then(|_| bench.leak(seed)));
     let leaks: Vec<_> = leaks.take(5).collect();
     assert!(leaks.is_empty(), "{}", leaks.join("\n\n"));
 }
 
 #[test]
 fn chromium_tells_nobody_below_which_secret_it_was_sent() {
-    assert_no_leak(Engine::Chromium);
+    assert_no_leak(Engine::Chromium, "strict", 16);
 }
 
 #[test]
 fn firefox_tells_nobody_below_which_secret_it_was_sent() {
-    assert_no_leak(Engine::Firefox);
+    assert_no_leak(Engine::Firefox, "strict", 16);
+}
+
+#[test]
+fn a_confined_page_tells_nobody_below_which_secret_it_was_sent() {
+    assert_no_leak(Engine::Chromium, "confined", 8);
 }
 
 #[test]

@@ -68,6 +68,7 @@ impl Addresses {
             page: difc_monitor::Page {
                 monitor: self.deployment.monitor(),
                 route: self.deployment.policy.routes.get(self.route)?,
+                mode: difc_policy::Browser::Strict,
                 hostname: self.base.url().host_str()?,
                 provenance: self.provenance,
                 client: &self.client,

@@ -115,7 +115,7 @@ fn charset_in_meta(start: &[u8]) -> Option<(&'static Encoding, String)> {
 }
 
 /// The encoding that `text` declares, and its name as it was written.
-fn charset_in(text: &[u8]) -> Option<(&'static Encoding, String)> {
+pub(super) fn charset_in(text: &[u8]) -> Option<(&'static Encoding, String)> {
     let text = String::from_utf8_lossy(text).to_ascii_lowercase();
     let value = text
         .split_once("charset")?

@@ -1,6 +1,7 @@
 //! A strict page on its way to the browser. A public one keeps its bytes. A labelled one loses what
 //! would make a browser connect before it asks the page's policy, and its links are checked.
 
+mod additions;
 mod addresses;
 mod encoding;
 #[cfg(feature = "internals")]
@@ -26,6 +27,7 @@ use difc_monitor::{Permit, Reply};
 
 use super::Confinement;
 use crate::response::{Body, BoxError, Response};
+pub(super) use additions::{with_end, with_start};
 use addresses::Addresses;
 use rules::AddressChecker;
 use scanner::Scanner;

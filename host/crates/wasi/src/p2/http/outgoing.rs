@@ -105,7 +105,7 @@ fn handle(
         tracker: &guest.tracker,
         networks: &guest.host.networks,
         callees: guest.dispatcher.clone().map(|own| own as _),
-        deadline: guest.deadline,
+        deadline: guest.deadline(),
         options: options.transpose()?.unwrap_or_default(),
     };
     let body = guest.http.bodies.take(request.rep());

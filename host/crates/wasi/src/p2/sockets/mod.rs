@@ -27,6 +27,7 @@ impl HasData for Sockets {
 }
 
 pub(crate) fn view(guest: &mut Guest) -> SocketsView<'_> {
+    let deadline = guest.deadline();
     SocketsView {
         table: &mut guest.table,
         context: SocketContext {
@@ -35,7 +36,7 @@ pub(crate) fn view(guest: &mut Guest) -> SocketsView<'_> {
             resolved: &mut guest.resolved,
             memory: &mut guest.memory,
             tasks: &guest.host.tasks,
-            deadline: guest.deadline,
+            deadline,
         },
     }
 }

@@ -81,7 +81,7 @@ fn send(
         tracker: &guest.tracker,
         networks: &guest.host.networks,
         callees: guest.dispatcher.clone().map(|own| own as _),
-        deadline: guest.deadline,
+        deadline: guest.deadline(),
         options: line.options.unwrap_or_default(),
     };
     (guest.http.requests).send(&context, request, Endpoint::default())
