@@ -11,3 +11,4 @@ mod pollables;
 mod proxies;
 mod replies;
 mod requests;
+mod stacks;

@@ -347,6 +347,8 @@ pub enum Reuse {
 pub(crate) struct Limits {
     /// An instance's memories and tables together: a size such as "128MiB", or a number of bytes.
     pub(crate) memory: Option<Size<{ 1 << 16 }, { 1 << 32 }>>,
+    /// The call stack of compiled code: a size such as "512KiB", or a number of bytes. Every domain gets the largest that any has.
+    pub(crate) stack: Option<Size<{ 1 << 19 }, { 1 << 26 }>>,
     /// The wall-clock time of one activation, such as "30s".
     pub(crate) timeout: Option<Time>,
     /// How long a reply of server-sent events may stay open, such as "1h".

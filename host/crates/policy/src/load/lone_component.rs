@@ -52,6 +52,7 @@ impl Policy {
             env: Some(env.collect()),
             limits: Some(Limits {
                 memory: Some(Size(4 << 30)),
+                stack: Some(Size(8 << 20)),
                 handles: Some(Number(1_000_000)),
                 ..Limits::default()
             }),

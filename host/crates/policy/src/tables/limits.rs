@@ -7,6 +7,7 @@ use crate::description;
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     pub memory: usize,
+    pub stack: usize,
     pub timeout: Duration,
     /// A command has no time limit unless the policy writes one.
     pub is_timeout_written: bool,
@@ -33,6 +34,7 @@ impl From<description::Limits> for Limits {
     fn from(table: description::Limits) -> Self {
         Self {
             memory: table.memory.map_or(128 << 20, |size| size.0) as usize,
+            stack: table.stack.map_or(512 << 10, |size| size.0) as usize,
             timeout: table.timeout.map_or(Duration::from_secs(30), |time| time.0),
             is_timeout_written: table.timeout.is_some(),
             stream: table.stream.map_or(Duration::from_hours(1), |time| time.0),

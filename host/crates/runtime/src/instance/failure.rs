@@ -3,7 +3,7 @@
 use difc_monitor::{Denied, Refusal, Report, Subject};
 use difc_wasi::Guest;
 use wasmtime::component::ResourceTableError;
-use wasmtime::{PoolConcurrencyLimitError, WasmBacktrace};
+use wasmtime::{PoolConcurrencyLimitError, Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
 const FRAMES_SHOWN: usize = 12;
@@ -72,6 +72,8 @@ pub(crate) fn trapped(guest: &Guest, error: &wasmtime::Error) -> Failure {
             "held more than {} handles (`limits.handles`)",
             limits.handles
         )
+    } else if matches!(error.downcast_ref(), Some(Trap::StackOverflow)) {
+        "trapped, since its calls were nested too deeply (`limits.stack`)".to_owned()
     } else if guest.memory.was_exceeded() {
         format!(
             "trapped after asking for more than {} bytes (`limits.memory`)",

@@ -109,6 +109,7 @@ impl Compiled {
         stubs: Stubs,
         max_slots: u32,
     ) -> Result<Self, Problem> {
+        engine.check_stack(domain)?;
         let original = wasm_file::read(domain)?;
         let compiled = match wasmparser::Parser::is_core_wasm(&original) {
             true => module::load(engine, domain, &original)?,

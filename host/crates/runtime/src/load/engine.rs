@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use difc_audit::terminal::Terminal;
 use difc_error::Error;
-use difc_policy::{Domain, Policy, Settings};
+use difc_policy::{Domain, Limits, Policy, Problem, Settings};
 use difc_system::private_file;
 use difc_wasi::Guest;
 use parking_lot::Mutex;
@@ -25,6 +25,8 @@ const TIME_SLICE: Duration = Duration::from_millis(2);
 pub(crate) const TABLES_PER_SLOT: u32 = 4;
 /// A task holds a stack while it is blocked in a call.
 const STACKS_PER_SLOT: u32 = 4;
+/// What the host's own code may need of a guest's stack.
+const HOST_STACK_BYTES: usize = 1536 << 10;
 const MAX_TABLE_ENTRIES: usize = 1 << 17;
 /// Dirty pages up to this size are wiped in place, which is cheaper than faulting them in again.
 const KEEP_RESIDENT_BYTES: usize = 2 << 20;
@@ -37,6 +39,8 @@ pub(crate) struct Engine {
     /// None unless a person is watching stderr.
     watched: Option<Terminal>,
     is_timed: bool,
+    /// Wasmtime has one size for all guests.
+    stack: usize,
     cache: Option<Cache>,
     functions: Option<Arc<FunctionCache>>,
     /// The settings of `wasmtime`, and the size of its pool if it has one.
@@ -57,8 +61,12 @@ impl Engine {
         let cache = open_cache(settings, &terminal);
         // With no policy there is no time limit, and nobody to share the thread with.
         let is_alone = policy.is_standalone();
+        let stacks = policy.domains.iter().map(|domain| domain.limits.stack);
+        let stack = stacks.max().unwrap_or(Limits::default().stack);
         let mut config = Config::new();
         config
+            .max_wasm_stack(stack)
+            .async_stack_size(stack + HOST_STACK_BYTES)
             .epoch_interruption(!is_alone)
             .concurrency_support(false)
             .cache(cache.clone());
@@ -76,11 +84,27 @@ impl Engine {
             watched: std::io::stderr().is_terminal().then(|| terminal.clone()),
             terminal: policy.runs.is_none().then_some(terminal),
             is_timed: !is_alone,
+            stack,
             cache,
             functions,
             settings: Arc::new((config, slots)),
             concurrent: Arc::default(),
         })
+    }
+
+    /// For a domain that comes after the host has started.
+    pub(crate) fn check_stack(&self, domain: &Domain) -> Result<(), Problem> {
+        if domain.limits.stack <= self.stack {
+            return Ok(());
+        }
+        let message = format!(
+            "`limits.stack` in {} is above the {} bytes that the host started with",
+            domain.location, self.stack
+        );
+        Err(domain
+            .location
+            .problem(message)
+            .help("raising it takes a restart"))
     }
 
     pub(crate) fn concurrent(&self) -> wasmtime::Result<Arc<Concurrent>> {
