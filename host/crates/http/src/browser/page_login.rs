@@ -5,7 +5,7 @@
 //! address with its user's mark, which the browser repeats in the `Referer` of the page's requests.
 //! A public page can give its mark away, so a seal binds each mark to the address that it is in.
 
-use difc_policy::{Bindings, Browser, Placeholder, Policy, RequestPath, Route};
+use difc_policy::{Bindings, Browser, OWN_SEGMENT, Placeholder, Policy, RequestPath, Route};
 use difc_runtime::Deployment;
 use http::header::{LOCATION, REFERER};
 use http::request::Parts;
@@ -197,7 +197,8 @@ impl Referrer {
         if may_be_cut && client.recipient == Recipient::Browser && !target.browser.is_trusted() {
             return Self::Unknown;
         }
-        let path = RequestPath::parse(page.path());
+        // A route such as `/...` matches the host's own paths, and serves none of them.
+        let path = RequestPath::parse(page.path()).filter(|path| !path.starts_with(OWN_SEGMENT));
         let route = path.and_then(|path| policy.route_for(client.authority.host(), &path));
         match route.map(|route| route.browser) {
             _ if page.path() == LEAVING_PAGE => Self::Trusted,
