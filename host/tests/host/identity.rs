@@ -2,6 +2,9 @@
 
 use crate::support::*;
 
+/// The headers that the host sets for every request.
+const SPINS: &str = "spin-base-path,spin-client-addr,spin-component-route,spin-full-url,spin-matched-route,spin-path-info,spin-raw-component-route";
+
 fn site(auth: &str, rest: &str) -> Site {
     let route = "[[route]]\npath = \"/...\"\ndomain = \"app\"\nsecrecy = [\"user:{auth.user}\"]\n";
     let preamble = PREAMBLE.replace("proxies = [\"127.0.0.1/32\"]", auth);
@@ -131,7 +134,7 @@ fn the_guest_sees_no_credential_and_no_forged_host_header() {
     assert_eq!(
         seen,
         [
-            "content-length,cookie,difc-user,x-script",
+            &format!("content-length,cookie,difc-user,{SPINS},x-script"),
             "alice",
             "theme=dark"
         ]
@@ -155,7 +158,8 @@ fn the_guest_sees_no_credential_and_no_forged_host_header() {
 #[test]
 fn a_public_route_does_not_learn_who_is_asking() {
     let (server, _) = standard(&[]);
-    assert_eq!(server.script(ALICE, "/public", "headers"), ["x-script"]);
+    let seen = server.script(ALICE, "/public", "headers; header spin-client-addr");
+    assert_eq!(seen, [&format!("{SPINS},x-script"), "0.0.0.0:0"]);
 }
 
 #[test]

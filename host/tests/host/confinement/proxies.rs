@@ -60,9 +60,9 @@ fn seen(server: &Server, headers: &str) -> Vec<String> {
             .ok()
     };
     let names = ask("headers");
-    let names = names
-        .split(',')
-        .filter(|name| !["x-script", "content-length"].contains(name));
+    let names = names.split(',').filter(|name| {
+        !["x-script", "content-length"].contains(name) && !name.starts_with("spin-")
+    });
     names
         .map(|name| format!("{name}: {}", ask(&format!("header {name}"))))
         .collect()
