@@ -78,7 +78,7 @@ fn a_new_project_has_the_whole_sdk() {
 }
 
 /// What the project's README installs is linked from what `scripts/setup` did.
-fn project(language: &str) -> Site {
+pub fn project(language: &str) -> Site {
     let site = workshop();
     let made = site.run(&format!("new app --lang {language}"));
     assert_eq!((made.status, &*made.stderr), (0, ""));

@@ -1,6 +1,7 @@
 //! `browser = "confined"`, in Chromium.
 
 mod addresses;
+mod apps;
 mod logins;
 mod neighbours;
 mod pages;
