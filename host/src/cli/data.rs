@@ -73,27 +73,23 @@ pub(super) struct Selection {
     tag: Vec<Tag>,
 }
 
-pub(super) fn run(command: &Command) -> Result<(), Error> {
-    let selection = match command {
-        Command::Move { policy, overwrite } => {
-            return move_databases(&super::load(policy)?, *overwrite);
+impl Selection {
+    fn load(&self) -> Result<(Policy, TagSet), Error> {
+        let policy = super::load(&self.policy)?;
+        for tag in self.tag.iter().filter(|tag| !policy.tags.allows(tag)) {
+            say_now(&format!("warning: [tags] does not declare `{tag}`"));
         }
-        Command::List { selection, .. }
-        | Command::Export { selection, .. }
-        | Command::Import { selection, .. }
-        | Command::Erase { selection, .. } => selection,
-    };
-    let policy = super::load(&selection.policy)?;
-    for tag in selection.tag.iter().filter(|tag| !policy.tags.allows(tag)) {
-        say_now(&format!("warning: [tags] does not declare `{tag}`"));
+        match self.tag.is_empty() {
+            true => Ok((policy, TagSet::everything())),
+            false => Ok((policy, self.tag.iter().cloned().collect())),
+        }
     }
-    let tags = match (selection.tag.is_empty(), command) {
-        (true, Command::Erase { .. }) => return Err(Error::invalid("`erase` needs `--tag`")),
-        (true, _) => TagSet::everything(),
-        (false, _) => selection.tag.iter().cloned().collect(),
-    };
+}
+
+pub(super) fn run(command: &Command) -> Result<(), Error> {
     match command {
-        Command::List { json, .. } => {
+        Command::List { selection, json } => {
+            let (policy, tags) = selection.load()?;
             let inventory = StoredData::open(&policy, tags)?.inventory()?;
             match json {
                 true => super::print(
@@ -102,12 +98,16 @@ pub(super) fn run(command: &Command) -> Result<(), Error> {
                 false => super::print(&table(&inventory)),
             }
         }
-        Command::Export { output, .. } => {
+        Command::Export { selection, output } => {
+            let (policy, tags) = selection.load()?;
             export(&open_unless_mistyped(&policy, tags)?, output.as_deref())
         }
         Command::Import {
-            archive, overwrite, ..
+            selection,
+            archive,
+            overwrite,
         } => {
+            let (policy, tags) = selection.load()?;
             let done = data::import(
                 &policy,
                 tags,
@@ -119,8 +119,14 @@ pub(super) fn run(command: &Command) -> Result<(), Error> {
                 done.written, done.already_there
             ))
         }
-        Command::Erase { yes, .. } => erase(&open_unless_mistyped(&policy, tags)?, *yes),
-        Command::Move { .. } => Ok(()),
+        Command::Erase { selection, .. } if selection.tag.is_empty() => {
+            Err(Error::invalid("`erase` needs `--tag`"))
+        }
+        Command::Erase { selection, yes } => {
+            let (policy, tags) = selection.load()?;
+            erase(&open_unless_mistyped(&policy, tags)?, *yes)
+        }
+        Command::Move { policy, overwrite } => move_databases(&super::load(policy)?, *overwrite),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Values that only the hosts of one store can read or make.
+//! Values that only a key's holders can read or make, and the key that the hosts of one store share.
 
 use std::sync::Arc;
 
@@ -27,7 +27,7 @@ impl Store {
                 if kept.is_none() {
                     records.set_login(KEY_NAME, &key, KEY_ENDS)?;
                 }
-                Ok::<_, StoreError>(Sealer(hmac::Key::new(hmac::HMAC_SHA256, &key)))
+                Ok::<_, StoreError>(Sealer::with_key(&key))
             })
         };
         self.sealer.get_or_try_init(find_or_make).await
@@ -35,6 +35,10 @@ impl Store {
 }
 
 impl Sealer {
+    pub fn with_key(key: &[u8]) -> Self {
+        Self(hmac::Key::new(hmac::HMAC_SHA256, key))
+    }
+
     /// `purpose` names what the value is, and the version of its format.
     pub fn seal(&self, purpose: &str, value: &impl Serialize) -> Option<String> {
         let salt: [u8; SALT_BYTES] = rand::random();
@@ -43,7 +47,7 @@ impl Sealer {
         Some(BASE64_URL_SAFE_NO_PAD.encode([salt.as_slice(), &text].concat()))
     }
 
-    /// None unless a host sealed it for this purpose.
+    /// None unless this key sealed it for this purpose.
     pub fn open<T: DeserializeOwned>(&self, purpose: &str, sealed: &str) -> Option<T> {
         let mut sealed = BASE64_URL_SAFE_NO_PAD.decode(sealed).ok()?;
         let (salt, text) = sealed.split_at_mut_checked(SALT_BYTES)?;
