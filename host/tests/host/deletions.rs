@@ -43,8 +43,14 @@ fn site(lines: &str) -> Site {
 
 /// The number of rows that the store holds for buckets.
 fn rows(site: &Site) -> u32 {
-    let counts =
-        ["shares", "share_keys", "entries"].map(|table| format!("(SELECT count(*) FROM {table})"));
+    // On PostgreSQL, the first write makes the host keep a key of its own.
+    let own = "SELECT id FROM shares WHERE bucket LIKE '_logins'";
+    let counts = [
+        ("shares", "id"),
+        ("share_keys", "share"),
+        ("entries", "share"),
+    ]
+    .map(|(table, share)| format!("(SELECT count(*) FROM {table} WHERE {share} NOT IN ({own}))"));
     site.count_in_store(&counts.join(" + "))
 }
 

@@ -300,7 +300,7 @@ fn a_guest_that_returns_nonsense_traps() {
 #[test]
 fn an_import_that_passes_a_resource_is_refused_at_load() {
     let import = r#"(import "my:pkg/things" (instance (export "thing" (type $t (sub resource))) (export "make" (func (result (own $t))))))"#;
-    let site = lone_site("app.wasm", "");
+    let site = lone_site("app.wasm", "functions = ['make']\n[function.make]");
     site.write("app.wasm", silent_component(import, "", "", "0.2.0"));
     assert_has(
         &site.check().stderr,

@@ -123,7 +123,7 @@ fn a_redirect_goes_only_where_its_label_may_flow() {
     assert_eq!(redirect("/teams/red", "../blue/x"), "502");
     assert_has(
         &server.says("may not redirect to [[route]] /..."),
-        "set browser = \"scripts\"",
+        "set browser = \"confined\"",
     );
 }
 
@@ -338,12 +338,14 @@ fn an_offer_to_trust_a_page_never_breaks_an_assertion() {
     let is_offered = |assertion: &str| {
         let site = pages_site(HEADER_LOGIN, "strict");
         site.write("policy.toml", site.read("policy.toml") + assertion);
-        site.page("app", "", "<script></script>");
+        site.page("app", "refresh: 5\n", "<script></script>");
         let server = site.serve();
         server.get(ALICE, "/private/app");
-        server
-            .says("had a script blocked")
-            .contains("browser = \"scripts\"")
+        // Confining it trusts it with nothing, and is the first advice for a script.
+        let advice = server.says("had a script blocked");
+        assert_has(&advice, "To allow it: in [[route]]");
+        assert_has(&advice, "browser = \"confined\"");
+        (server.says("had a header dropped")).contains("browser = \"unconfined\"")
     };
     let never = "[[assert]]\ntag = 'payroll'\nnever = ['browser']";
     assert_eq!(["", never].map(is_offered), [true, false]);

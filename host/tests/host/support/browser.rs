@@ -174,8 +174,16 @@ impl Browser {
     }
 
     pub fn tabs(&self) -> Vec<Value> {
-        let tabs = self.send("GET", "/window/handles", &Value::Null);
-        tabs.as_array().unwrap().clone()
+        // The driver can fail to answer while a frame moves to another process.
+        let mut tabs = Value::Null;
+        for _ in 0..50 {
+            tabs = self.send("GET", "/window/handles", &Value::Null);
+            if let Value::Array(tabs) = tabs {
+                return tabs;
+            }
+            std::thread::sleep(std::time::Duration::from_millis(100));
+        }
+        panic!("{tabs}")
     }
 
     /// Leaves one tab, with nothing in it.
