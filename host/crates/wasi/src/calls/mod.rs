@@ -72,7 +72,7 @@ fn find_interface(component: &Component, name: &str) -> Option<ComponentExportIn
     })
 }
 
-/// Each calls [`Dispatcher::call`](super::Dispatcher::call) with its place in `imports`.
+/// Each calls [`Dispatcher::call`] with its place in `imports`.
 pub fn link_foreign(linker: &mut Linker<Guest>, imports: &[Foreign]) -> Result<()> {
     let numbered: Vec<_> = imports.iter().enumerate().collect();
     for interface in numbered.chunk_by(|(_, a), (_, b)| a.interface == b.interface) {

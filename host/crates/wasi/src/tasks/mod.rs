@@ -4,9 +4,9 @@
 //! two kinds:
 //!
 //! - It waits for something outside, such as a timer or a peer. It polls an object that asks the
-//!   monitor at each poll, or that a change of label cuts. See [`waiting!`](crate::link::waiting).
+//!   monitor at each poll, or that a change of label cuts. See `waiting!` in `link`.
 //! - It works on a file or a store. It is queued, and later runs from its check to its end while no
-//!   code of the guest runs, just as in WASI 0.2. See [`held!`](crate::link::held).
+//!   code of the guest runs, just as in WASI 0.2. See `held!` in `link`.
 
 mod heap_size;
 
