@@ -2,11 +2,13 @@
 
 use std::cell::Cell;
 use std::io::{BufRead, BufReader};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 
+use super::mouse::Mouse;
 use super::{ANONYMOUS, Connection, repository};
 
 const CHROMIUM_FLAGS: [&str; 10] = [
@@ -38,6 +40,8 @@ pub struct Browser {
     driver: Child,
     address: String,
     session: String,
+    /// Where Chromium itself listens.
+    devtools: Option<String>,
     is_in_frame: Cell<bool>,
     profile: tempfile::TempDir,
 }
@@ -136,6 +140,7 @@ impl Browser {
             driver,
             address: format!("127.0.0.1:{port}"),
             session: String::new(),
+            devtools: None,
             is_in_frame: Cell::new(false),
             profile,
         };
@@ -147,6 +152,8 @@ impl Browser {
         );
         let session = started["sessionId"].as_str();
         browser.session = format!("/{}", session.unwrap_or_else(|| panic!("{started}")));
+        let devtools = started["capabilities"][key]["debuggerAddress"].as_str();
+        browser.devtools = devtools.map(str::to_owned);
         browser
     }
 
@@ -174,16 +181,8 @@ impl Browser {
     }
 
     pub fn tabs(&self) -> Vec<Value> {
-        // The driver can fail to answer while a frame moves to another process.
-        let mut tabs = Value::Null;
-        for _ in 0..50 {
-            tabs = self.send("GET", "/window/handles", &Value::Null);
-            if let Value::Array(tabs) = tabs {
-                return tabs;
-            }
-            std::thread::sleep(std::time::Duration::from_millis(100));
-        }
-        panic!("{tabs}")
+        let tabs = self.send("GET", "/window/handles", &Value::Null);
+        tabs.as_array().unwrap_or_else(|| panic!("{tabs}")).clone()
     }
 
     /// Leaves one tab, with nothing in it.
@@ -200,6 +199,10 @@ impl Browser {
 
     /// Moves the mouse over the page, and presses `button` that many times.
     pub fn press(&self, button: u8, times: usize) {
+        if let Some(address) = &self.devtools {
+            let tab = self.send("GET", "/window", &Value::Null);
+            return Mouse::of(address, tab.as_str().unwrap()).press(button, times);
+        }
         let to = |x| json!({ "type": "pointerMove", "x": x, "y": 120 });
         let pause = json!({ "type": "pause", "duration": 60 });
         let mut actions = vec![to(100), to(120), pause.clone()];
@@ -381,13 +384,18 @@ impl Browser {
             &format!("host: {}\r\n", self.address),
             &body,
         );
+        assert_ne!(
+            answer.status, 0,
+            "the driver never answered {method} {path}"
+        );
         serde_json::from_str::<Value>(&answer.body).unwrap_or_default()["value"].take()
     }
 }
 
 impl Drop for Browser {
     fn drop(&mut self) {
-        self.send("DELETE", "", &Value::Null);
+        // The driver may be why the test has failed, and a second panic would abort every test.
+        let _ = catch_unwind(AssertUnwindSafe(|| self.send("DELETE", "", &Value::Null)));
         let _ = self.driver.kill();
         let _ = self.driver.wait();
     }

@@ -3,6 +3,7 @@ mod browsing;
 mod canned;
 mod client;
 pub mod embedded;
+mod mouse;
 mod pages;
 mod peer;
 mod pgbouncer;
@@ -11,6 +12,7 @@ mod proxy;
 mod site;
 mod sql;
 mod town;
+mod watchdog;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -203,6 +205,7 @@ pub fn guests() -> &'static Path {
             false => Err(String::from_utf8_lossy(&output.stderr).into_owned()),
         }
     });
+    watchdog::watch_this_test();
     built.as_ref().unwrap_or_else(|why| {
         panic!("cannot build the guests; has `scripts/setup test` run?\n{why}")
     })
