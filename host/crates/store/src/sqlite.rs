@@ -74,7 +74,7 @@ impl SqliteFile {
             .map_err(|_| StoreError::stopped())?
     }
 
-    /// As `write_now`, but it may pass writes that are still waiting.
+    /// As `write_now`, but on this thread if no other write is waiting.
     pub(crate) fn write_at_once<T: Send + 'static, E: WriteError>(
         &self,
         work: impl FnOnce(&Batch<'_>) -> Result<T, E> + Send + 'static,

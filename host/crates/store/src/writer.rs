@@ -1,6 +1,7 @@
 //! The one connection that writes a SQLite file. Writes that arrive during a commit share the next one.
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, mpsc};
 
 use parking_lot::Mutex;
@@ -14,6 +15,8 @@ const MAX_WRITES_PER_COMMIT: usize = 512;
 pub(crate) struct Writer {
     queue: mpsc::Sender<Box<dyn Job>>,
     connection: Arc<Mutex<Connection>>,
+    /// How many jobs are in `queue`.
+    waiting: Arc<AtomicUsize>,
 }
 
 /// A transaction in progress.
@@ -44,16 +47,23 @@ impl Writer {
     pub(crate) fn start(connection: Connection) -> Result<Self> {
         let (queue, receiver) = mpsc::channel::<Box<dyn Job>>();
         let connection = Arc::new(Mutex::new(connection));
-        let shared = connection.clone();
+        let waiting = Arc::<AtomicUsize>::default();
+        let (shared, count) = (connection.clone(), waiting.clone());
         let started = difc_system::threads::spawn("store", move || {
             while let Ok(first) = receiver.recv() {
                 let connection = shared.lock();
                 let more = receiver.try_iter().take(MAX_WRITES_PER_COMMIT - 1);
-                commit_and_reply(&connection, [first].into_iter().chain(more).collect());
+                let jobs: Vec<_> = [first].into_iter().chain(more).collect();
+                count.fetch_sub(jobs.len(), SeqCst);
+                commit_and_reply(&connection, jobs);
             }
         });
         started
-            .map(|()| Self { queue, connection })
+            .map(|()| Self {
+                queue,
+                connection,
+                waiting,
+            })
             .map_err(|_| StoreError::Unavailable("cannot start a thread".to_owned()))
     }
 
@@ -63,6 +73,7 @@ impl Writer {
         work: impl FnOnce(&Batch<'_>) -> Result<T, E> + Send + 'static,
     ) -> oneshot::Receiver<Result<T, E>> {
         let (job, outcome) = job(work);
+        self.waiting.fetch_add(1, SeqCst);
         let _ = self.queue.send(job);
         outcome
     }
@@ -72,7 +83,9 @@ impl Writer {
         &self,
         work: impl FnOnce(&Batch<'_>) -> Result<T, E> + Send + 'static,
     ) -> oneshot::Receiver<Result<T, E>> {
-        let Some(connection) = self.connection.try_lock() else {
+        // Or the steps of one large commit would keep passing those that wait.
+        let is_first = |_: &_| self.waiting.load(SeqCst) == 0;
+        let Some(connection) = self.connection.try_lock().filter(is_first) else {
             return self.submit(work);
         };
         let (job, outcome) = job(work);
