@@ -9,8 +9,8 @@ use difc_audit::{Line, Record, log as audit};
 use difc_store::Store;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::data::ResolvedTags;
 use crate::{Error, Tag, TagSet};
+use difc_data::ResolvedTags;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use difc_audit::terminal::say_now;
 use difc_system::private_file;
 
-use crate::data::{self, AtomicFile, Inventory, StoredData};
 use crate::{Error, Policy, Tag, TagSet};
+use difc_data::{self as data, AtomicFile, Inventory, StoredData};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -7,6 +7,7 @@ mod data;
 mod flow_report;
 mod init;
 mod new;
+mod owner;
 mod reload;
 mod run;
 mod serve;
@@ -61,6 +62,8 @@ enum Command {
     /// Manage accounts, their groups and their API tokens
     #[command(subcommand)]
     User(user::Command),
+    /// Make, share and delete documents, and give consent, as one user
+    Owner(owner::Arguments),
     /// Print a JSON Schema of the policy file, for editors
     #[command(after_help = "\
 Example:
@@ -85,6 +88,7 @@ pub fn main() -> ExitCode {
         Command::Audit(arguments) => audit::run(&arguments),
         Command::Data(command) => data::run(&command),
         Command::User(command) => user::run(&command),
+        Command::Owner(arguments) => owner::run(arguments),
         Command::Schema => print(&json_schema()),
         Command::Completions { shell } => print_completions(shell),
     };

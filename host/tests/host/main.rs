@@ -58,6 +58,7 @@ mod migrations;
 mod one_way;
 mod operations;
 mod overload;
+mod owners;
 mod paired;
 mod parking;
 mod peers;

@@ -11,6 +11,7 @@ use difc_policy::{Bindings, Browser, OWN_SEGMENT, Placeholder, RequestPath, Rout
 use difc_runtime::{Deployment, Host};
 use http::request::Parts;
 use http::{Request, StatusCode};
+use http_body_util::{Either, Full};
 use tokio_util::sync::CancellationToken;
 
 use crate::admitted::{AdmittedRequest, refused};
@@ -22,7 +23,7 @@ use crate::request::{Client, Recipient, routing};
 use crate::response::{self, Response};
 use crate::telemetry::{Metrics, RequestSummary};
 use crate::virtual_connections::{VirtualConnection, VirtualConnections};
-use crate::{cors, identity, kept_forms, own_pages};
+use crate::{cors, identity, kept_forms, own_pages, release};
 
 /// What the requests of one connection share. The login is not shared, since a proxy may
 /// send several users' requests down one connection.
@@ -139,8 +140,14 @@ impl Handler {
         if head.uri.path() == own_pages::RESEND_PAGE {
             return Box::pin(kept_forms::offer(deployment, &client, &head)).await;
         }
+        if head.uri.path().starts_with(own_pages::RELEASE_PAGE) {
+            return Box::pin(release::ask(deployment, self.peer, &client, &head, body)).await;
+        }
         if path.starts_with(OWN_SEGMENT) {
-            return Box::pin(own_pages::answer(deployment, &client, &head, body)).await;
+            return Box::pin(own_pages::answer(
+                deployment, self.peer, &client, &head, body,
+            ))
+            .await;
         }
         let mut bindings = Bindings::default();
         let route = *(summary.route).insert(routing::find(policy, hostname, &path, &mut bindings)?);
@@ -204,6 +211,17 @@ impl Handler {
             login.remember(&client, response.headers_mut());
             return Ok(response);
         }
+        let (body, released) = match release::is_agreement(route, &mut head) {
+            false => (Either::Left(body), None),
+            true => match Box::pin(release::take(
+                deployment, &client, &bindings, &mut head, body,
+            ))
+            .await?
+            {
+                Some((body, released)) => (Either::Right(Full::new(body)), Some(released)),
+                None => return Ok(own_pages::already_answered()),
+            },
+        };
         let proof = LoginProof::of(deployment, &client, &head.headers, &bindings);
         let (virtual_connection, client_id) = self.join_connection(&client, &mut bindings);
         let verdict = match origin {
@@ -224,6 +242,10 @@ impl Handler {
         };
         admitted.client_id = client_id;
         summary.user = admitted.user().cloned();
+        let for_page = match released {
+            Some(released) => Box::pin(released.admit(deployment, route, &mut admitted)).await?,
+            None => None,
+        };
         if origin.is_some() {
             // The site is an exit, so its reply may hold what it accepts, as a program's may.
             (
@@ -240,7 +262,7 @@ impl Handler {
             virtual_connection: &virtual_connection,
             confinement: Confinement::of(deployment, &client, route, &admitted, &login, &head),
         };
-        let lifetime = || self.lifetime(deployment, proof);
+        let lifetime = || self.lifetime(deployment, proof, admitted.bindings());
         let response = if head.uri.path() == changes::PATH {
             let page = monitor.page_of(route, &admitted);
             changes::follow(&page, client.authority.host(), lifetime())
@@ -258,6 +280,9 @@ impl Handler {
         };
         // Whether the cookie is set must not depend on what the guest did.
         let mut response = response.unwrap_or_else(response::own);
+        if let Some(answer) = for_page {
+            response = answer.wrap(response);
+        }
         login.remember(&client, response.headers_mut());
         Ok(response)
     }
@@ -275,11 +300,17 @@ impl Handler {
         (connection, client_id)
     }
 
-    fn lifetime(&self, deployment: &Arc<Deployment>, login: LoginProof) -> Lifetime {
+    fn lifetime(
+        &self,
+        deployment: &Arc<Deployment>,
+        login: LoginProof,
+        client: &Bindings,
+    ) -> Lifetime {
         Lifetime {
             host: self.host.clone(),
             deployment: deployment.clone(),
             stopping: self.stopping.clone().unwrap_or_default(),
+            client: client.rights().map(|_| client.clone()),
             login,
         }
     }

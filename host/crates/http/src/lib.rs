@@ -8,6 +8,7 @@
 //! | `server`, `service` | Take requests from the host's own listeners, or from an embedding program |
 //! | `handler`, `admitted` | Take one request through the modules below, to a guest or a static folder |
 //! | `confined` | The shell and the frame in which a page's scripts run |
+//! | `release` | Holds a form from a higher page, asks its owner, and sends it on |
 //! | `live`, `cors` | Server-sent events, and requests from other sites |
 //! | `kept_forms` | Keeps a form that was sent after its login had ended, until its user is back |
 //! | `virtual_connections` | Keeps apart the users that a proxy sends down one connection |
@@ -29,6 +30,7 @@ mod identity;
 mod kept_forms;
 mod live;
 mod own_pages;
+mod release;
 mod request;
 mod response;
 mod server;

@@ -70,6 +70,11 @@ impl Accounts {
 
     /// Returns the login's secret.
     pub async fn log_in(&self, attempt: &PasswordAttempt<'_>) -> Result<String, LoginError> {
+        self.begin_login(self.verify(attempt).await?, attempt).await
+    }
+
+    /// The account whose password it is.
+    pub async fn verify(&self, attempt: &PasswordAttempt<'_>) -> Result<Account, LoginError> {
         let &PasswordAttempt { name, from, .. } = attempt;
         let browser = KnownBrowser::new(attempt.browser, name);
         let asked = browser.clone();
@@ -87,7 +92,7 @@ impl Accounts {
         if is_stranger {
             self.guesses.refund(name, from);
         }
-        self.begin_login(account, attempt).await
+        Ok(account)
     }
 
     /// Returns the new user's login's secret.

@@ -58,8 +58,9 @@ impl Subject {
             self.require_writable(object, text)?;
         }
         let Some(label) = &object.label else {
-            let view = self.view_of(object)?;
-            return Ok((self.permit(&self.label, ()).seeing(view), None));
+            let mut permit = self.permit(&self.label, ()).seeing(self.view_of(object)?);
+            permit.onlooker = self.onlooker().cloned();
+            return Ok((permit, None));
         };
         let risen = self.rise_to_see::<E>(object, label, text)?;
         Ok((self.permit(label, ()), risen))
@@ -72,6 +73,9 @@ impl Subject {
             _ if !object.grant.is_writable() => Event::ReadOnly(any()),
             Some(label) if !self.may_influence(object) => {
                 Event::WriteDown(any(), object.endpoint.apply(&self.label), label.clone())
+            }
+            _ if self.only_reads(&object.label()) && !object.grant.has_rows() => {
+                Event::OnlyReads(object.grant.location().clone())
             }
             _ => return Ok(()),
         };

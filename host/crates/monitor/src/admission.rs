@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use difc_label::{Label, TagSet};
-use difc_policy::{Auth, Bindings, Domain, Placeholder, ProxyLogin, Route};
+use difc_policy::{Auth, Bindings, Domain, Placeholder, ProxyLogin, Reuse, Route};
 
 use crate::event::{TurnedAway, Unfit};
 use crate::permit::{Permit, Read, Reply};
@@ -45,6 +45,12 @@ impl Admitted {
         self.bindings.get(&Placeholder::User)
     }
 
+    /// Whether its guest starts with a label at which it may change nothing.
+    pub fn only_reads(&self, route: &Route) -> bool {
+        let rights = self.bindings.rights();
+        route.is_overview || rights.is_some_and(|rights| self.label.is_under(&rights.read_only))
+    }
+
     /// For an answer that holds no more than the request did, such as a static file.
     pub fn reply(&self) -> Permit<Reply> {
         Permit::new(&self.label, ())
@@ -56,7 +62,7 @@ impl Admitted {
         Permit::new(&label, ()).seeing(label)
     }
 
-    fn in_domain(&self, domain: &Domain) -> Label {
+    pub(crate) fn in_domain(&self, domain: &Domain) -> Label {
         (self.label).adding(&domain.secrecy.as_allowance(&self.bindings))
     }
 }
@@ -87,7 +93,10 @@ impl Monitor {
             _ => client(Label::secret(request.accepts.clone())),
         };
         let (accepts, mut cause) = (receiver.holds.clone(), self.cause(request.bindings.clone()));
-        cause.shows_user = route.needs_login;
+        (cause.shows_user, cause.is_overview) = (route.needs_login, route.is_overview);
+        if route.one_way || domain.reuse == Reuse::Singleton {
+            self.require(!request.only_reads(route), TurnedAway::OnlyReads(route))?;
+        }
         // What becomes of a one-way request must not show in its client's other requests.
         cause.client_id = request.client_id.filter(|_| !route.one_way);
         let refusal = refusal_of(&request.bindings);
@@ -155,7 +164,11 @@ impl Monitor {
         }
         let accepts = policy.accepted_by(&bindings);
         if !label.secrecy().is_subset(&accepts) {
-            let why = TurnedAway::NotAccepted(route, label.secrecy().without(&accepts), &bindings);
+            let tags = label.secrecy().without(&accepts);
+            let why = match tags.iter().find_map(|tag| policy.share_of(tag)) {
+                Some(share) => TurnedAway::NotShared(route, &share.location),
+                None => TurnedAway::NotAccepted(route, tags.clone(), &bindings),
+            };
             return self.refuse(why, refusal_of(&bindings));
         }
         Ok(Admitted {

@@ -86,9 +86,7 @@ impl Monitor {
 
     /// Puts on disk that a user chose to follow a link out of a page that held `secrecy`.
     pub fn release_link(&self, secrecy: &TagSet) -> Verdict {
-        let tags = secrecy.families();
-        let known = tags.iter().filter(|tag| self.policy.tags.allows(tag));
-        let release = Release::Link(known.cloned().collect());
+        let release = Release::Link(self.known_families(secrecy));
         (self.recorder.commit(release)).map_err(|_| Refusal::Forbidden)
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use difc_label::{Label, Privileges, TagSet};
-use difc_policy::{Domain, Function};
+use difc_policy::{Domain, Function, Reuse};
 
 use crate::event::{Attempt, Decision, Denied, Event, Unfit};
 use crate::link::{Activity, Link};
@@ -48,6 +48,7 @@ impl LabelTracker {
         caller.require_bound(&result)?;
         let event = || Event::FunctionRefuses(function.clone());
         caller.require(caller.may_reach_function(function), event)?;
+        caller.require_not_only_reading(&caller.label, &function.location)?;
         let _looked = self.access::<Read>(&result, "")?;
         self.note(Activity::Write);
         Ok(caller.permit(&caller.label, function.clone()))
@@ -141,6 +142,9 @@ impl Subject {
         receiver: Receiver,
     ) -> Decision<Self> {
         self.callee_named(&callee.name)?;
+        if callee.reuse == Reuse::Singleton {
+            self.require_not_only_reading(&self.label, &callee.location)?;
+        }
         let cause = self.deeper(Attempt::Call)?;
         let refuse = |unfit: Unfit| self.deny(Event::UnfitCallee(callee.clone(), unfit));
         (self.monitor.start(callee, sent, receiver, cause)).map_err(refuse)

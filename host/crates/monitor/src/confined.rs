@@ -90,6 +90,11 @@ impl ConfinedPage<'_> {
         Ok(request)
     }
 
+    /// Whether a request with side effects waits for the user, to run without some of the page's tags.
+    pub fn asks_before(&self, route: &Route, bindings: &Bindings) -> bool {
+        route.releases && !(self.label.secrecy()).is_subset(&starting_secrecy(route, bindings))
+    }
+
     /// The tab repeats its address on a reload, so it takes only one that has exactly the page's label.
     /// A lower address that the policy lists needs a click, or a script could go there by itself.
     pub fn passage(&self, from: Option<&Route>, to: &Destination<'_>, is_clicked: bool) -> Passage {
@@ -102,7 +107,9 @@ impl ConfinedPage<'_> {
         let user = self.client.get(&Placeholder::User).map(|user| &**user);
         let mut links = (from.into_iter().chain(to.route().map(|(route, _)| route)))
             .flat_map(|route| &route.links);
-        let is_listed = to.is_account_page() || links.any(|link| link.matches(&to.address, user));
+        let is_listed = to.is_account_page()
+            || to.is_owners_page()
+            || links.any(|link| link.matches(&to.address, user));
         let reached = (to.route()).map(|(route, values)| starting_secrecy(route, values));
         match self.label.secrecy().is_subset(&reached.unwrap_or_default()) {
             true => Passage::Opens,

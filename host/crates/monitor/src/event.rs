@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use difc_label::{Label, Privileges, TagSet};
+use difc_label::{Label, Privileges, Tag, TagSet};
 use difc_policy::{
     Auth, Bindings, Database, Domain, Function, Grant, Location, Mount, Network, Origin,
     Placeholder, ProxyLogin, Route, SocketUrl, WebOrigin,
@@ -51,6 +51,8 @@ pub enum Event {
     /// A placeholder of this grant has no value.
     Withheld(Location),
     ReadOnly(Object<dyn Grant>),
+    /// The request's client, or its route, may not change what it reads.
+    OnlyReads(Location),
     /// The first label does not flow to the second, which is the object's.
     WriteDown(Object<dyn Grant>, Label, Label),
     SendDown(Object<dyn Grant>, Label),
@@ -146,6 +148,10 @@ pub enum Release<'a> {
     EndorsedInput(&'a LabelState, Option<&'a Location>, TagSet),
     /// A user agreed to follow a link out of a page that held these tags.
     Link(TagSet),
+    /// The user who owns these tags agreed to send a form without them.
+    Form(&'a Route, &'a str, TagSet),
+    /// A user has done this with a tag that they own, or were offered. The words are the host's.
+    ByOwner(&'a str, &'a Tag, &'a str),
 }
 
 /// Why a client's request, or a page's redirect, was refused.
@@ -156,6 +162,13 @@ pub enum TurnedAway<'a> {
     MissingClaim(&'a Route),
     NotVouched(&'a Route, TagSet, &'a Bindings),
     NotAccepted(&'a Route, TagSet, &'a Bindings),
+    /// No owner has let the client into one of the documents of this table.
+    NotShared(&'a Route, &'a Location),
+    /// The route's guest would keep the request, whose client may only read.
+    OnlyReads(&'a Route),
+    /// The client does not own these tags.
+    NotOwned(TagSet),
+    MayNotMake(&'a Location),
     AboveSingleton(&'a Route, &'a Domain, TagSet),
     CrossSitePost(&'a Route),
     CrossSiteEmbed(&'a Route),

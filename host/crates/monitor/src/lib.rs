@@ -10,7 +10,7 @@
 
 #![allow(missing_docs, reason = "only difc-host has a public interface")]
 
-// The facts: rules 1, 6 and 12.
+// The facts: rules 1, 6, 12 and 17.
 mod state;
 
 mod erasures;
@@ -29,7 +29,7 @@ mod tracker;
 
 mod guarded;
 
-// Each way in and out: rules 4, 9, 10, 11, 13 and 16.
+// Each way in and out: rules 4, 9, 10, 11, 13, 16 and 18.
 mod start;
 
 mod admission;
@@ -39,6 +39,8 @@ mod messages;
 mod page;
 mod peers;
 mod reuse;
+
+mod owners;
 
 mod browser;
 mod confined;

@@ -97,6 +97,7 @@ impl Subject {
         self.require(message.flows_to(&target), event)?;
         self.relabel_data(&own, message, Attempt::LowerMessage)?;
         self.require_unerased(&target)?;
+        self.require_not_only_reading(&target, to.grant.location())?;
         Ok(self.permit(message, ()))
     }
 

@@ -42,7 +42,17 @@ impl LabelState {
     pub fn refused_by(&self, peer: &Object<Network>) -> TagSet {
         match peer.endpoint.apply(&self.label).secrecy() {
             held if held.is_empty() => held.clone(),
-            held => held.without(&peer.grant.accepts.as_allowance(self.bindings())),
+            held => held.without(&self.accepted_by(&peer.grant)),
+        }
+    }
+
+    /// A peer that needs consent accepts only the tags that an owner has agreed for.
+    fn accepted_by(&self, peer: &Network) -> TagSet {
+        let listed = peer.accepts.as_allowance(self.bindings());
+        let agreed = || self.bindings().rights()?.consents.get(&peer.name);
+        match peer.consent {
+            Some(_) => agreed().map_or_else(TagSet::default, |tags| listed.intersection(tags)),
+            None => listed,
         }
     }
 

@@ -77,7 +77,45 @@ impl Page<'_> {
         is_named_by(self.route)
             || to.is_exact()
             || to.is_account_page()
+            || to.is_owners_page()
+            || self.is_root_of_part(to)
             || to.route().is_some_and(is_open)
+    }
+
+    /// Whether the page is an overview, and `to` is the root of one team or document in it. The
+    /// host has chosen those, so the address tells no more than an exact one.
+    fn is_root_of_part(&self, to: &Destination<'_>) -> bool {
+        let DestinationKind::Route {
+            route,
+            bindings,
+            is_root: true,
+            ..
+        } = &to.kind
+        else {
+            return false;
+        };
+        let Some(picked) = route.picked_by(bindings).filter(|_| self.route.is_overview) else {
+            return false;
+        };
+        let parts = self.route.secrecy.as_allowance(self.client);
+        picked.iter().all(|tag| parts.names(tag))
+    }
+
+    /// Whether the page holds a tag that its reader owns, and some route takes its forms.
+    pub fn may_ask_to_send(&self) -> bool {
+        (self.client.rights()).is_some_and(|rights| self.label().is_under(&rights.owned))
+            && self
+                .monitor
+                .policy
+                .routes
+                .iter()
+                .any(|route| route.releases)
+    }
+
+    /// Whether the reader may be asked to send a form there, as the owner of what it would drop.
+    pub fn may_ask_to_send_to(&self, to: &Destination<'_>) -> bool {
+        let may_ask = |(route, values)| owns_all_dropped(self.secrecy(), route, values);
+        to.route().is_some_and(may_ask)
     }
 
     pub fn may_send_form_to(&self, to: &Destination<'_>) -> bool {
@@ -126,6 +164,12 @@ impl Page<'_> {
     fn is_secret_enough(&self, route: &Route, bindings: &Bindings) -> bool {
         self.secrecy().is_subset(&starting_secrecy(route, bindings))
     }
+}
+
+/// Whether `route` releases, and the client owns each tag of `held` that the route lacks.
+pub(crate) fn owns_all_dropped(held: &TagSet, route: &Route, client: &Bindings) -> bool {
+    let dropped = || held.without(&starting_secrecy(route, client));
+    route.releases && (client.rights()).is_some_and(|rights| dropped().is_subset(&rights.owned))
 }
 
 /// The least that a route's guest starts with. A placeholder that has no value yet can only add to it.

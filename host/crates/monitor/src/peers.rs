@@ -71,6 +71,7 @@ impl LabelTracker {
             return Err(subject.deny(Event::ForbiddenAddress(peer.grant, why)));
         }
         // The host cannot tell what a socket's bytes ask for.
+        subject.require_not_only_reading(&peer.label(), &peer.grant.location)?;
         self.note(Activity::Write);
         Ok(subject.permit_to(at, peer))
     }
@@ -96,6 +97,9 @@ impl Subject {
                 refusal = Some(Event::PeerRefuses(peer));
             } else {
                 self.require_bound(&peer)?;
+                if !method.is_safe() {
+                    self.require_not_only_reading(&peer.label(), &network.location)?;
+                }
                 return Ok(self.permit_to((method.clone(), uri.clone()), peer));
             }
         }

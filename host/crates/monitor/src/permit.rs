@@ -1,6 +1,7 @@
 //! Proof that a check ran, for one effect on one thing. Only the monitor can make a permit.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use difc_label::Label;
 use difc_policy::Database;
@@ -13,6 +14,7 @@ pub struct Permit<E, T = ()> {
     /// Set if the permit reaches all entries that flow to some label, not just those at `label`.
     pub(crate) view: Option<Label>,
     pub(crate) since: i64,
+    pub(crate) onlooker: Option<Arc<str>>,
     target: T,
     effect: PhantomData<fn() -> E>,
 }
@@ -90,6 +92,7 @@ impl<E, T> Permit<E, T> {
             label: label.clone(),
             view: None,
             since: 0,
+            onlooker: None,
             target,
             effect: PhantomData,
         }
@@ -106,9 +109,15 @@ impl<E, T> Permit<E, T> {
 pub enum RowRefusal {
     Lower,
     ClosedToPublic,
+    OnlyReads,
 }
 
 impl Permit<Take> {
+    /// The user, if the holder only reads. It must then keep no other user waiting (rule 17).
+    pub fn onlooker(&self) -> Option<&Arc<str>> {
+        self.onlooker.as_ref()
+    }
+
     /// `row` is the label of the row that it changes, if it does not add one. The change could not
     /// show at a lower label, so it is allowed only where the policy asks for a private copy.
     pub fn may_write_row(
@@ -118,7 +127,9 @@ impl Permit<Take> {
         row: Option<&Label>,
     ) -> Result<(), RowRefusal> {
         let names = |list: &[String]| list.iter().any(|name| name.eq_ignore_ascii_case(table));
-        if names(&database.closed_to_public) && self.label == Label::default() {
+        if self.onlooker.is_some() {
+            return Err(RowRefusal::OnlyReads);
+        } else if names(&database.closed_to_public) && self.label == Label::default() {
             return Err(RowRefusal::ClosedToPublic);
         }
         let is_allowed =

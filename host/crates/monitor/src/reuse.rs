@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use difc_policy::Reuse;
+use difc_policy::{Placeholder, Reuse};
 use serde::Serialize;
 
 use crate::event::{Decision, Event};
@@ -27,17 +27,21 @@ impl Subject {
             (_, Reuse::Request | Reuse::Connection) => return None,
         };
         let bindings = self.bindings().only(&self.domain.placeholders);
-        Some((self.start.secrecy(), self.start.integrity(), kept, bindings))
+        let label = (self.start.secrecy(), self.start.integrity());
+        let onlooker =
+            (self.bindings().get(&Placeholder::User)).filter(|_| self.only_reads(&self.start));
+        Some((label, kept, bindings, onlooker))
     }
 
     /// Rule 11. A client's request may run beside others in one instance only if nothing can change its
     /// label. A guest that `knows_of_labels` can make a tag, and so always could.
     pub fn may_overlap(&self, knows_of_labels: bool) -> bool {
         let domain = &self.domain;
-        // A callee is told of one request's user, and a transaction ends with one request.
+        // A callee is told of one request's user, and a transaction or a consent ends with one request.
         let keeps_requests_apart = !(domain.calls.is_empty()
             && domain.functions.is_empty()
-            && domain.databases.is_empty());
+            && domain.databases.is_empty()
+            && (domain.networks.iter()).all(|network| network.consent.is_none()));
         matches!(self.receiver.who, Who::Client(_))
             && self.stays_within(&self.label)
             && !knows_of_labels

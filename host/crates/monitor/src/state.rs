@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use difc_label::{Label, Member, Privileges, Tag, TagSet};
-use difc_policy::{Bindings, Domain, Policy, Reuse};
+use difc_policy::{Bindings, Domain, Placeholder, Policy, Reuse};
 
 /// Anyone may read these facts. Only those inside a `Subject` count in a decision.
 #[derive(Clone)]
@@ -40,6 +40,8 @@ pub struct Cause {
     pub shows_user: bool,
     /// Whether the host runs it as a command, of which a domain has one at a time.
     pub is_command: bool,
+    /// Whether its route has all that the client may read, and so writes nothing.
+    pub is_overview: bool,
     pub depth: u8,
     /// The number of the last admin request that the host had seen when it began.
     pub since: i64,
@@ -109,6 +111,19 @@ impl LabelState {
     pub fn is_named_by_host(&self, tag: &Tag) -> bool {
         let is_known = || self.policy.tags.spells(tag) || self.cause.given.names(tag);
         !matches!(tag.which_member(), Member::One(value) if !self.bindings().holds(value) && !is_known())
+    }
+
+    /// Rule 17. Whether the guest may change nothing that has its label joined with `target`.
+    pub fn only_reads(&self, target: &Label) -> bool {
+        self.cause.is_overview
+            || (self.bindings().rights()).is_some_and(|rights| {
+                self.label.is_under(&rights.read_only) || target.is_under(&rights.read_only)
+            })
+    }
+
+    /// The user of a guest that only reads. Such a guest shares no instance and no lock with others.
+    pub(crate) fn onlooker(&self) -> Option<&Arc<str>> {
+        (self.bindings().get(&Placeholder::User)).filter(|_| self.only_reads(&self.label))
     }
 
     pub fn has_fixed_label(&self) -> bool {

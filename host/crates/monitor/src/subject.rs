@@ -112,6 +112,10 @@ impl Subject {
         self.require(!is_erased, || Event::Erased)
     }
 
+    pub(crate) fn require_not_only_reading(&self, target: &Label, place: &Location) -> Decision {
+        self.require(!self.only_reads(target), || Event::OnlyReads(place.clone()))
+    }
+
     pub(crate) fn require_within_ceiling(
         &self,
         label: &Label,

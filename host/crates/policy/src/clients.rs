@@ -12,16 +12,16 @@ use crate::tables::{Auth, AuthKind, Role};
 impl Policy {
     /// The secrecy tags that a client accepts.
     pub fn accepted_by(&self, client: &Bindings) -> TagSet {
-        let of_anyone = self.settings.anonymous_accepts.as_allowance(client);
-        (self.lists_of(client)).fold(of_anyone, |all, (own, _)| {
-            all.union(&own.as_allowance(client))
-        })
+        let listed = self.listed_for(client);
+        match client.rights() {
+            Some(rights) => listed.union(&rights.documents),
+            None => listed,
+        }
     }
 
     /// The integrity tags that a client vouches for.
     pub fn vouched_by(&self, client: &Bindings) -> TagSet {
-        let add = |all: TagSet, (_, own): (_, &Tags)| all.union(&own.as_allowance(client));
-        self.lists_of(client).fold(TagSet::default(), add)
+        self.of_login(client, |auth| &auth.vouches, |role| &role.vouches)
     }
 
     /// None unless the client has logged in.
@@ -47,12 +47,25 @@ impl Policy {
             || (has_accounts && client.get(&Placeholder::User).is_some_and(lists_account))
     }
 
-    /// The `accepts` and `vouches` of the client's login and of each of its roles.
-    fn lists_of(&self, client: &Bindings) -> impl Iterator<Item = (&Tags, &Tags)> {
-        self.login_of(client).into_iter().flat_map(move |auth| {
-            let roles = (self.roles.iter()).filter(move |role| self.is_in(role, client));
-            (roles.map(|role| (&role.accepts, &role.vouches)))
-                .chain([(&auth.accepts, &auth.vouches)])
+    /// What the policy itself lets a client accept, whatever owners have shared.
+    pub fn listed_for(&self, client: &Bindings) -> TagSet {
+        let of_login = self.of_login(client, |auth| &auth.accepts, |role| &role.accepts);
+        of_login.union(&self.settings.anonymous_accepts.as_allowance(client))
+    }
+
+    /// One list of the client's login, with the same of each of its roles.
+    pub(crate) fn of_login(
+        &self,
+        client: &Bindings,
+        of_auth: fn(&Auth) -> &Tags,
+        of_role: fn(&Role) -> &Tags,
+    ) -> TagSet {
+        let Some(auth) = self.login_of(client) else {
+            return TagSet::default();
+        };
+        let roles = (self.roles.iter()).filter(|role| self.is_in(role, client));
+        roles.fold(of_auth(auth).as_allowance(client), |all, role| {
+            all.union(&of_role(role).as_allowance(client))
         })
     }
 }

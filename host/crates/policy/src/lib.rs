@@ -16,7 +16,7 @@
 //! | `postgres` | A PostgreSQL URL, and what `psql` would add to it from the environment |
 //! | `tables` | The checked form of each table |
 //! | `policy` | [`Policy`], and what the host asks of it |
-//! | `clients`, `destination` | What a client accepts, and where an address in a page leads |
+//! | `clients`, `owners`, `destination` | What a client accepts and owns, and where an address in a page leads |
 //! | `checks` | Refusals and warnings that involve several tables |
 //! | `flows` | The flow report, and `[[assert]]` |
 //! | `load` | Every way to make or change a policy |
@@ -33,6 +33,7 @@ mod flows;
 pub mod fuzzing;
 mod load;
 mod lookalikes;
+mod owners;
 mod policy;
 mod postgres;
 mod problem;
@@ -41,7 +42,7 @@ mod syntax;
 mod tables;
 
 pub use description::{Browser, LogFormat, MAX_CAPACITY, Reuse, json_schema};
-pub use destination::{Destination, DestinationKind};
+pub use destination::{Destination, DestinationKind, OWNERS_PAGE};
 pub use file_version::FileVersion;
 pub use flows::{FlowPath, Flows};
 pub use load::{PolicyBuilder, Table};
@@ -52,10 +53,11 @@ pub use source::decode_text;
 pub use syntax::host_path::{Segment, directory_name, directory_value};
 pub use syntax::link::is_followable;
 pub use syntax::pattern::{Prefix, RequestPath, route_fault};
+pub use syntax::rights::{Right, Rights};
 pub use syntax::socket::{SocketUrl, Transport};
 pub use syntax::template::{Bindings, Placeholder, Tags, toml_list};
 pub use tables::{
     Allowed, Auth, AuthKind, Bucket, Database, Domain, DomainRef, FileLabels, Function, Grant,
     Init, Jwks, Jwt, Limits, Mailbox, Mount, Network, OWN_SEGMENT, Oidc, Origin, ProxyLogin, Role,
-    Route, Settings, StoreUrl, Target, Tls, TokenTerms, WebOrigin, is_private, is_protected,
+    Route, Settings, Share, StoreUrl, Target, Tls, TokenTerms, WebOrigin, is_private, is_protected,
 };

@@ -15,7 +15,7 @@ use crate::syntax::pattern::RequestPath;
 use crate::syntax::template::{Bindings, Placeholder, TagTemplate, Tags};
 use crate::tables::{
     Assertion, Auth, AuthKind, Bucket, CallGraph, Database, DeclaredTags, Domain, Function, Jwks,
-    Mailbox, Mount, Network, Role, Route, Settings, Var, WebOrigin,
+    Mailbox, Mount, Network, Role, Route, Settings, Share, Var, WebOrigin,
 };
 
 const MAX_VAR_BYTES: usize = 1024;
@@ -31,6 +31,8 @@ pub struct Policy {
     pub auth: Option<Auth>,
     #[doc(hidden)]
     pub roles: Vec<Arc<Role>>,
+    #[doc(hidden)]
+    pub shares: Vec<Arc<Share>>,
     /// The most specific route is first.
     #[doc(hidden)]
     pub routes: Vec<Route>,
@@ -169,6 +171,7 @@ impl Policy {
             .chain((self.functions.iter()).flat_map(|own| [&own.accepts, &own.response_secrecy]));
         (labels.flat_map(Tags::iter))
             .filter_map(|(tag, _)| match tag {
+                TagTemplate::Filled(_, Placeholder::Readable) => None,
                 TagTemplate::Filled(own, placeholder) if **own == *family => Some(placeholder),
                 _ => None,
             })
@@ -184,6 +187,7 @@ impl Policy {
         let roles = self.roles.iter().map(|role| &role.accepts);
         roles
             .chain(self.auth.iter().map(|auth| &auth.accepts))
+            .chain(self.shares.iter().map(|share| &share.tags))
             .chain([&self.settings.anonymous_accepts])
     }
 

@@ -1,5 +1,6 @@
 //! Entries that start with the time at which they end, and removing those that have.
 
+use crate::owners::CHANGES;
 use crate::transaction::WriteLock;
 use crate::transfer::then_pause;
 use crate::{Partition, Result, Store, StoredEntry};
@@ -7,6 +8,7 @@ use crate::{Partition, Result, Store, StoredEntry};
 pub(crate) const LOGINS: &str = "\tlogins";
 pub(crate) const COOKIES: &str = "\tcookies";
 pub(crate) const PAGE_STORAGE: &str = "\tpage storage";
+pub(crate) const HELD: &str = "\theld requests";
 const DIGITS: usize = 12;
 const PARTITIONS_PER_STEP: usize = 100;
 
@@ -28,8 +30,14 @@ pub(crate) fn unless_expired(stored: &[u8]) -> Option<&[u8]> {
 }
 
 impl StoredEntry {
+    /// Whether an import would do harm by bringing it back: a login that has been logged out
+    /// since, or a form that has been sent.
+    pub fn is_passing(&self) -> bool {
+        self.is_browser_login() || [HELD, CHANGES].contains(&self.bucket.as_str())
+    }
+
     /// Whether the entry is a login that expires, unlike an API token.
-    pub fn is_browser_login(&self) -> bool {
+    fn is_browser_login(&self) -> bool {
         self.bucket == LOGINS
             && !self
                 .value
@@ -41,7 +49,7 @@ impl StoredEntry {
 impl Store {
     /// Blocks.
     pub fn remove_expired(&self) -> Result<()> {
-        for bucket in [LOGINS, COOKIES, PAGE_STORAGE] {
+        for bucket in [LOGINS, COOKIES, PAGE_STORAGE, HELD] {
             for some in self
                 .read_now(|tx| Partition::in_bucket(tx, bucket))?
                 .chunks(PARTITIONS_PER_STEP)

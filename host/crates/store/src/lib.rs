@@ -9,6 +9,7 @@
 //! | `buckets`, `entries`, `changes`, `visibility` | Like `wasi:keyvalue`, except per label (rule 12) |
 //! | `mail`, `claimed`, `wakers` | Stored mailboxes and one-way requests |
 //! | `accounts`, `cookies`, `page_storage`, `expiry` | Accounts, logins, guests' cookies and pages' `localStorage` |
+//! | `owners`, `held` | What owners have decided, and the forms that wait for them |
 //! | `sealing`, `watchers` | A key that only the hosts have, and word of writes for live pages |
 //! | `admin_requests`, `liveness` | Which hosts are running, and what `difc-host data` asks of them |
 //! | `transfer`, [`archive`] | The operator's access to every label's data, and the export format |
@@ -28,9 +29,11 @@ mod claimed;
 mod cookies;
 mod entries;
 mod expiry;
+mod held;
 mod key_table;
 mod liveness;
 mod mail;
+mod owners;
 mod page_storage;
 mod partition_index;
 mod partitions;
@@ -68,6 +71,7 @@ pub use cookies::Cookie;
 pub use expiry::now;
 pub use liveness::OtherHosts;
 pub use mail::{ReceivableBy, StoredMailbox};
+pub use owners::OwnerRecords;
 pub use page_storage::MAX_PAGE_STORAGE_BYTES;
 pub use partitions::Partition;
 pub use sealing::Sealer;

@@ -10,7 +10,7 @@ use crate::support::*;
 
 const PASSWORD: &str = "long enough";
 
-fn logged_in(site: &Site, engine: Engine) -> (Server, Browser) {
+pub fn logged_in(site: &Site, engine: Engine) -> (Server, Browser) {
     Finished::of(site.feed(
         "user add policy.toml hannah --group hr --group red",
         PASSWORD.as_bytes(),

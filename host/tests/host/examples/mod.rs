@@ -8,6 +8,7 @@ mod chat;
 mod grader;
 mod gradesheet;
 mod hosting;
+mod notebook;
 mod passwords;
 mod profiles;
 mod timesheet;

@@ -119,6 +119,13 @@ impl Question {
         if let Self::Secrecy(Some((table, line))) | Self::Integrity(Some((table, line))) = self {
             policy = policy.replace(&format!("[{table}]"), &format!("[{table}]\n{line}"));
         }
+        // The secret has an owner, who could let the peer have it, and agrees to nothing.
+        if self == Self::Secrecy(None) && dice.pick(&["asks", "does not"]) == "asks" {
+            let consent =
+                "[network.peer]\naccepts = ['payroll']\nconsent = true\npurpose = 'To watch'";
+            policy = (policy.replace("[network.peer]", consent))
+                .replace("[role.hr]", "[role.hr]\nowns = ['payroll']");
+        }
         if matches!(self, Self::Integrity(_)) {
             // A route that takes only vouched requests needs a login, and so a `secrecy`.
             policy = policy.replace("[[route]]", "[[route]]\nsecrecy = []");

@@ -286,6 +286,15 @@ impl Browser {
         );
     }
 
+    /// Presses each key in turn, wherever the focus is.
+    pub fn type_keys(&self, keys: &str) {
+        let press =
+            |key: char| ["keyDown", "keyUp"].map(|kind| json!({ "type": kind, "value": key }));
+        let actions: Vec<_> = keys.chars().flat_map(press).collect();
+        let keyboard = json!({ "type": "key", "id": "keyboard", "actions": actions });
+        self.send("POST", "/actions", &json!({ "actions": [keyboard] }));
+    }
+
     /// Waits until the page's text has `wanted`, and returns all of it.
     #[track_caller]
     pub fn shows(&self, wanted: &str) -> String {

@@ -26,6 +26,7 @@ pub(crate) fn of_report(Report { state, event, text }: &Report) -> Record {
         Event::NotOffered => not_offered(guest),
         Event::Withheld(location) => withheld(guest, location),
         Event::ReadOnly(object) => read_only(guest, object),
+        Event::OnlyReads(place) => only_reads(guest, place),
         Event::WriteDown(object, from, to) => write_down(guest, object, from, to),
         Event::SendDown(mailbox, message) => send_down(guest, mailbox, message),
         Event::AboveCeiling(what, label) => above_ceiling(guest, may_not(what), label),
@@ -76,6 +77,8 @@ pub(crate) fn of_report(Report { state, event, text }: &Report) -> Record {
 pub(crate) fn of_release(used: Release<'_>) -> Record {
     let (guest, record) = match used {
         Release::Link(tags) => return followed_link(tags),
+        Release::Form(route, user, tags) => return released_form(route, user, tags),
+        Release::ByOwner(user, tag, act) => return by_owner(user, tag, act),
         Release::ToReceiver(guest, tags) => (guest, release(guest, tags)),
         Release::Asked(guest, what, held) => (guest, exercised(guest, &attempt(what), held)),
         Release::EndorsedInput(guest, source, tags) => {
@@ -95,6 +98,10 @@ pub(crate) fn of_refusal(policy: &Policy, why: TurnedAway<'_>) -> Record {
         TurnedAway::MissingClaim(route) => missing_claim(route),
         TurnedAway::NotVouched(route, tags, client) => not_vouched(route, tags, client),
         TurnedAway::NotAccepted(route, tags, client) => not_accepted(policy, route, tags, client),
+        TurnedAway::NotShared(route, share) => not_shared(route, share),
+        TurnedAway::OnlyReads(route) => reader_turned_away(route),
+        TurnedAway::NotOwned(tags) => not_owned(tags),
+        TurnedAway::MayNotMake(share) => may_not_make(share),
         TurnedAway::AboveSingleton(route, domain, tags) => {
             above_singleton(policy, route, domain, tags)
         }

@@ -7,6 +7,7 @@ mod dispatch;
 mod domains;
 mod files;
 mod labels;
+mod owners;
 mod peers;
 mod remedies;
 mod stores;
@@ -19,6 +20,7 @@ pub(crate) use dispatch::*;
 pub(crate) use domains::*;
 pub(crate) use files::*;
 pub(crate) use labels::*;
+pub(crate) use owners::*;
 pub(crate) use peers::*;
 pub(crate) use stores::*;
 

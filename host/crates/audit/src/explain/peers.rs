@@ -128,6 +128,11 @@ pub(crate) fn not_allowed(
 }
 
 pub(crate) fn peer_refuses(subject: &LabelState, network: &Network, tags: TagSet) -> Record {
+    if network.consent.is_some()
+        && tags.is_subset(&network.accepts.as_allowance(subject.bindings()))
+    {
+        return super::no_consent(subject, network, tags);
+    }
     denial(subject, format!("may not send to {}", network.location))
         .because(1, "the peer does not accept")
         .fix(sending_lower(subject, &tags).or(accepting(subject, network, &tags)))

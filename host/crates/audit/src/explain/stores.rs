@@ -73,6 +73,7 @@ pub(crate) fn row_refused(
                 }
             }
         }
+        RowRefusal::OnlyReads => super::only_reads(subject, location),
         RowRefusal::ClosedToPublic => {
             let closed = database.closed_to_public.iter().map(String::as_str);
             let others = closed.filter(|own| !own.eq_ignore_ascii_case(table));

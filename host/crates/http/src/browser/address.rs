@@ -52,12 +52,16 @@ impl Base {
         let kind = match RequestPath::parse(url.path()) {
             Some(path) if path.starts_with(OWN_SEGMENT) => DestinationKind::Host,
             Some(path) => match routing::find(policy, hostname, &path, &mut client) {
-                Ok(route) => DestinationKind::Route {
-                    route,
-                    bindings: client,
-                    is_exact: url.query().or(url.fragment()).is_none()
-                        && is_routes_own(route, &path, url.path()),
-                },
+                Ok(route) => {
+                    let is_bare =
+                        url.query().or(url.fragment()).is_none() && path.is_spelt(url.path());
+                    DestinationKind::Route {
+                        route,
+                        bindings: client,
+                        is_exact: is_bare && is_routes_own(route, &path, url.path()),
+                        is_root: is_bare && route.pattern.ends_at(&path),
+                    }
+                }
                 Err(_) => DestinationKind::Unrouted,
             },
             None => DestinationKind::Unrouted,
@@ -71,12 +75,11 @@ impl Base {
 }
 
 fn is_routes_own(route: &Route, path: &RequestPath<'_>, written: &str) -> bool {
-    let is_known = || match &route.target {
+    match &route.target {
         Target::Domain(_) => route.pattern.is_exactly(path),
         Target::Folder(folder) => {
             !route.pattern.has_captures()
                 && static_files::has_file(&folder.root, route.pattern.remainder(written))
         }
-    };
-    is_known() && path.is_spelt(written)
+    }
 }

@@ -14,17 +14,31 @@ const SANDBOX: &str = "sandbox allow-same-origin allow-forms allow-downloads all
 const SCRIPTS: &str = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; object-src 'none'; form-action 'self'; base-uri 'self'; frame-ancestors 'self'";
 const NOTHING: &str = "default-src 'none'; form-action 'none'; sandbox";
 
-pub(super) fn for_page(page: &GuestPage<'_>, authority: &Authority) -> HeaderValue {
-    HeaderValue::try_from(spell(page, authority)).unwrap_or(HeaderValue::from_static(NOTHING))
+/// `release` is where the page's forms go that need their owner's agreement.
+pub(super) fn for_page(
+    page: &GuestPage<'_>,
+    authority: &Authority,
+    release: Option<&str>,
+) -> HeaderValue {
+    HeaderValue::try_from(spell(page, authority, release))
+        .unwrap_or(HeaderValue::from_static(NOTHING))
 }
 
-fn spell(page: &GuestPage<'_>, authority: &Authority) -> String {
+fn spell(page: &GuestPage<'_>, authority: &Authority, release: Option<&str>) -> String {
     let report = report_address(page);
     if page.mode == Browser::Scripts {
         return format!("{SCRIPTS}; report-uri {report}");
     }
     let resources = sources(&page.resources(), authority);
-    let forms = Some(sources(&page.forms(), authority)).filter(|forms| !forms.is_empty());
+    let mut forms = page.forms();
+    if let (AllowedTargets::Only(prefixes), Some(release)) = (&mut forms, release) {
+        let segments = release.split('/').skip(1).map(Into::into).collect();
+        prefixes.push(Prefix {
+            segments,
+            is_open: true,
+        });
+    }
+    let forms = Some(sources(&forms, authority)).filter(|forms| !forms.is_empty());
     let framing = if page.secrecy().is_empty() {
         ""
     } else {

@@ -216,7 +216,19 @@ impl<'a> Confinement<'a> {
         // A 304 stands for a reply of any kind, and its headers replace that one's.
         let loads_more = matches!(kind, ReplyKind::Page | ReplyKind::Media)
             || head.status == StatusCode::NOT_MODIFIED;
-        let policy = loads_more.then(|| content_policy::for_page(&page, &self.client.authority));
+        let release = match is_strict && kind == ReplyKind::Page && page.may_ask_to_send() {
+            true => {
+                Box::pin(own_pages::release_address(
+                    self.deployment,
+                    page.secrecy(),
+                    self.request,
+                ))
+                .await?
+            }
+            false => None,
+        };
+        let policy = loads_more
+            .then(|| content_policy::for_page(&page, &self.client.authority, release.as_deref()));
         own_headers::add(&mut head.headers, policy, &page);
         if self.deployment.policy.auth.is_some() && self.client.is_page_or_stylesheet {
             // The page's address and its policy depend on the login.
@@ -231,7 +243,7 @@ impl<'a> Confinement<'a> {
         if is_strict && kind == ReplyKind::Page {
             let reason = self.scriptless.and_then(Scriptless::reason);
             reason.inspect(|reason| page.report(Loss::Unconfinable, reason));
-            response = Box::pin(self.send_page(reply, response)).await?;
+            response = Box::pin(self.send_page(reply, release, response)).await?;
             if let Some(reason) = reason {
                 response = Box::pin(page::with_end(response, scriptless::notice(reason))).await?;
             }

@@ -9,18 +9,19 @@ use difc_runtime::Deployment;
 use htmlize::escape_attribute;
 use http::header::ORIGIN;
 use http::request::Parts;
-use http::{Method, StatusCode, Uri};
+use http::{HeaderName, HeaderValue, Method, StatusCode, Uri};
 use url::form_urlencoded;
 
-use super::pass::{Pass, sealer};
+use super::pass::Pass;
 use crate::browser::{FRAME_LEAVE, FRAME_SCRIPT, FRAME_SCRIPT_TAG};
-use crate::own_pages;
+use crate::own_pages::{self, sealer};
 use crate::request::Client;
-use crate::request::body::{self, Incoming, Limit};
+use crate::request::body::{self, Incoming};
 use crate::response::{self, Response};
 
 pub(crate) const ENTER: &str = "/_difc/frame/enter";
 const ENTERED: &str = "/_difc/frame/entered";
+const HELD: HeaderName = HeaderName::from_static("difc-held");
 const MAX_BODY_BYTES: u64 = 64 << 10;
 const STYLE: &str = "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\
     <style>body { max-width: 34rem; margin: 3rem auto; padding: 0 1rem; font: 1rem/1.5 system-ui, sans-serif } button { font: inherit }</style>";
@@ -41,7 +42,7 @@ pub(crate) async fn enter(
     head: &Parts,
     body: impl Incoming,
 ) -> Result<Response, StatusCode> {
-    let form = read(deployment, body, MAX_BODY_BYTES).await?;
+    let form = body::read_own(&deployment.policy, body, MAX_BODY_BYTES).await?;
     let sealer = sealer(deployment).await?;
     let ticket = form_urlencoded::parse(&form).next();
     let pass = ticket.and_then(|(_, ticket)| Pass::of_ticket(sealer, &ticket));
@@ -99,6 +100,20 @@ pub(crate) fn hand_over(address: &str) -> Response {
     html(StatusCode::OK, &content)
 }
 
+/// For a request that waits for the user. The page's script, or for a form this page, tells the shell.
+pub(crate) fn held(ticket: &str, opens_frame: bool) -> Response {
+    let content = format!(
+        "{FRAME_SCRIPT_TAG}<p id=\"difc-held\" data-ticket=\"{ticket}\">Nothing has been sent yet.</p>\
+         <button onclick=\"history.back()\">Go back</button>"
+    );
+    let mut response = html(
+        StatusCode::PRECONDITION_REQUIRED,
+        if opens_frame { &content } else { "" },
+    );
+    (response.headers_mut()).extend(HeaderValue::try_from(ticket).map(|ticket| (HELD, ticket)));
+    response
+}
+
 impl Frame<'_> {
     /// Answers a path under `/_difc/`.
     pub(crate) async fn answer(
@@ -115,7 +130,7 @@ impl Frame<'_> {
             "/_difc/frame/storage" => self.save_items(body).await,
             "/_difc/frame/cookies" => self.exchange_cookies(head, body).await,
             "/_difc/report" => {
-                let report = read(self.deployment, body, MAX_BODY_BYTES).await?;
+                let report = body::read_own(&self.deployment.policy, body, MAX_BODY_BYTES).await?;
                 let (_, what) = own_pages::read_report(&report).ok_or(StatusCode::BAD_REQUEST)?;
                 self.report(Loss::Outward, &what);
                 Ok(response::typed(StatusCode::NO_CONTENT, "text/plain", ""))
@@ -153,16 +168,6 @@ impl Frame<'_> {
                 .report_loss(route, secrecy, loss, what);
         }
     }
-}
-
-pub(super) async fn read(
-    deployment: &Deployment,
-    body: impl Incoming,
-    most: u64,
-) -> Result<bytes::Bytes, StatusCode> {
-    let timeout = deployment.policy.settings.client_timeout;
-    let (body, limit) = Limit::apply(body, most, timeout)?;
-    body::read_all(body, &limit, timeout).await
 }
 
 fn html(status: StatusCode, content: &str) -> Response {

@@ -9,11 +9,11 @@ use http::{HeaderValue, Method, StatusCode};
 use serde_json::json;
 use std::sync::Arc;
 
-use super::frame::{Frame, read};
+use super::frame::Frame;
 use crate::browser::{self, FRAME_COOKIE_ATTRIBUTES, MAX_COOKIE_BYTES};
 use crate::identity::cookies;
 use crate::own_pages::query_field;
-use crate::request::body::Incoming;
+use crate::request::body::{self, Incoming};
 use crate::response::{self, Response};
 
 const SCRIPT: &str = include_str!("js/page.js");
@@ -47,7 +47,7 @@ impl Frame<'_> {
     }
 
     pub(super) async fn save_items(&self, body: impl Incoming) -> Result<Response, StatusCode> {
-        let body = read(self.deployment, body, MAX_PAGE_STORAGE_BYTES).await;
+        let body = body::read_own(&self.deployment.policy, body, MAX_PAGE_STORAGE_BYTES).await;
         let body = body.inspect_err(|status| self.report(Loss::Storage, status.as_str()))?;
         let items = serde_json::from_slice(&body).or(Err(StatusCode::BAD_REQUEST))?;
         let saved =
@@ -65,7 +65,7 @@ impl Frame<'_> {
         let (store, jar) = (self.store()?, browser::stored_jar(&self.pass.jar));
         let path = query_field(&head.uri, "path").ok_or(StatusCode::BAD_REQUEST)?;
         if head.method == Method::POST {
-            let line = read(self.deployment, body, MAX_COOKIE_BYTES as u64).await;
+            let line = body::read_own(&self.deployment.policy, body, MAX_COOKIE_BYTES as u64).await;
             match (line.ok()).and_then(|line| browser::parse_cookie(&line, &path)) {
                 Some(cookie) if cookie.is_for_scripts => {
                     let output = self.page.output();

@@ -15,8 +15,10 @@ use sha2::{Digest, Sha256};
 use url::Url;
 
 use crate::browser::FRAME_COOKIE_ATTRIBUTES;
+use crate::identity;
 use crate::identity::cookies::{self, HostCookie};
 use crate::live::LoginProof;
+use crate::own_pages::sealer;
 use crate::request::Client;
 
 const IN_SHELL: &str = "shell 1";
@@ -52,11 +54,6 @@ enum Login {
     Lease(Bindings, i64),
     /// The same, with the key under which the store has the values.
     StoredLease(String, i64),
-}
-
-pub(super) async fn sealer(deployment: &Deployment) -> Result<&Sealer, StatusCode> {
-    let store = deployment.store().ok_or(StatusCode::SERVICE_UNAVAILABLE)?;
-    (store.sealer().await).or(Err(StatusCode::SERVICE_UNAVAILABLE))
 }
 
 impl Pass {
@@ -129,7 +126,7 @@ impl Pass {
         deployment: &Deployment,
         client: &Client,
     ) -> Result<(Bindings, LoginProof), StatusCode> {
-        let (bindings, proof) = match &self.login {
+        let (mut bindings, proof) = match &self.login {
             Login::None => (Bindings::default(), LoginProof::None),
             Login::Lease(bindings, until) if now() < *until => {
                 (bindings.clone(), LoginProof::Until(*until))
@@ -155,6 +152,9 @@ impl Pass {
                 LoginProof::read(deployment, client, headers.into_iter().collect()).await?
             }
         };
+        if bindings.rights().is_none() {
+            identity::attach_rights(deployment, &mut bindings).await?;
+        }
         match bindings.get(&Placeholder::User) == self.user.as_ref() {
             true => Ok((bindings, proof)),
             false => Err(StatusCode::UNAUTHORIZED),

@@ -16,12 +16,13 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use url::{Url, form_urlencoded};
 
-use super::pass::{Pass, sealer};
+use super::pass::Pass;
 use crate::browser::{self, Base, CONNECTION_ALLOWLIST, FRAME_SANDBOX, PageLogin, Scriptless};
 use crate::identity::{self, cookies::HostCookie};
-use crate::own_pages::{self, MAX_ADDRESS_BYTES};
+use crate::own_pages::{self, MAX_ADDRESS_BYTES, sealer};
+use crate::release;
 use crate::request::Client;
-use crate::request::body::{self, Incoming, Limit};
+use crate::request::body::{self, Incoming};
 use crate::response::{self, Response};
 
 pub(crate) const PREFIX: &str = "/_difc/shell/";
@@ -46,6 +47,9 @@ struct Question {
     from: String,
     #[serde(default)]
     is_clicked: bool,
+    /// The ticket of a request that waits for the user.
+    #[serde(default)]
+    held: String,
 }
 
 /// The shell for an admitted request. No guest runs until its frame asks.
@@ -132,12 +136,10 @@ pub(crate) async fn answer(
             return Ok(response::typed(StatusCode::NO_CONTENT, "text/plain", ""));
         }
         "scriptless" => return turn_scripts_off(client, head),
-        "ticket" | "passage" if head.method == Method::POST && client.wants_bytes => {}
+        "ticket" | "passage" | "held" if head.method == Method::POST && client.wants_bytes => {}
         _ => return Err(StatusCode::NOT_FOUND),
     }
-    let timeout = deployment.policy.settings.client_timeout;
-    let (body, limit) = Limit::apply(body, MAX_BODY_BYTES, timeout)?;
-    let body = body::read_all(body, &limit, timeout).await?;
+    let body = body::read_own(&deployment.policy, body, MAX_BODY_BYTES).await?;
     let question: Question = serde_json::from_slice(&body).or(Err(StatusCode::BAD_REQUEST))?;
     let pass = Pass::of_shell(sealer(deployment).await?, &question.pass);
     let pass = (pass.filter(|pass| Some(&pass.main) == client.origin().as_ref()))
@@ -152,6 +154,10 @@ pub(crate) async fn answer(
         return Err(StatusCode::UNAUTHORIZED);
     }
     let answer = match name {
+        "held" => {
+            let page = (pass.label.secrecy(), bindings);
+            return release::ask_in_shell(deployment, client, head, page, &question.held).await;
+        }
         "ticket" => json!(
             (pass
                 .into_ticket(deployment, client, &head.headers, bindings)

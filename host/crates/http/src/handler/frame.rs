@@ -14,6 +14,7 @@ use crate::browser::{Confinement, add_frame_headers};
 use crate::confined::Pass;
 use crate::confined::frame::{self, Frame};
 use crate::live::changes;
+use crate::release;
 use crate::request::body::Incoming;
 use crate::request::{Client, routing};
 use crate::response::{self, Response};
@@ -71,7 +72,7 @@ impl Handler {
             (deployment.monitor()).admit_frame(pass.label.clone(), bindings, client.provenance);
         let (page, hostname) = (page.map_err(refused)?, pass.hostname());
         summary.user = pass.user.clone();
-        let lifetime = || self.lifetime(deployment, proof);
+        let lifetime = || self.lifetime(deployment, proof, page.client());
         let path = RequestPath::parse(head.uri.path()).ok_or(StatusCode::BAD_REQUEST)?;
         if head.uri.path() == changes::PATH {
             return changes::follow(&page, &hostname, lifetime());
@@ -94,6 +95,10 @@ impl Handler {
             return Ok(frame::hand_over(
                 head.uri.path_and_query().map_or("/", |own| own.as_str()),
             ));
+        }
+        if !head.method.is_safe() && page.asks_before(route, &bindings) {
+            let ticket = release::hold_for_shell(deployment, &page, &head, body).await?;
+            return Ok(frame::held(&ticket, client.opens_frame));
         }
         let (virtual_connection, client_id) = self.join_connection(client, &mut bindings);
         // The frame's own login is in order, so another would not help.

@@ -21,6 +21,7 @@ use crate::request::Client;
 use embedded::is_name;
 
 const DIFC_USER: HeaderName = HeaderName::from_static("difc-user");
+const DIFC_ACCESS: HeaderName = HeaderName::from_static("difc-access");
 
 #[derive(Clone, Copy)]
 enum Credential<'a> {
@@ -61,7 +62,15 @@ pub(crate) async fn read(
             .into_iter()
             .for_each(|identity| Login::of(identity).bind(bindings)),
     }
-    Ok(())
+    attach_rights(deployment, bindings).await
+}
+
+pub(crate) async fn attach_rights(
+    deployment: &Deployment,
+    client: &mut Bindings,
+) -> Result<(), StatusCode> {
+    let attached = deployment.attach_rights(client).await;
+    attached.map_err(|error| unavailable(deployment, &error.into()))
 }
 
 /// Whom a page of the host's is for. None also if the login cannot be checked now.
@@ -221,6 +230,9 @@ pub(crate) fn hide_credentials(
     let user = request.user().filter(|_| route.needs_login);
     if let Some(user) = user.and_then(|user| HeaderValue::from_bytes(user.as_bytes()).ok()) {
         headers.insert(DIFC_USER, user);
+    }
+    if request.only_reads(route) {
+        headers.insert(DIFC_ACCESS, HeaderValue::from_static("read"));
     }
 }
 

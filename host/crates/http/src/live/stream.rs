@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use difc_policy::Bindings;
 use difc_runtime::{Deployment, Host};
 use futures_util::stream;
 use http::HeaderValue;
@@ -20,6 +21,8 @@ use crate::response::{Body, BoxError, Response};
 const COMMENT_EVERY: Duration = Duration::from_secs(15);
 /// An event is sent only if the login was seen to hold this recently.
 const LOGIN_HOLDS_FOR: Duration = Duration::from_millis(250);
+/// How often an idle stream asks whether an owner has taken something back.
+const RIGHTS_HOLD_FOR: Duration = Duration::from_secs(1);
 const BUFFERING: HeaderName = HeaderName::from_static("x-accel-buffering");
 
 /// What a stream must not outlive.
@@ -27,6 +30,8 @@ pub(crate) struct Lifetime {
     pub(crate) host: Host,
     pub(crate) deployment: Arc<Deployment>,
     pub(crate) login: LoginProof,
+    /// The client's values and rights, if the policy has a use for rights.
+    pub(crate) client: Option<Bindings>,
     pub(crate) stopping: CancellationToken,
 }
 
@@ -66,6 +71,25 @@ impl Lifetime {
             Body::new(StreamBody::new(stream::unfold(events, step)))
         })
     }
+
+    async fn has_rights(&self) -> bool {
+        let Some(before) = &self.client else {
+            return true;
+        };
+        let mut now = before.clone();
+        self.deployment.attach_rights(&mut now).await.is_ok()
+            && self.deployment.monitor().still_holds(before, &now)
+    }
+
+    async fn loss_of_rights(&self) {
+        while self.client.is_some() {
+            tokio::time::sleep(RIGHTS_HOLD_FOR).await;
+            if !self.has_rights().await {
+                return;
+            }
+        }
+        std::future::pending().await
+    }
 }
 
 impl Events {
@@ -79,6 +103,7 @@ impl Events {
             () = sleep_until(self.ends) => return None,
             () = stopped => return None,
             frame = self.body.frame() => frame?,
+            () = self.lifetime.loss_of_rights() => return None,
             () = tokio::time::sleep(COMMENT_EVERY) => {
                 let has_room = self.may_add_comments && self.is_at_line_start;
                 Ok(Frame::data(Bytes::from_static(if has_room { b":\n" } else { b"" })))
@@ -104,6 +129,6 @@ impl Events {
             login.holds(deployment).await.then_some(())?;
             self.checked = Instant::now();
         }
-        Some(frame)
+        self.lifetime.has_rights().await.then_some(frame)
     }
 }

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use difc_login::{Accounts, LoginError, Mistake, PasswordAttempt, REMEMBERED_FOR};
 use http::header::RETRY_AFTER;
-use http::{HeaderValue, StatusCode};
+use http::{HeaderMap, HeaderValue, StatusCode};
 
 use super::forms::{Fault, PasswordForm, Purpose};
 use super::login::{LOGIN_PAGE, LOGOUT_PAGE, LoginRequest, SIGNUP_PAGE};
 use super::see_other;
 use crate::identity;
 use crate::identity::cookies::HostCookie;
+use crate::request::Client;
 use crate::response::Response;
 
 struct AccountPage<'a> {
@@ -48,6 +49,14 @@ pub(super) async fn answer(
     }
 }
 
+/// The secret that the browser keeps across its logins, or a new one.
+pub(super) fn known_browser(client: &Client, headers: &HeaderMap) -> String {
+    let held = HostCookie::KnownBrowser
+        .read(client, headers)
+        .filter(|held| !held.is_empty());
+    held.map_or_else(|| hex::encode(rand::random::<[u8; 32]>()), str::to_owned)
+}
+
 /// A guest's page may have a button for this, so it needs no token.
 async fn log_out(request: &LoginRequest<'_>, accounts: &Accounts) -> Result<Response, StatusCode> {
     if !request.is_post()? {
@@ -63,11 +72,7 @@ async fn log_out(request: &LoginRequest<'_>, accounts: &Accounts) -> Result<Resp
 impl AccountPage<'_> {
     async fn submit(&self) -> Result<Response, StatusCode> {
         let request = self.request;
-        let browser = request
-            .cookie(HostCookie::KnownBrowser)
-            .filter(|held| !held.is_empty());
-        let browser =
-            browser.map_or_else(|| hex::encode(rand::random::<[u8; 32]>()), str::to_owned);
+        let browser = known_browser(request.client, &request.head.headers);
         let attempt = PasswordAttempt {
             name: request.field("name").trim(),
             password: request.field("password"),

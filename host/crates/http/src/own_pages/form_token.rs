@@ -12,7 +12,7 @@ use crate::response::Response;
 const LIFE: Duration = Duration::from_hours(24);
 
 /// The page that `draw` makes with the browser's token, or with a new one.
-pub(super) fn page_with_token(
+pub(crate) fn page_with_token(
     client: &Client,
     request: &HeaderMap,
     draw: impl FnOnce(&str) -> Response,
@@ -24,7 +24,7 @@ pub(super) fn page_with_token(
     response
 }
 
-pub(super) fn is_valid(client: &Client, request: &HeaderMap, token: &str) -> bool {
+pub(crate) fn is_valid(client: &Client, request: &HeaderMap, token: &str) -> bool {
     held(client, request) == Some(token)
 }
 

@@ -110,16 +110,6 @@ fn words(deployment: &Deployment, secrecy: &TagSet, site: Option<&Url>) -> (&'st
             under another login. Whatever its address holds would become yours.</p>";
         return ("The login has changed", words.to_owned());
     }
-    let declared = &deployment.policy.tags;
-    let item = |tag| {
-        let meaning = declared.meaning(tag).filter(|meaning| !meaning.is_empty());
-        let meaning = meaning.map(|meaning| format!(": {}", escaped(meaning)));
-        format!(
-            "<li><b>{}</b>{}",
-            escaped(&tag.to_string()),
-            meaning.unwrap_or_default()
-        )
-    };
     let (title, reader) = match site {
         Some(url) => {
             let name = url.host_str().unwrap_or("Another program");
@@ -130,9 +120,13 @@ fn words(deployment: &Deployment, secrecy: &TagSet, site: Option<&Url>) -> (&'st
             "A less private part of this site".to_owned(),
         ),
     };
-    let tags: String = secrecy.iter().map(item).collect();
+    let tags = layout::list(
+        secrecy
+            .iter()
+            .map(|tag| layout::tag_with_meaning(&deployment.policy, tag)),
+    );
     let words = format!(
-        "<p>The page that you were on held this data:</p>\n<ul>{tags}</ul>\n\
+        "<p>The page that you were on held this data:</p>\n{tags}\
          <p>It chose the address below, and could have put that data in it. {reader} will see all of the address.</p>"
     );
     (title, words)

@@ -1,22 +1,28 @@
 //! `/_difc/`, where no guest can be routed: the login's pages, the question before a link leaves a
-//! labelled page, and browsers' reports.
+//! labelled page, users' pages about their data, and browsers' reports.
 
 mod accounts;
 mod errors;
-mod form_token;
+pub(crate) mod form_token;
 mod forms;
-mod layout;
+pub(crate) mod layout;
 mod leaving;
 mod login;
+mod me;
 mod provider;
+mod release_ticket;
 mod reports;
 pub(crate) mod resend;
 mod start_page;
 
 use std::collections::HashMap;
+use std::net::IpAddr;
+use std::sync::Arc;
 
 use bytes::Bytes;
+use difc_policy::OWNERS_PAGE;
 use difc_runtime::Deployment;
+use difc_store::Sealer;
 use http::header::LOCATION;
 use http::request::Parts;
 use http::{HeaderValue, Method, StatusCode};
@@ -27,11 +33,13 @@ pub(crate) use leaving::{
     LEAVING_PAGE, MAX_ADDRESS_BYTES, address_for_link, address_for_other_login, offer_download,
 };
 pub(crate) use login::{ask_for_login, login_address};
+pub(crate) use me::with_owner;
+pub(crate) use release_ticket::{RELEASE_PAGE, Ticket, release_address};
 pub(crate) use reports::{read_report, report_address};
 pub(crate) use resend::RESEND_PAGE;
 
 use crate::request::Client;
-use crate::request::body::{self, Incoming, Limit};
+use crate::request::body::{self, Incoming};
 use crate::response::{self, Response};
 
 /// The action that a form gets in place of one that its page may not use.
@@ -43,7 +51,8 @@ const MAX_BODY_BYTES: u64 = 32 << 10;
 struct Fields(HashMap<String, String>);
 
 pub(crate) async fn answer(
-    deployment: &Deployment,
+    deployment: &Arc<Deployment>,
+    peer: Option<IpAddr>,
     client: &Client,
     head: &Parts,
     body: impl Incoming,
@@ -53,9 +62,7 @@ pub(crate) async fn answer(
             Go back to keep what you typed.</p>";
         return Ok(errors::page(StatusCode::FORBIDDEN, "Not sent", why));
     }
-    let timeout = deployment.policy.settings.client_timeout;
-    let (body, limit) = Limit::apply(body, MAX_BODY_BYTES, timeout)?;
-    let body = body::read_all(body, &limit, timeout).await?;
+    let body = body::read_own(&deployment.policy, body, MAX_BODY_BYTES).await?;
     if client.provenance.is_cross_site && client.provenance.has_side_effects {
         return Err(StatusCode::FORBIDDEN);
     }
@@ -64,6 +71,9 @@ pub(crate) async fn answer(
             .map(|status| response::typed(status, "text/plain", Bytes::new()))
             .ok_or(StatusCode::BAD_REQUEST),
         LEAVING_PAGE => leaving::answer(deployment, client, head, &Fields::of(head, &body)),
+        path if path.starts_with(OWNERS_PAGE) => {
+            me::answer(deployment, peer, client, head, &body).await
+        }
         _ => login::answer(deployment, client, head, Fields::of(head, &body)).await,
     }
 }
@@ -73,6 +83,17 @@ pub(crate) fn other_login() -> Response {
     let why = "<p>This page may have been opened under another login, so what it sent was refused \
         and nothing was saved. Open the page again, and send it from there.</p>";
     errors::page(StatusCode::FORBIDDEN, "The login has changed", why)
+}
+
+/// For a second answer to the question about one form.
+pub(crate) fn already_answered() -> Response {
+    let why = "<p>This form has been sent once, or it has waited for over an hour. Nothing more was sent.</p>";
+    errors::page(StatusCode::GONE, "Nothing to send", why)
+}
+
+pub(crate) async fn sealer(deployment: &Deployment) -> Result<&Sealer, StatusCode> {
+    let store = deployment.store().ok_or(StatusCode::SERVICE_UNAVAILABLE)?;
+    (store.sealer().await).or(Err(StatusCode::SERVICE_UNAVAILABLE))
 }
 
 pub(crate) fn see_other(location: &str) -> Response {

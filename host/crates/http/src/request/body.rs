@@ -6,6 +6,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
+use difc_policy::Policy;
 use http::StatusCode;
 use http_body::{Body, Frame};
 use http_body_util::BodyExt;
@@ -75,6 +76,17 @@ pub(crate) async fn read_all(
         Ok(Ok(body)) => Ok(body.to_bytes()),
         _ => Err(limit.fault().unwrap_or(StatusCode::REQUEST_TIMEOUT)),
     }
+}
+
+/// Reads a body that is for the host itself.
+pub(crate) async fn read_own(
+    policy: &Policy,
+    body: impl Incoming,
+    max_bytes: u64,
+) -> Result<Bytes, StatusCode> {
+    let timeout = policy.settings.client_timeout;
+    let (body, limit) = Limit::apply(body, max_bytes, timeout)?;
+    read_all(body, &limit, timeout).await
 }
 
 /// A browser reads no answer until it has sent its whole body.

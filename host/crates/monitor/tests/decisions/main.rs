@@ -474,6 +474,7 @@ fn a_secret_page_that_may_post_to_every_route_may_still_post_to_no_other_site() 
             route,
             bindings,
             is_exact: true,
+            is_root: true,
         },
     };
     assert!(!page(&public).may_redirect_to(&there, http::StatusCode::FOUND, "/"));

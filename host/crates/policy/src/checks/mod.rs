@@ -4,6 +4,7 @@ mod confined;
 mod cycles;
 mod folders;
 mod listeners;
+mod owners;
 mod per_host;
 mod placeholders;
 mod unlabelled;
@@ -23,6 +24,7 @@ pub(crate) fn check(policy: &Policy) -> Result<(), Problem> {
     confined::check(policy)?;
     cycles::check(policy)?;
     listeners::check(policy)?;
+    owners::check(policy)?;
     placeholders::check(policy)?;
     per_host::check(policy)?;
     folders::check(policy)?;

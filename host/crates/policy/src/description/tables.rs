@@ -35,6 +35,8 @@ pub(crate) struct Description {
     pub(crate) auth: Option<Spanned<Auth>>,
     /// Roles, by name.
     pub(crate) role: Map<Spanned<Role>>,
+    /// Families whose members users make, own and share, by the family's name.
+    pub(crate) share: Map<Spanned<Share>>,
     /// Routes. The most specific one that matches wins.
     pub(crate) route: Vec<Spanned<Route>>,
     /// Other sites whose pages may call routes, by name.
@@ -146,6 +148,8 @@ pub(crate) struct Auth {
     pub(crate) accepts: List,
     /// The integrity that a logged-in client's requests may carry.
     pub(crate) vouches: List,
+    /// The tags that a logged-in client may release, and consent for, such as "user:{auth.user}".
+    pub(crate) owns: List,
     /// A login's cookies, which guests can neither read nor set. A final * matches any ending.
     pub(crate) strip_cookies: List,
     /// Cookies that guests see though no guest set them. A final * matches any ending.
@@ -214,6 +218,16 @@ pub(crate) struct Role {
     pub(crate) accepts: List,
     /// The integrity that its members' requests may also carry.
     pub(crate) vouches: List,
+    /// The tags that its members may also release, and consent for.
+    pub(crate) owns: List,
+}
+
+/// A family of tags. Each member is a document that a user makes, and shares as they like.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(expecting = "give the table its family's name: `[share.doc]`")]
+pub(crate) struct Share {
+    /// Only members of these roles may make one. Without this key, any login may.
+    pub(crate) roles: List,
 }
 
 /// Which domain or folder answers a request, and the request's label.
@@ -240,6 +254,8 @@ pub(crate) struct Route {
     pub(crate) strip_prefix: Option<bool>,
     /// The host answers 202, and the guest owes no reply.
     pub(crate) one_way: Option<bool>,
+    /// The route takes forms from higher pages, once the owner of their tags has seen one and agreed.
+    pub(crate) releases: Option<bool>,
     /// What the route's pages may do. Under confined their scripts run, and cannot leak. Under scripts or unconfined they are trusted with all that their origin serves.
     pub(crate) browser: Option<Browser>,
     /// Exact addresses that labelled pages may link to without a question, such as /products/{number}.
@@ -403,6 +419,10 @@ pub(crate) struct Network {
     pub(crate) urls: List,
     /// The tags that may be sent to these peers.
     pub(crate) accepts: List,
+    /// A tag goes to these peers only once one of its owners has agreed.
+    pub(crate) consent: Option<Spanned<bool>>,
+    /// Why the peers get the data, in words that the owner is shown.
+    pub(crate) purpose: Option<Text>,
     /// Methods and paths, such as "GET /v1/...". Without this key, all are allowed.
     pub(crate) allow: Option<Spanned<Vec<Text>>>,
     /// Headers that the host sets and the guest never holds. Each is a string, or { env, prefix }.
@@ -498,7 +518,7 @@ pub(crate) struct Assertion {
     pub(crate) tag: Option<Text>,
     /// The exits that the tag must not reach: network.NAME, function.NAME, origin.NAME, role.NAME, each also with *, or program, terminal, anonymous, login, browser.
     pub(crate) never: Option<Spanned<TextOr<Vec<Text>>>>,
-    /// Paths through these domains are allowed.
+    /// Paths through these domains are allowed. With "owner", so are those that a tag's owner agrees to.
     pub(crate) except_via: List,
     /// Families of which no instance may hold two members.
     pub(crate) never_mix: List,
@@ -530,7 +550,7 @@ impl AuthKind {
 
     /// The keys that an `[auth]` of this kind may have.
     pub(super) fn keys(self) -> Vec<&'static str> {
-        let common = "kind accepts vouches strip_cookies pass_cookies pass_headers";
+        let common = "kind accepts vouches owns strip_cookies pass_cookies pass_headers";
         let own = match self {
             Self::Header => "user groups claims proxies",
             Self::Accounts => "signup expiry",

@@ -83,7 +83,7 @@ fn is_within(exit: &str, forbidden: &str) -> bool {
         || forbidden
             .strip_suffix('*')
             .is_some_and(|kind| exit.starts_with(kind))
-        || (is_client && ["anonymous", "login"].contains(&exit))
+        || (is_client && (["anonymous", "login"].contains(&exit) || exit.starts_with("share.")))
         || (exit.starts_with("browser ")
             && !["terminal", "program"].contains(&forbidden)
             && !forbidden.starts_with("function."))

@@ -45,11 +45,14 @@ fn keep_new<T, K: Hash + Eq>(items: &mut Vec<T>, old: &[T], key: impl Fn(&T) -> 
     !items.is_empty()
 }
 
-fn identity(path: &FlowPath, last_steps: usize) -> (bool, Vec<String>) {
+fn identity(path: &FlowPath, last_steps: usize) -> ([bool; 2], Vec<String>) {
     let steps = path.steps.iter().rev().take(last_steps);
     let names = [&path.party, &path.detail].into_iter();
     let names = names.chain(steps.map(|step| &step.at));
-    (path.is_declassified, names.cloned().collect())
+    (
+        [path.is_declassified, path.needs_owner()],
+        names.cloned().collect(),
+    )
 }
 
 /// The steps from the last domain on. A reply is a step of its own between a domain and its client.

@@ -43,6 +43,8 @@ pub(super) enum Kind<'a> {
     Exit(Option<&'a Tags>),
     /// The calls of the embedding program, which may have any label.
     Program,
+    /// What owners download of their data.
+    Export,
 }
 
 /// How data moves from one node to the next.
@@ -62,6 +64,10 @@ pub(super) enum Edge {
     Admits,
     /// To clients that are let in if they accept the tag.
     Accepted,
+    /// To an exit, and with a tag only if its owner agrees.
+    Agreed,
+    /// From a page to a lower route, without the tags that their owner releases.
+    Released,
 }
 
 impl Node<'_> {
@@ -96,6 +102,7 @@ impl<'a> Graph<'a> {
         for page in policy.routes.iter().filter(confined) {
             graph.add_requests_of(page);
         }
+        graph.add_owners();
         let granted =
             |mount: &'a Arc<Mount>| Some((graph.find(mount.location.path())?, &mount.host));
         let mounts: Vec<_> = policy.mounts.iter().filter_map(granted).collect();
@@ -210,7 +217,7 @@ impl<'a> Graph<'a> {
     }
 
     fn add_exits(&mut self, at: usize, domain: &'a Domain) {
-        let mut add_peer = |location: &Location, detail: &str, accepts, answers| {
+        let mut add_peer = |location: &Location, detail: &str, accepts, answers, sent| {
             let exit = self.node(
                 location.path(),
                 detail,
@@ -219,26 +226,28 @@ impl<'a> Graph<'a> {
             );
             let name = format!("answers of {}", location.path());
             let answers = self.node(&name, detail, location.line, answers);
-            self.edge(at, exit, Edge::Write);
+            self.edge(at, exit, sent);
             self.edge(answers, at, Edge::Read);
         };
         for network in &domain.networks {
-            let listening = network.listen.iter().map(|(_, address)| address);
-            let urls: Vec<_> = (network.origins.iter().map(ToString::to_string))
-                .chain(network.sockets.iter().map(ToString::to_string))
-                .chain(listening.map(|address| format!("listening on {address}")))
-                .collect();
             let answers = Kind::Answers(&network.response_secrecy, &network.response_integrity);
             add_peer(
                 &network.location,
-                &urls.join(", "),
+                &network.peers().join(", "),
                 &network.accepts,
                 answers,
+                (network.consent.as_ref()).map_or(Edge::Write, |_| Edge::Agreed),
             );
         }
         for function in &domain.functions {
             let results = Kind::Answers(&function.response_secrecy, &function.response_integrity);
-            add_peer(&function.location, "", &function.accepts, results);
+            add_peer(
+                &function.location,
+                "",
+                &function.accepts,
+                results,
+                Edge::Write,
+            );
         }
         let policy = self.policy;
         let shown = Kind::Exit(Some(&policy.settings.terminal_accepts));
@@ -323,6 +332,7 @@ impl<'a> Graph<'a> {
         };
         let needs_role: Vec<_> = (route.secrecy.iter().map(|(tag, _)| tag))
             .filter(|tag| !auth.accepts.may_cover(tag) && !anonymous.may_cover(tag))
+            .filter(|tag| !policy.shares.iter().any(|share| share.tags.may_cover(tag)))
             .collect();
         let takes_any_login = route.needs_login && route.roles.is_empty() && needs_role.is_empty();
         add("login", &auth.location, &auth.accepts, takes_any_login);
@@ -357,7 +367,7 @@ impl<'a> Graph<'a> {
         }
     }
 
-    fn find(&self, name: &str) -> Option<usize> {
+    pub(super) fn find(&self, name: &str) -> Option<usize> {
         self.indices.get(name).copied()
     }
 
@@ -366,7 +376,13 @@ impl<'a> Graph<'a> {
     }
 
     /// Adds a node, unless there is one of that name.
-    fn node(&mut self, name: &str, detail: &str, line: Option<usize>, kind: Kind<'a>) -> usize {
+    pub(super) fn node(
+        &mut self,
+        name: &str,
+        detail: &str,
+        line: Option<usize>,
+        kind: Kind<'a>,
+    ) -> usize {
         *self.indices.entry(name.to_owned()).or_insert_with(|| {
             self.nodes.push(Node {
                 name: name.to_owned(),
@@ -384,14 +400,14 @@ impl<'a> Graph<'a> {
         self.edge(b, a, back);
     }
 
-    fn edge(&mut self, from: usize, to: usize, edge: Edge) {
+    pub(super) fn edge(&mut self, from: usize, to: usize, edge: Edge) {
         if let Some(node) = self.nodes.get_mut(from) {
             node.edges.push((to, edge));
         }
     }
 }
 
-fn name_of(route: &Route) -> String {
+pub(super) fn name_of(route: &Route) -> String {
     route.title().replace("[[route]]", "route")
 }
 

@@ -21,6 +21,9 @@ pub(super) fn lower_addresses<'a>(
         let is_below = |page: &&Route| route.shares_origin_with(page) && !covers(route, page, tag);
         if pages.iter().any(is_below) {
             addresses.extend(own_address(route));
+            if route.pattern.has_captures() && pages.iter().any(|page| page.is_overview) {
+                addresses.insert(route.path.trim_end_matches("...").to_owned());
+            }
             addresses.extend(links(route).filter(|link| link.starts_with('/')));
         }
     }

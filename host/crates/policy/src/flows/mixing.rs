@@ -43,7 +43,11 @@ pub(super) fn find(graph: &Graph<'_>, family: &Tag) -> Option<(Vec<String>, Vec<
             }
             _ => {}
         }
-        let is_many = |member: &String| member.ends_with('*') || member.ends_with("{auth.groups}");
+        let is_many = |member: &String| {
+            ["*", "{auth.groups}", "{auth.readable}"]
+                .iter()
+                .any(|end| member.ends_with(end))
+        };
         if members.len() > 1 || members.iter().any(is_many) {
             let path = std::iter::successors(Some(&visit), |visit| came_from.get(visit)?.as_ref());
             let step = |(at, _): &Visit| match *at == visit.0 {

@@ -8,6 +8,7 @@ mod groups;
 mod integrity;
 mod links;
 mod mixing;
+mod owners;
 mod report;
 mod secrecy;
 

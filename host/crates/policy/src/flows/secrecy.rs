@@ -8,9 +8,10 @@ use difc_label::Tag;
 use super::graph::{Edge, Graph, Kind, Node};
 use super::groups::Group;
 use super::links;
-use super::report::{DECLASSIFIES, FlowPath, RELEASES, SecrecyFlows};
+use super::report::{DECLASSIFIES, FlowPath, OWNER_AGREES, OWNER_RELEASES, RELEASES, SecrecyFlows};
 use crate::description::Reuse;
 use crate::syntax::template::Tags;
+use crate::tables::OWNER;
 
 /// How data that had the tag is now kept.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -38,6 +39,8 @@ pub(super) struct Search<'a> {
     exits: Vec<LastStep>,
     entrances: Vec<usize>,
     declassifiers: Vec<usize>,
+    /// Whether an owner can release it with a form.
+    is_released: bool,
 }
 
 impl<'a> Search<'a> {
@@ -59,6 +62,7 @@ impl<'a> Search<'a> {
             exits: Vec::new(),
             entrances: entrances.clone(),
             declassifiers: Vec::new(),
+            is_released: false,
         };
         for at in entrances {
             search.arrive((at, State::Labelled), None);
@@ -94,13 +98,15 @@ impl<'a> Search<'a> {
         });
         let mut exits: Vec<_> = self.paths().collect();
         exits.sort_by(|a, b| (&a.party, a.is_declassified).cmp(&(&b.party, b.is_declassified)));
+        let mut declassified_by = graph.names(&self.declassifiers);
+        declassified_by.extend(self.is_released.then(|| OWNER.to_owned()));
         SecrecyFlows {
             links: links::lower_addresses(graph.policy, self.tag, pages),
             tag: self.tag.to_string(),
             enters_at: graph.names(&self.entrances),
             held_by: graph.names(&holders),
             stored_in: graph.names(&stores),
-            declassified_by: graph.names(&self.declassifiers),
+            declassified_by,
             exits,
         }
     }
@@ -178,13 +184,32 @@ impl<'a> Search<'a> {
                 }
             }
             for &(to, edge) in &node.edges {
-                if edge == Edge::Replies && releases {
+                if edge == Edge::Released {
+                    self.release(visit, to);
+                } else if edge == Edge::Replies && releases {
                     self.arrive((to, State::Declassified), Some((visit, RELEASES)));
                 } else if let Some(state) = self.after(state, edge, node, to) {
-                    self.arrive((to, state), Some((visit, action(edge, node))));
+                    self.arrive((to, state), Some((visit, action(edge, node, state))));
                 }
             }
         }
+    }
+
+    /// The form of the page at `visit` goes to the route at `to`.
+    fn release(&mut self, visit: Visit, to: usize) {
+        if visit.1 == State::Declassified || (visit.1 == State::Labelled && self.owner_may_agree())
+        {
+            self.is_released |= visit.1 == State::Labelled;
+            self.arrive((to, State::Declassified), Some((visit, OWNER_RELEASES)));
+        }
+    }
+
+    fn owner_may_agree(&self) -> bool {
+        self.graph.policy.may_be_owned(self.tag) && !self.excepts_owner()
+    }
+
+    fn excepts_owner(&self) -> bool {
+        self.excepted.iter().any(|name| name == OWNER)
     }
 
     /// None if the tag stops the data.
@@ -195,6 +220,14 @@ impl<'a> Search<'a> {
             (State::Declassified, ..) => edge != Edge::Accepted,
             (_, Edge::Passes, _) => return Some(State::Sealed),
             (State::Sealed, ..) => false,
+            (_, Edge::Agreed, Kind::Exit(accepts)) => {
+                // An export has what is stored under an owned tag, with any others that its owner accepts.
+                let may_agree = match from.kind {
+                    Kind::Export => !self.excepts_owner(),
+                    _ => self.owner_may_agree(),
+                };
+                may_agree && accepts.is_some_and(has)
+            }
             (_, Edge::Starts, Kind::Domain(domain, _)) => {
                 domain.reuse != Reuse::Singleton || has(&domain.secrecy)
             }
@@ -252,13 +285,14 @@ impl<'a> Search<'a> {
     }
 }
 
-fn action(edge: Edge, from: &Node<'_>) -> &'static str {
+fn action(edge: Edge, from: &Node<'_>, state: State) -> &'static str {
     match (edge, from.kind) {
+        (Edge::Agreed, _) if state == State::Labelled => OWNER_AGREES,
         (Edge::Starts, Kind::Domain(..)) => "calls with it",
         (Edge::Spawns, _) => "starts a child with it",
         (Edge::Replies, _) => "replies with it",
         (Edge::Passes, _) => "passes it on",
-        (Edge::Write, Kind::Domain(..)) => "sends or writes it",
+        (Edge::Write | Edge::Agreed, Kind::Domain(..)) => "sends or writes it",
         (_, Kind::Store(..)) => "holds it",
         _ => "carries it",
     }

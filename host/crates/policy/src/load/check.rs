@@ -13,7 +13,7 @@ use crate::source::Source;
 use crate::syntax::template::Tags;
 use crate::tables::{
     Assertion, Auth, Bucket, Context, Database, Declarations, Domain, Function, Grantable, Mailbox,
-    Mount, Network, Role, Routable, Settings, WebOrigin, check_routes, collect_placeholders,
+    Mount, Network, Role, Routable, Settings, Share, WebOrigin, check_routes, collect_placeholders,
 };
 
 impl Policy {
@@ -64,6 +64,9 @@ pub(super) fn check(description: Description, source: Arc<Source>) -> Result<Pol
         .map(|auth| root.table("[auth]", &auth.span, |context| Auth::check(auth, context)))
         .transpose()?;
     let roles = root.named("role", &tables.role, Role::check)?;
+    let shares = root.named("share", &tables.share, |table, context| {
+        Share::check(table, context, &roles)
+    })?;
     let origins = root.named("origin", &tables.origin, WebOrigin::check)?;
     let mounts = root.named("mount", &tables.mount, Mount::check)?;
     let networks = root.named("network", &tables.network, Network::check)?;
@@ -93,6 +96,7 @@ pub(super) fn check(description: Description, source: Arc<Source>) -> Result<Pol
 
     let no_client_accepts_a_tag = (roles.iter().map(|role| &role.accepts))
         .chain(auth.iter().map(|auth| &auth.accepts))
+        .chain(shares.iter().map(|share| &share.tags))
         .chain([&settings.anonymous_accepts])
         .all(Tags::is_empty);
     let routable = Routable {
@@ -119,6 +123,7 @@ pub(super) fn check(description: Description, source: Arc<Source>) -> Result<Pol
         settings,
         auth,
         roles,
+        shares,
         routes,
         origins,
         domains,

@@ -3,6 +3,7 @@
 pub(crate) mod host_path;
 pub(crate) mod link;
 pub(crate) mod pattern;
+pub(crate) mod rights;
 pub(crate) mod socket;
 pub(crate) mod template;
 

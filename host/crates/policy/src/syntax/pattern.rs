@@ -130,7 +130,12 @@ impl Pattern {
 
     /// Whether a `path` that matches is the pattern's own, with nothing chosen or added.
     pub fn is_exactly(&self, path: &RequestPath<'_>) -> bool {
-        path.0.len() == self.parts.len() && !self.has_captures()
+        self.ends_at(path) && !self.has_captures()
+    }
+
+    /// Whether a `path` that matches has nothing after the pattern's own segments.
+    pub fn ends_at(&self, path: &RequestPath<'_>) -> bool {
+        path.0.len() == self.parts.len()
     }
 
     pub fn has_captures(&self) -> bool {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use difc_label::{Member, Tag, TagSet};
 use serde::{Deserialize, Serialize};
 
+use super::rights::{Attached, Rights};
 use crate::problem::Span;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -16,11 +17,14 @@ pub enum Placeholder {
     Path(Arc<str>),
     Connection,
     Var(Arc<str>),
+    /// Every member of a family that the client accepts. It has no entry in [`Bindings`].
+    Readable,
 }
 
 /// The values of the placeholders. Only `{auth.groups}` has more than one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Bindings(Vec<(Placeholder, Arc<str>)>);
+#[serde(transparent)]
+pub struct Bindings(Vec<(Placeholder, Arc<str>)>, #[serde(skip)] Attached);
 
 /// One item of a list of tags.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,7 +44,10 @@ pub struct Tags {
 
 impl Placeholder {
     pub(crate) fn needs_login(&self) -> bool {
-        matches!(self, Self::User | Self::Groups | Self::Claim(_))
+        matches!(
+            self,
+            Self::User | Self::Groups | Self::Claim(_) | Self::Readable
+        )
     }
 }
 
@@ -65,7 +72,7 @@ impl Bindings {
         let mut kept: Vec<_> = kept.cloned().collect();
         kept.sort();
         kept.dedup();
-        Self(kept)
+        Self(kept, Attached::default())
     }
 
     /// The user's name, and no other value.
@@ -82,7 +89,19 @@ impl Bindings {
         let lasts = |(name, _): &&(Placeholder, _)| {
             !matches!(name, Placeholder::Path(_) | Placeholder::Connection)
         };
-        Self(self.0.iter().filter(lasts).cloned().collect())
+        Self(
+            self.0.iter().filter(lasts).cloned().collect(),
+            self.1.clone(),
+        )
+    }
+
+    /// None until they have been read. They are never stored with the values, since they change.
+    pub fn rights(&self) -> Option<&Arc<Rights>> {
+        self.1.0.as_ref()
+    }
+
+    pub fn set_rights(&mut self, rights: Arc<Rights>) {
+        self.1 = Attached(Some(rights));
     }
 
     /// About how much memory the values take.
@@ -179,7 +198,10 @@ impl Tags {
     /// The tags as a label. None if a placeholder has no value, since leaving its tag out would
     /// lower the label.
     pub fn as_label(&self, bindings: &Bindings) -> Option<TagSet> {
-        let bound = |(_, placeholder): &(_, _)| bindings.get(placeholder).is_some();
+        let bound = |(_, placeholder): &(_, _)| match placeholder {
+            Placeholder::Readable => bindings.rights().is_some(),
+            _ => bindings.get(placeholder).is_some(),
+        };
         (self.filled.iter().all(bound)).then(|| self.as_allowance(bindings))
     }
 
@@ -187,6 +209,9 @@ impl Tags {
     pub fn as_allowance(&self, bindings: &Bindings) -> TagSet {
         let mut tags = self.fixed.clone();
         for (family, placeholder) in &self.filled {
+            if let (Placeholder::Readable, Some(rights)) = (placeholder, bindings.rights()) {
+                tags = tags.union(&rights.readable_of(family));
+            }
             for value in bindings.all(placeholder) {
                 tags.insert(&Tag::filled(family.clone(), value));
             }
@@ -202,7 +227,7 @@ impl Tags {
     }
 
     /// Whether the list can have `tag`, or if `tag` is a family, a member of that.
-    pub(crate) fn may_hold(&self, tag: &Tag) -> bool {
+    pub fn may_hold(&self, tag: &Tag) -> bool {
         self.iter().any(|(own, _)| own.overlaps(tag))
     }
 
@@ -254,6 +279,7 @@ impl fmt::Display for Placeholder {
         match self {
             Self::User => f.write_str("{auth.user}"),
             Self::Groups => f.write_str("{auth.groups}"),
+            Self::Readable => f.write_str("{auth.readable}"),
             Self::Claim(name) => write!(f, "{{claim.{name}}}"),
             Self::Path(name) => write!(f, "{{path.{name}}}"),
             Self::Var(name) => write!(f, "{{var.{name}}}"),

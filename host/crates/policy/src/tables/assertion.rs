@@ -6,6 +6,8 @@ use super::context::Context;
 use crate::description::{self, Description, Map, Text, TextOr, each, in_order};
 use crate::problem::{Location, Problem};
 
+/// In `except_via`, it stands for whatever a tag's owner agrees to.
+pub(crate) const OWNER: &str = "owner";
 const FIXED_EXITS: [&str; 9] = [
     "terminal",
     "anonymous",
@@ -63,7 +65,8 @@ impl Assertion {
             exits.extend(names("function.", &policy.function));
             exits.extend(names("origin.", &policy.origin));
             exits.extend(names("role.", &policy.role));
-            let domains = names("", &policy.domain);
+            let mut domains = names("", &policy.domain);
+            domains.push(OWNER.to_owned());
             Forbidden::Flow {
                 tag: tag(context.required("tag", &table.tag)?)?,
                 exits: each(&never, |name| one_of(name, &exits, "an exit"))?,

@@ -24,6 +24,7 @@ pub struct Auth {
     pub accepts: Tags,
     /// The integrity that a logged-in client's requests may carry.
     pub vouches: Tags,
+    pub owns: Tags,
     /// In both lists of cookies, a final `*` matches any ending.
     strip_cookies: Vec<String>,
     pass_cookies: Vec<String>,
@@ -60,6 +61,7 @@ pub struct Role {
     pub groups: Vec<String>,
     pub accepts: Tags,
     pub vouches: Tags,
+    pub owns: Tags,
 }
 
 impl Auth {
@@ -80,6 +82,7 @@ impl Auth {
             },
             accepts: context.tags(&table.accepts, Use::Login)?,
             vouches: context.tags(&table.vouches, Use::Login)?,
+            owns: context.tags(&table.owns, Use::Login)?,
             strip_cookies: strings(&table.strip_cookies),
             pass_cookies: strings(&table.pass_cookies),
             pass_headers: each(&table.pass_headers, header_name)?,
@@ -143,6 +146,7 @@ impl Role {
             groups: strings(&table.groups),
             accepts: context.tags(&table.accepts, Use::Login)?,
             vouches: context.tags(&table.vouches, Use::Login)?,
+            owns: context.tags(&table.owns, Use::Login)?,
             location: context.location,
         })
     }

@@ -24,6 +24,8 @@ pub(crate) struct Context<'a> {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Use {
     Label,
+    /// A route's secrecy.
+    Request,
     /// A privilege, or what a peer accepts.
     Grant,
     /// What a logged-in client accepts.
@@ -116,7 +118,10 @@ impl Context<'_> {
     ) -> Result<Placeholder, Problem> {
         let (placeholder, location) = (self.declared.placeholder(text, value)?, &self.location);
         let refusal = match (&placeholder, usage) {
-            (Placeholder::Groups, Use::Label) => {
+            (Placeholder::Readable, _) if usage != Use::Request => {
+                "it stands for all that a user may read, and only a route's `secrecy` may have that"
+            }
+            (Placeholder::Groups, Use::Label | Use::Request) => {
                 "it stands for any number of groups; \
                  name one team with `{path.NAME}`, and keep `{auth.groups}` for `accepts`"
             }
@@ -140,7 +145,7 @@ impl Context<'_> {
         let text = item.as_str();
         if text == "*" {
             return match usage {
-                Use::Label => Err(item
+                Use::Label | Use::Request => Err(item
                     .problem("a label cannot hold `*`")
                     .help("name the tags; a whole family is written `user:*`")),
                 _ => Ok(TagTemplate::Everything),

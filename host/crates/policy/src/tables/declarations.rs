@@ -13,7 +13,7 @@ use crate::syntax::is_name;
 use crate::syntax::template::Placeholder;
 
 const PLACEHOLDERS: &str =
-    "{auth.user} {auth.groups} {claim.NAME} {path.NAME} {var.NAME} {connection}";
+    "{auth.user} {auth.groups} {auth.readable} {claim.NAME} {path.NAME} {var.NAME} {connection}";
 
 /// The tags of a checked policy.
 #[derive(Debug)]
@@ -126,6 +126,7 @@ impl Declarations {
         match inner.split_once('.').unwrap_or((inner, "")) {
             ("auth", "user") => Ok(Placeholder::User),
             ("auth", "groups") => Ok(Placeholder::Groups),
+            ("auth", "readable") => Ok(Placeholder::Readable),
             ("connection", "") => Ok(Placeholder::Connection),
             ("path", name) if !name.is_empty() => Ok(Placeholder::Path(name.into())),
             ("claim", name) if self.claims.iter().any(|claim| claim == name) => {

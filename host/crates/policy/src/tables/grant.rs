@@ -20,6 +20,10 @@ pub trait Grant: Send + Sync + 'static {
     fn is_writable(&self) -> bool {
         false
     }
+    /// Whether each use may write, so that writes are judged row by row.
+    fn has_rows(&self) -> bool {
+        false
+    }
     /// Whether the table has a placeholder outside its label.
     fn has_placeholder(&self) -> bool {
         false
@@ -67,6 +71,9 @@ impl Grant for Database {
         None
     }
     fn is_writable(&self) -> bool {
+        true
+    }
+    fn has_rows(&self) -> bool {
         true
     }
 }

@@ -29,6 +29,8 @@ pub struct Network {
     pub sockets: Vec<SocketUrl>,
     pub listen: Vec<(Transport, SocketAddr)>,
     pub accepts: Tags,
+    /// The purpose that owners are shown. None unless the network needs their consent.
+    pub consent: Option<String>,
     /// None allows every method and path.
     pub allow: Option<Vec<Allowed>>,
     pub credentials: Vec<Credential>,
@@ -79,6 +81,15 @@ impl Network {
         is("CONNECT") || (!self.credentials.is_empty() && (is("TRACE") || is("TRACK")))
     }
 
+    /// Where its data goes, as the policy writes that.
+    pub fn peers(&self) -> Vec<String> {
+        let listening = self.listen.iter().map(|(_, address)| address);
+        (self.origins.iter().map(ToString::to_string))
+            .chain(self.sockets.iter().map(ToString::to_string))
+            .chain(listening.map(|address| format!("listening on {address}")))
+            .collect()
+    }
+
     /// The address in `listen` that `wanted` stands for.
     pub fn listener_for(&self, transport: Transport, wanted: SocketAddr) -> Option<SocketAddr> {
         let on_port = (self.listen.iter())
@@ -121,6 +132,7 @@ impl Network {
             sockets,
             listen,
             accepts: context.tags(&table.accepts, Use::Grant)?,
+            consent: purpose(table, &context)?,
             allow: (allow.map(|rules| rules.iter().map(Allowed::parse).collect())).transpose()?,
             credentials: headers.map(Credential::check).collect::<Result<_, _>>()?,
             response_secrecy: context.tags(&table.response_secrecy, Use::Label)?,
@@ -129,6 +141,31 @@ impl Network {
             private: table.private.unwrap_or(false),
             location: context.location,
         })
+    }
+}
+
+fn purpose(table: &description::Network, context: &Context<'_>) -> Result<Option<String>, Problem> {
+    let purpose = table.purpose.as_ref();
+    match table.consent.as_ref().filter(|consent| consent.value) {
+        Some(consent) if table.listen.is_some() => Err(consent
+            .problem(
+                "anyone may connect to a listener, so an owner could not be told who gets the data",
+            )
+            .help("give `listen` a network of its own")),
+        Some(consent) => match purpose.filter(|text| !text.trim().is_empty()) {
+            Some(purpose) => Ok(Some(purpose.value.clone())),
+            None => Err(consent
+                .problem(format!(
+                    "{} asks for consent, and has no `purpose`",
+                    context.location
+                ))
+                .help("owners are shown it: `purpose = \"To translate your notes\"`")),
+        },
+        None => purpose.map_or(Ok(None), |purpose| {
+            Err(purpose
+                .problem("nobody is shown a `purpose` unless they are asked")
+                .help("add `consent = true`"))
+        }),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use difc_label::Label;
+use difc_label::{Label, Tag, TagSet};
 
 use super::auth::Role;
 use super::context::{Context, Use, find};
@@ -13,7 +13,7 @@ use crate::problem::{Location, Problem};
 use crate::syntax::host_path::HostPath;
 use crate::syntax::link::Link;
 use crate::syntax::pattern::{Pattern, Rank};
-use crate::syntax::template::{Bindings, Tags};
+use crate::syntax::template::{Bindings, Placeholder, Tags};
 
 #[derive(Debug)]
 pub struct Route {
@@ -33,6 +33,10 @@ pub struct Route {
     pub strip_prefix: bool,
     /// Whether the host answers 202 itself, so that the guest owes no reply.
     pub one_way: bool,
+    /// Whether an owner may send it a form from a higher page.
+    pub releases: bool,
+    /// Whether its label has all that its user may read of some family. It then writes nothing.
+    pub is_overview: bool,
     pub needs_login: bool,
     pub browser: Browser,
     pub links: Vec<Link>,
@@ -97,6 +101,17 @@ impl Route {
         ))
     }
 
+    /// The tags that the path's named segments pick. None if one of them picks none.
+    pub fn picked_by(&self, values: &Bindings) -> Option<TagSet> {
+        let mut tags = TagSet::default();
+        for name in self.pattern.captures() {
+            let segment = Placeholder::Path(name.clone());
+            let (value, mut families) = (values.get(&segment)?, self.secrecy.families_of(&segment));
+            tags.insert(&Tag::filled(families.next()?.clone(), value));
+        }
+        Some(tags)
+    }
+
     pub fn serves_host(&self, hostname: &str) -> bool {
         self.hostname
             .as_ref()
@@ -139,12 +154,14 @@ impl Route {
                 .problem("a route with a `dir` serves all that lies below its path")
                 .help(format!("write `path = \"{meant}\"`")));
         }
+        let secrecy = context.tags(&table.secrecy, Use::Request)?;
+        let is_overview = (secrecy.families_of(&Placeholder::Readable).next()).is_some();
         let mut route = Self {
             path: path.value.clone(),
             pattern,
             hostname: table.hostname.as_ref().map(hostname).transpose()?,
             target,
-            secrecy: context.tags(&table.secrecy, Use::Label)?,
+            secrecy,
             is_secrecy_written: table.secrecy.is_some(),
             integrity: context.tags(&table.integrity, Use::Label)?,
             roles: each(&table.roles, |name| {
@@ -152,6 +169,8 @@ impl Route {
             })?,
             strip_prefix: table.strip_prefix.unwrap_or(false),
             one_way: table.one_way.unwrap_or(false),
+            releases: table.releases.unwrap_or(false),
+            is_overview,
             needs_login: table.login.unwrap_or(false),
             browser: table.browser.unwrap_or(routable.default_browser),
             links: each(&table.links, Link::parse)?,

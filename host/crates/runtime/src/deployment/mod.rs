@@ -16,8 +16,9 @@ use difc_audit::terminal::Terminal;
 use difc_error::Error;
 use difc_login::Accounts;
 use difc_monitor::{Erasures, Monitor};
-use difc_policy::{Domain, Policy};
-use difc_store::Store;
+use difc_owners::RightsCache;
+use difc_policy::{Bindings, Domain, Policy};
+use difc_store::{Store, StoreError};
 use difc_wasi::{HostResources, imports};
 use hashlink::DefaultHashBuilder;
 use tokio::sync::Semaphore;
@@ -41,6 +42,7 @@ pub struct Deployment {
     pub(crate) monitor: Arc<Monitor>,
     pub audit: Arc<Audit>,
     pub credentials: Credentials,
+    rights: Arc<RightsCache>,
     domains: HashMap<String, DeployedDomain, DefaultHashBuilder>,
 }
 
@@ -138,6 +140,19 @@ impl Deployment {
         self.shared.services.store.get()
     }
 
+    /// Gives a logged-in `client` the rights that it has now, if the policy has a use for them.
+    pub async fn attach_rights(&self, client: &mut Bindings) -> Result<(), StoreError> {
+        let policy = &self.policy;
+        match self
+            .store()
+            .filter(|_| policy.uses_rights() && policy.login_of(client).is_some())
+        {
+            // Boxed, or every request's future would carry room for it.
+            Some(store) => Box::pin(self.rights.attach(policy, store, client)).await,
+            None => Ok(()),
+        }
+    }
+
     pub fn accounts(&self) -> Option<&Accounts> {
         self.shared.accounts.as_ref()
     }
@@ -198,6 +213,7 @@ impl Deployment {
     ) -> Self {
         Self {
             monitor: Arc::new(Monitor::new(policy.clone(), audit.clone(), erasures)),
+            rights: Arc::default(),
             domains: HashMap::default(),
             policy,
             shared,

@@ -155,7 +155,9 @@ impl Recovery {
         else {
             return keep("its route is gone, or is no longer `one_way`", &head.label);
         };
-        let Some(subject) = monitor.resume(route, &ready.policy, head.bindings, &left.label) else {
+        let mut client = head.bindings;
+        deployment.attach_rights(&mut client).await?;
+        let Some(subject) = monitor.resume(route, &ready.policy, client, &left.label) else {
             let why = "the policy no longer allows its client, or the label that it had reached";
             return keep(why, &head.label);
         };

@@ -62,7 +62,7 @@ impl Work {
         parameters: &[Cell],
     ) -> Result<Option<Answer>, SqlError> {
         let (is_alone, counts) = (self.transaction.savepoints.is_empty(), self.counts);
-        if is_alone && Statement::may_write(sql) {
+        if is_alone && Statement::may_write(sql) && self.permit.onlooker().is_none() {
             let Some(turn) = self.database.storage.try_turn(self.permit.label())? else {
                 return Ok(None);
             };

@@ -52,6 +52,17 @@ impl Bench {
             "[[route]]\npath = '/files/...'\ndir = 'files'\nsecrecy = ['payroll']\nbrowser = '{mode}'"
         );
         site.write("policy.toml", site.read("policy.toml") + &files);
+        // The reader owns each secret and could release it, but agrees to nothing.
+        site.edit(
+            "policy.toml",
+            "[role.hr]",
+            "owns = ['user:{auth.user}']\n[role.hr]\nowns = ['payroll']",
+        );
+        site.edit(
+            "policy.toml",
+            "path = '/open/...'",
+            "path = '/open/...'\nreleases = true",
+        );
         site.write("files/index.html", "");
         let (server, browser) = logged_in(&site, engine);
         browser.wait_for_pages_at_most(1500);

@@ -37,6 +37,8 @@ pub(super) struct Addresses {
     provenance: Provenance,
     client: Bindings,
     reply: Permit<Reply>,
+    /// Where a form goes that needs its owner's agreement, before the form's own address.
+    release: Option<String>,
     base: Base,
     encoding: &'static Encoding,
     /// A page gets one denial of each kind.
@@ -47,6 +49,7 @@ impl Addresses {
     pub(super) fn of(
         request: &Confinement<'_>,
         reply: Permit<Reply>,
+        release: Option<String>,
         encoding: &'static Encoding,
     ) -> Option<Self> {
         let mut routes = request.deployment.policy.routes.iter();
@@ -58,6 +61,7 @@ impl Addresses {
             base: Base::of(request.client, &request.uri)?,
             reported: Vec::new(),
             reply,
+            release,
             encoding,
         })
     }
@@ -96,6 +100,9 @@ impl Addresses {
                 && is_plain_path(text)
                 && !url.path().starts_with("//");
             return Some(if is_same { text.to_owned() } else { to.address });
+        }
+        if usage == Use::Form && page.may_ask_to_send_to(&to) {
+            return Some(format!("{}{}", self.release.as_ref()?, to.address));
         }
         let may_ask =
             usage == Use::Link && is_followable(&url) && to.address.len() <= MAX_ADDRESS_BYTES;

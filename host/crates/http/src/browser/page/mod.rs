@@ -57,6 +57,7 @@ impl Confinement<'_> {
     pub(super) async fn send_page(
         &self,
         reply: Permit<Reply>,
+        release: Option<String>,
         mut response: Response,
     ) -> Result<Response, StatusCode> {
         let is_labelled = !self.page(&reply).secrecy().is_empty();
@@ -76,7 +77,7 @@ impl Confinement<'_> {
         let body = PageBody {
             start: Some(chosen.start).filter(|start| !start.is_empty()),
             rest: Some(body),
-            addresses: Addresses::of(self, reply, chosen.encoding)
+            addresses: Addresses::of(self, reply, release, chosen.encoding)
                 .ok_or(StatusCode::BAD_REQUEST)?,
             scanner: is_labelled.then(Scanner::default),
             to_utf8: chosen.to_utf8,

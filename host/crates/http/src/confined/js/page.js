@@ -22,6 +22,7 @@ function start(kept) {
 
   followAddress();
   passLinksOn();
+  awaitReleases();
   keepCookies();
   keepStorage();
   new PerformanceObserver((loads) => {
@@ -95,6 +96,33 @@ function start(kept) {
     link.href = URL.createObjectURL(await answer.blob());
     link.click();
     setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+  }
+
+  // A request to a route with `releases` waits until the shell has asked the user.
+  function awaitReleases() {
+    /** @param {string} held @returns {Promise<{ status: number, type?: string, next?: string, body?: ArrayBuffer }>} */
+    const outcome = (held) =>
+      new Promise((resolve) => {
+        addEventListener("message", ({ source, data }) => source === parent && data?.held === held && resolve(data));
+        tell({ difc: "held", held });
+      });
+    window.fetch = async (...parts) => {
+      const answer = await request(...parts);
+      const held = answer.status === 428 && answer.headers.get("difc-held");
+      if (!held) return answer;
+      const { status, type, next, body } = await outcome(held);
+      if (!status) return new Response("The user did not send this.\n", { status: 403 });
+      if (next) return request(next);
+      return new Response(body?.byteLength ? body : null, { status, headers: type ? { "content-type": type } : {} });
+    };
+    addEventListener("DOMContentLoaded", async () => {
+      const notice = document.getElementById("difc-held");
+      if (!notice?.dataset.ticket) return;
+      const { status, next } = await outcome(notice.dataset.ticket);
+      if (!status) history.back();
+      else if (next) tell({ difc: "go", address: new URL(next, location.href).href, how: "instead" });
+      else notice.textContent = status < 400 ? "It was sent." : `It was sent, and failed with status ${status}.`;
+    });
   }
 
   // The host keeps the app's cookies. It changes one of the frame's own whenever a reply sets one.

@@ -17,9 +17,14 @@ const facts = JSON.parse(document.documentElement.dataset.facts ?? "");
 const RENEW_EVERY = 60_000;
 const GATE_PATIENCE = 2000;
 const MAX_TITLE = 200;
+/** The question takes no click until the mouse has been still for this long. */
+const STILL_FOR = 700;
 
 // It is in the page from the start, or Back would not find it again after a reload.
 const app = /** @type {HTMLIFrameElement} */ (document.getElementById("app"));
+const question = /** @type {HTMLDialogElement} */ (document.getElementById("question"));
+const sheet = /** @type {Element} */ (question.firstElementChild).attachShadow({ mode: "open" });
+let isAsking = false;
 let renewed = 0;
 /** @type {Promise<boolean> | undefined} */
 let renewing;
@@ -114,7 +119,7 @@ async function adopt(address) {
 /** @param {string} address @param {unknown} how */
 async function go(address, how) {
   const isClicked = navigator.userActivation.isActive;
-  if (isGoing || (how === "in a new tab" && !isClicked)) return;
+  if (isGoing || isAsking || (how === "in a new tab" && !isClicked)) return;
   isGoing = true;
   const passage = await ask("passage", { address, isClicked, from: location.pathname });
   isGoing = false;
@@ -124,6 +129,53 @@ async function go(address, how) {
   else if (passage.stays) app.contentWindow?.location.replace(facts.frames + pathOf(new URL(address)));
   else if (how === "instead") location.replace(passage.address);
   else location.assign(passage.address);
+}
+
+/** Shows the host's question over the frame, which is inert meanwhile. @param {string} html @returns {Promise<boolean>} */
+function agrees(html) {
+  sheet.innerHTML = html;
+  const [no, yes] = sheet.querySelectorAll("button");
+  let timer = 0;
+  // The page may have had its reader clicking fast, where the button now appears.
+  const wait = () => {
+    clearTimeout(timer);
+    yes.disabled = true;
+    timer = setTimeout(() => (yes.disabled = false), STILL_FOR);
+  };
+  const listening = new AbortController();
+  addEventListener("pointerdown", () => yes.disabled && wait(), { capture: true, signal: listening.signal });
+  wait();
+  no.addEventListener("click", () => question.close("no"));
+  yes.addEventListener("click", () => question.close("yes"));
+  question.returnValue = "";
+  question.showModal();
+  no.focus({ preventScroll: true });
+  return new Promise((resolve) => {
+    const answer = () => {
+      listening.abort();
+      resolve(question.returnValue === "yes");
+    };
+    question.addEventListener("close", answer, listening);
+  });
+}
+
+/** The shell sends the request itself, so the page has no say once its reader has agreed. @param {string} held */
+async function release(held) {
+  let sent;
+  if (!isAsking && navigator.userActivation.isActive) {
+    isAsking = true;
+    const asked = await ask("held", { held });
+    if (asked && (await agrees(asked.html))) {
+      const body = new URLSearchParams({ token: asked.token, held });
+      sent = await fetch(asked.action, { method: "POST", body }).catch(() => undefined);
+    }
+    isAsking = false;
+    app.focus();
+  }
+  const status = Number(sent?.headers.get("difc-status") ?? 0);
+  const [type, next] = ["content-type", "difc-location"].map((name) => sent?.headers.get(name));
+  const body = status ? await sent?.arrayBuffer().catch(() => undefined) : undefined;
+  app.contentWindow?.postMessage({ difc: "released", held, status, type, next, body }, facts.frames);
 }
 
 async function check() {
@@ -138,6 +190,8 @@ function hear({ source, data }) {
     adopt(outside(String(data.address)));
   } else if (data?.difc === "go") {
     go(outside(String(data.address)), data.how);
+  } else if (data?.difc === "held") {
+    release(String(data.held));
   } else if (data?.difc === "refused" && Date.now() - renewed > GATE_PATIENCE) {
     check();
   }

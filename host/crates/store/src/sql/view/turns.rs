@@ -13,6 +13,8 @@ use tokio::sync::OwnedMutexGuard;
 use super::View;
 use crate::sql::pages::Heap;
 
+/// The label that it writes at, the one that it sees up to, and the user if it only reads.
+type SlotKey = (Label, Label, Option<Arc<str>>);
 type SharedSlot = Arc<tokio::sync::Mutex<Slot>>;
 
 /// Past either, those that have gone unused for longest are dropped.
@@ -23,8 +25,7 @@ const SLOT_BYTES: usize = 512;
 
 pub(crate) struct Views {
     heap: Arc<Heap>,
-    /// By the label that it writes at, and the one that it sees up to.
-    slots: Mutex<LinkedHashMap<(Label, Label), SharedSlot>>,
+    slots: Mutex<LinkedHashMap<SlotKey, SharedSlot>>,
     bytes: Arc<AtomicUsize>,
 }
 
@@ -47,7 +48,11 @@ impl Views {
     }
 
     pub(crate) async fn turn(&self, permit: &Permit<Take>, deadline: Instant) -> Option<Turn> {
-        let slot = self.slot((permit.label().clone(), permit.view().clone()));
+        let slot = self.slot((
+            permit.label().clone(),
+            permit.view().clone(),
+            permit.onlooker().cloned(),
+        ));
         match slot.clone().try_lock_owned() {
             Ok(turn) => Some(Turn(turn)),
             Err(_) => tokio::time::timeout_at(deadline.into(), slot.lock_owned())
@@ -69,7 +74,7 @@ impl Views {
         });
     }
 
-    fn slot(&self, key: (Label, Label)) -> Arc<tokio::sync::Mutex<Slot>> {
+    fn slot(&self, key: SlotKey) -> Arc<tokio::sync::Mutex<Slot>> {
         let mut slots = self.slots.lock();
         let known = slots.to_back(&key).cloned();
         while self.bytes.load(Relaxed) + slots.len() * SLOT_BYTES > MAX_MEMORY_BYTES

@@ -1,0 +1,1 @@
+rust_guests notebook notebook_twin
