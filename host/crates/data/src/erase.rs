@@ -38,8 +38,11 @@ impl StoredData<'_> {
         erased.and(reopened)?;
         // The log comes last, when the hosts have written out the records that were waiting.
         let log = &self.policy.settings.audit;
-        audit::erase_text(log, &self.tags).map_err(|cause| path_error(log, &cause))?;
-        Ok(progress.done)
+        match audit::erase_text(log, &self.tags) {
+            // An owner can do nothing about the log. Their host has tried too, and warned its operator.
+            Err(cause) if self.sight.is_none() => Err(path_error(log, &cause)),
+            _ => Ok(progress.done),
+        }
     }
 
     fn erase_stores(&self, progress: &mut Progress) -> Result<(), Error> {

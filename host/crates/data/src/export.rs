@@ -40,9 +40,11 @@ impl StoredData<'_> {
             export.database(name, database, Some(self))?;
         }
         let folders = mounts::folders(self.policy, &self.tags)?;
-        mounts::walk(&folders, &self.tags, |item| match self.shows(&item.label) {
-            true => export.item(item),
-            false => Ok(()),
+        mounts::walk(&folders, &self.tags, |item| {
+            match self.shows(&item.label) && !self.hides(&item) {
+                true => export.item(item),
+                false => Ok(()),
+            }
         })?;
         export.archive.end().map(|()| export.progress.done)
     }

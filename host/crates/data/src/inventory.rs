@@ -110,7 +110,9 @@ impl StoredData<'_> {
             } else {
                 0
             };
-            add(&item.label, "mount", &item.folder.mount.name, 1, bytes);
+            if !self.hides(&item) {
+                add(&item.label, "mount", &item.folder.mount.name, 1, bytes);
+            }
             Ok(())
         })?;
         Ok((found.into_values().collect(), wider))

@@ -62,6 +62,11 @@ impl<'a> StoredData<'a> {
         label.is_under(&self.tags) && self.sight.as_ref().is_none_or(|sight| sight.sees(label))
     }
 
+    /// A file whose label is lost may be anyone's.
+    fn hides(&self, item: &mounts::Item<'_>) -> bool {
+        self.sight.is_some() && item.is_label_lost
+    }
+
     fn shows_partition(&self, partition: &Partition) -> bool {
         self.shows(&partition.label) && (self.sight.is_none() || partition.is_for_owners())
     }

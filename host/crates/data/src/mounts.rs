@@ -33,6 +33,8 @@ pub(crate) struct Item<'a> {
     pub(crate) label: Label,
     /// The label that is stored with the file.
     pub(crate) own: Option<Label>,
+    /// Whether it had a label of its own, which can no longer be read.
+    pub(crate) is_label_lost: bool,
     /// The open file, if it was opened to read its label.
     pub(crate) file: Option<File>,
 }
@@ -166,12 +168,16 @@ impl<'a> Item<'a> {
             metadata,
             label: folder.label.clone(),
             own: None,
+            is_label_lost: false,
             file: None,
         };
         if item.metadata.is_file() && folder.mount.files == FileLabels::Stored {
             let file = item.open()?;
-            if let FileLabel::Stored(own) = label_attribute::read(&file, FileLabels::Stored)? {
-                (item.label, item.own) = (item.label.join(&own), Some(own));
+            match label_attribute::read(&file, FileLabels::Stored)? {
+                FileLabel::Stored(own) => {
+                    (item.label, item.own) = (item.label.join(&own), Some(own))
+                }
+                other => item.is_label_lost = matches!(other, FileLabel::Lost),
             }
             item.file = Some(file);
         }

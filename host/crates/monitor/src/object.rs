@@ -47,7 +47,7 @@ impl LabelState {
     }
 
     /// A peer that needs consent accepts only the tags that an owner has agreed for.
-    fn accepted_by(&self, peer: &Network) -> TagSet {
+    pub(crate) fn accepted_by(&self, peer: &Network) -> TagSet {
         let listed = peer.accepts.as_allowance(self.bindings());
         let agreed = || self.bindings().rights()?.consents.get(&peer.name);
         match peer.consent {

@@ -63,10 +63,10 @@ impl Monitor {
     }
 
     /// For a released request whose answer a confined page waits for. Its guest cannot rise.
-    /// Returns whether the page, which holds `held`, may have that answer.
-    pub fn bind_to_page(&self, held: &TagSet, route: &Route, request: &mut Admitted) -> bool {
+    /// Returns whether `page` may have that answer.
+    pub fn bind_to_page(&self, page: &Label, route: &Route, request: &mut Admitted) -> bool {
         let own = (route.domain()).map_or(request.label.clone(), |own| request.in_domain(own));
-        let may_answer = own.secrecy().is_subset(held);
+        let may_answer = own.flows_to(page);
         (request.audience, request.page) =
             (Audience::PartOfPage, Some(own.within(&request.accepts)));
         may_answer
@@ -87,6 +87,15 @@ impl Monitor {
                             .is_subset(&before.read_only)
                         && before.consents.iter().all(is_kept))
             })
+    }
+
+    /// How much of `quota` a client's cookies or page storage may fill at `label`. A document's readers
+    /// leave half, so that they cannot keep its writers from storing theirs.
+    pub fn quota_for(&self, client: &Bindings, label: &Label, quota: u64) -> u64 {
+        let only_reads = client
+            .rights()
+            .is_some_and(|rights| label.is_under(&rights.read_only));
+        if only_reads { quota / 2 } else { quota }
     }
 
     /// For the host's listings and exports. They leave out whatever the client does not accept in

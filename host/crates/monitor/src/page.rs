@@ -129,13 +129,12 @@ impl Page<'_> {
 
     /// `written` is the address as the guest wrote it.
     pub fn may_redirect_to(&self, to: &Destination<'_>, status: StatusCode, written: &str) -> bool {
-        // On the host's own pages a query could name a page to go on to, and a repeated post could
-        // log out, which every label would notice.
-        let is_plain = !to.address.contains(['?', '#']) && !matches!(status.as_u16(), 307 | 308);
+        // Any other address of the host's could carry a secret, and a repeated post could log out,
+        // which every label would notice.
+        let is_plain =
+            (to.is_account_page() || to.is_owners_page()) && !matches!(status.as_u16(), 307 | 308);
         let is_allowed = match to.route() {
-            None => {
-                self.may_lead_anywhere() || (matches!(to.kind, DestinationKind::Host) && is_plain)
-            }
+            None => self.may_lead_anywhere() || is_plain,
             Some(_) if self.mode != Browser::Strict => true,
             Some((route, values)) if self.provenance.is_embedded => self.may_embed(route, values),
             Some((route, values)) => self.may_send_to(route, values),

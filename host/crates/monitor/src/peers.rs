@@ -124,6 +124,26 @@ impl Subject {
         self.refused_by(peer).is_empty()
     }
 
+    /// As `may_reach`, for a socket or a request that may change what the peer keeps (rule 17).
+    pub fn may_write_to(&self, peer: &Object<Network>) -> bool {
+        self.may_reach(peer) && !self.only_reads(&peer.label())
+    }
+
+    /// Whether a peer that needs consent would take this label under `before`, and no longer does.
+    pub(crate) fn has_lost_consent_since(&self, before: &Self) -> bool {
+        let mut asking = self
+            .domain
+            .networks
+            .iter()
+            .filter(|own| own.consent.is_some());
+        asking.any(|network| {
+            let held = self.label.secrecy();
+            !held
+                .intersection(&before.accepted_by(network))
+                .is_subset(&self.accepted_by(network))
+        })
+    }
+
     /// As `may_reach`, once the guest has read what `peer` answers.
     pub fn may_reach_after_reading(&self, peer: &Object<Network>) -> bool {
         self.may_observe(peer) || self.at(self.label.join(&peer.label())).may_reach(peer)
@@ -132,6 +152,7 @@ impl Subject {
     /// For each use of a socket that was opened at an earlier label.
     pub fn keep_sending(&self, peer: &Object<Network>) -> Decision<PeerPermit<Transmit, ()>> {
         self.require(self.may_reach(peer), || Event::PeerRefuses(peer.clone()))?;
+        self.require_not_only_reading(&peer.label(), &peer.grant.location)?;
         Ok(self.permit_to((), peer.clone()))
     }
 

@@ -62,11 +62,16 @@ impl LabelTracker {
         self.0.lock().subject.clone()
     }
 
-    /// Starts another activation of the same label, privileges and grants (rule 11).
+    /// Starts another activation of the same label, privileges and grants (rule 11). What is still
+    /// open is cut if the consent for it has been withdrawn.
     pub fn begin(&self, subject: Arc<Subject>, turn: Option<Turn>) {
         let mut tracked = self.0.lock();
         let regained = (tracked.subject.gained.as_ref()).map(|gained| subject.gaining(gained));
+        let has_lost_consent = subject.has_lost_consent_since(&tracked.subject);
         (tracked.subject, tracked.turn) = (regained.map_or(subject, Arc::new), turn);
+        if has_lost_consent {
+            tracked.cut();
+        }
     }
 
     /// After this no callee can raise the instance. Returns its turn, if it still has it.
@@ -168,10 +173,14 @@ impl Tracked {
     /// Rule 5. Every open handle is told of a new label before the guest runs with it.
     fn relabel_and_cut(&mut self, next: Subject) {
         self.subject = Arc::new(next);
+        self.cut();
+        self.turn = None;
+    }
+
+    fn cut(&self) {
         for handle in self.handles.iter().filter_map(Weak::upgrade) {
             handle.on_relabel(&self.subject);
         }
-        self.turn = None;
     }
 
     fn note(&self, activity: Activity) {

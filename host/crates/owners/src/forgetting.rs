@@ -70,7 +70,7 @@ impl Owner {
         Ok(())
     }
 
-    /// Gives up every share, once the account's own tags are erased.
+    /// Gives up every share and consent, once the account's own tags are erased.
     pub fn leave_all(&self) -> Result<(), OwnerError> {
         let user = self.user.clone();
         Ok(self.store.write_owners(move |records| {
@@ -80,6 +80,12 @@ impl Owner {
                     after_loss(records, &offer.tag)?;
                 }
             }
+            remove_each(
+                records,
+                "consent",
+                |own: &Consent| own.by == user,
+                Consent::remove,
+            )?;
             let answers: Vec<Answer> = records.under(&["answer", &user])?;
             answers.iter().try_for_each(|answer| answer.remove(records))
         })?)

@@ -327,14 +327,16 @@ pub(crate) fn owners_of(records: &OwnerRecords<'_>, tag: &str) -> Stored<Vec<Rec
 
 /// Somebody has lost a right. They must not get it back by a link, nor leave their consent behind.
 pub(crate) fn after_loss(records: &OwnerRecords<'_>, tag: &str) -> Stored {
-    let owners = owners_of(records, tag)?;
-    if owners.is_empty() {
+    if owners_of(records, tag)?.is_empty() {
         return mistake(
             "the document would have no owner; have another user accept it as an owner first, or delete it",
         );
     }
+    let mut owning = Offer::all_of(records, tag)?;
+    owning.retain(|offer| offer.right == Right::Owner);
     for consent in records.under::<Consent>(&["consent", tag])? {
-        if !owners.contains(&Receiver::User(consent.by.clone())) {
+        let accepted = Answer::of(records, &consent.by, tag)?.accepted;
+        if !owning.iter().any(|offer| accepted.contains(&offer.id)) {
             consent.remove(records)?;
         }
     }

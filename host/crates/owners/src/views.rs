@@ -1,6 +1,7 @@
 //! What a user is shown. Its fields are also the keys of the JSON answers.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 
 use difc_label::{Label, Tag};
 use difc_policy::{Network, Right};
@@ -75,12 +76,16 @@ pub struct ConsentView {
 impl Owner {
     pub fn overview(&self) -> Result<Overview, OwnerError> {
         let (mut documents, offers) = self.store.read_owners(|records| {
-            let Shares { accepted, waiting } = Shares::of(records, &self.client)?;
+            let Shares {
+                accepted,
+                mut waiting,
+            } = Shares::of(records, &self.client)?;
             let is_shared =
                 |tag: &str| parse(tag).is_ok_and(|tag| self.policy.share_of(&tag).is_some());
             let accepted = accepted.into_iter().filter(|(tag, _)| is_shared(tag));
             let documents =
                 accepted.map(|(tag, right)| self.describe(records, &parse(&tag)?, right));
+            take_turns(&mut waiting);
             let waiting = waiting.into_iter().filter(|offer| is_shared(&offer.tag));
             let offers = waiting.map(|Offer { tag, by, right, .. }| Offered { tag, by, right });
             Ok((
@@ -217,4 +222,14 @@ impl Owner {
             not_agreed,
         }
     }
+}
+
+/// Puts each sender's first offer before anyone's second, so that one sender cannot hide the others.
+fn take_turns(offers: &mut [Offer]) {
+    let mut counts = HashMap::<String, usize>::new();
+    offers.sort_by_cached_key(|offer| {
+        let count = counts.entry(offer.by.clone()).or_default();
+        *count += 1;
+        *count
+    });
 }

@@ -74,6 +74,32 @@ fn each_tag_needs_its_own_owner() {
 }
 
 #[test]
+fn the_consent_of_an_owner_through_a_group_lasts_as_long_as_that_share() {
+    let (server, peer) = with_peer();
+    let (plans, in_red) = (
+        server.make(ALICE, "Plans"),
+        Who {
+            groups: "red",
+            ..BOB
+        },
+    );
+    server.act(
+        ALICE,
+        json!({ "act": "share", "tag": plans.tag, "group": "red", "right": "owner" }),
+    );
+    server.act(in_red, json!({ "act": "accept", "tag": plans.tag }));
+    assert_eq!(server.decide(in_red, "consent", &plans.tag), 200);
+    server.share(ALICE, &plans, MALLORY, "reader");
+    server.unshare(ALICE, &plans, MALLORY).ok();
+    assert!(server.reaches(&peer, ALICE, &plans.path));
+    server.act(
+        ALICE,
+        json!({ "act": "unshare", "tag": plans.tag, "group": "red" }),
+    );
+    assert!(!server.reaches(&peer, ALICE, &plans.path));
+}
+
+#[test]
 fn consent_lapses_when_the_peer_or_the_purpose_changes() {
     let (server, peer) = with_peer();
     let shown = server.view(ALICE, "/consent/helper")["terms"].clone();

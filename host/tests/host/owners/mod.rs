@@ -6,6 +6,7 @@ mod policies;
 mod releases;
 mod sharing;
 mod stored;
+mod under_way;
 
 use serde_json::{Value, json};
 

@@ -68,10 +68,11 @@ impl Server {
 
     fn agree(&self, who: Who<'_>, question: &str, token: &str) -> Response {
         let body = format!(
-            "token={token}&held={}",
+            "token={token}\r\nheld={}\r\n",
             after(question, "name=\"held\" value=\"")
         );
-        self.navigate(who, "POST", after(question, "action=\""), URLENCODED, &body)
+        let kind = "content-type: text/plain\r\n";
+        self.navigate(who, "POST", after(question, "action=\""), kind, &body)
     }
 }
 
@@ -160,6 +161,68 @@ fn only_the_owner_of_each_dropped_tag_is_asked_and_only_for_a_route_that_release
     );
     let many = server.navigate(ALICE, "POST", &action, URLENCODED, &"a=1&".repeat(1001));
     assert_eq!(many.status, 413);
+    let with_text = |bytes: usize| {
+        let body = format!("a={}", "x".repeat(bytes));
+        server
+            .navigate(ALICE, "POST", &action, URLENCODED, &body)
+            .status
+    };
+    assert_eq!([250 << 10, 256 << 10].map(with_text), [200, 413]);
+}
+
+#[test]
+fn a_private_page_redirects_to_no_address_of_the_hosts_that_could_carry_a_secret() {
+    let server = releasing(HEADER_LOGIN, "strict").serve();
+    let status = |to: &str| {
+        server.write("pages/go", format!("303\nlocation: {to}\n\n"));
+        server.navigate(ALICE, "GET", "/private/go", "", "").status
+    };
+    let question = server.action_of(ALICE, "/private/form");
+    assert_eq!(
+        [
+            &question,
+            "/_difc/me/join/doc:1/secret",
+            "/_difc/me",
+            "/_difc/login"
+        ]
+        .map(status),
+        [502, 502, 303, 303]
+    );
+}
+
+#[test]
+fn a_form_on_the_answers_page_reaches_its_guest() {
+    let server = releasing(HEADER_LOGIN, "strict").serve();
+    let answer = server.navigate(
+        ALICE,
+        "POST",
+        "/open/echo?difc-release",
+        URLENCODED,
+        "a=again",
+    );
+    assert_has(&answer.ok(), "/open/echo body[a=again]");
+}
+
+#[test]
+fn nothing_goes_along_that_the_question_hides() {
+    let server = releasing(HEADER_LOGIN, "strict").serve();
+    let body = "--b\r\nContent-Disposition: form-data; filename=\"secret\"; name=\"a filename\"\r\n\r\n\
+        e\u{301}\u{302}\u{303}\r\n--b--\r\n";
+    let kind = "content-type: multipart/form-data; boundary=b\r\n";
+    let question = server
+        .navigate(
+            ALICE,
+            "POST",
+            &server.action_of(ALICE, "/private/form"),
+            kind,
+            body,
+        )
+        .ok();
+    assert_has(&question, "e\u{301}\u{302}<mark>U+0303</mark>");
+    server.agree(ALICE, &question, "t").ok();
+    let seen = server.read("open/seen");
+    assert_has(&seen, "a filename");
+    assert_eq!(seen.contains("secret"), question.contains("<bdi>secret"));
 }
 
 #[test]

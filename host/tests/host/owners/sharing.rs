@@ -311,7 +311,9 @@ fn deleting_a_document_erases_its_data_and_no_other() {
             )
             .ok();
     }
+    server.write(".difc/audit.jsonl.2.gz", "");
     server.act(ALICE, json!({ "act": "delete", "tag": plans.tag }));
+    server.says("audit.jsonl.2.gz is compressed");
     assert_eq!([ALICE, BOB].map(|who| server.status(who, &plans)), [403; 2]);
     let left = server.run("data export policy.toml").ok();
     for gone in ["doomed", "Plans", &plans.tag] {
@@ -396,6 +398,60 @@ fn a_browsers_post_needs_the_hosts_own_form() {
             .unwrap()
             .len(),
         1
+    );
+}
+
+#[test]
+fn a_pages_script_cannot_read_the_hosts_pages() {
+    let server = site("").serve();
+    let ask = |purpose| {
+        let headers = format!("sec-fetch-site: same-origin\r\nsec-fetch-dest: {purpose}\r\n");
+        server
+            .connect()
+            .ask(ALICE, "GET", "/_difc/me", &headers, "")
+            .status
+    };
+    assert_eq!(["empty", "document"].map(ask), [403, 200]);
+}
+
+#[test]
+fn one_senders_offers_hide_no_others() {
+    let server = site("").serve();
+    for who in [MALLORY; 51].into_iter().chain([ALICE]) {
+        let (tag, to) = (
+            server.make(who, "Plans").tag,
+            if who.user == ALICE.user {
+                ("group", "red")
+            } else {
+                ("user", "carol")
+            },
+        );
+        server.act(
+            who,
+            json!({ "act": "share", "tag": tag, to.0: to.1, "right": "reader" }),
+        );
+    }
+    assert_eq!(server.view(CAROL, "")["offers"][1]["by"], "alice");
+}
+
+#[test]
+fn a_reader_leaves_half_of_the_cookie_quota_to_writers() {
+    let server = site("limits.storage = '4KiB'").serve();
+    let plans = server.make(ALICE, "Plans");
+    server.share(ALICE, &plans, BOB, "reader");
+    let set = |who, bytes| {
+        let headers = format!(
+            "sec-fetch-dest: document\r\nx-script: reply header set-cookie c={}\r\n",
+            "x".repeat(bytes)
+        );
+        server
+            .connect()
+            .ask(who, "GET", &plans.path, &headers, "")
+            .status
+    };
+    assert_eq!(
+        [set(BOB, 100), set(BOB, 2500), set(ALICE, 2500)],
+        [200, 503, 200]
     );
 }
 

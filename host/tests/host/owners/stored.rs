@@ -62,6 +62,31 @@ fn an_owner_sees_only_what_they_accept_in_whole() {
 }
 
 #[test]
+fn an_owner_is_not_given_a_file_whose_label_is_lost() {
+    let server = site(
+        "[[route]]\npath = '/files'\ndomain = 'files'\nsecrecy = ['user:{auth.user}']\n\
+         [domain.files]\ncomponent = 'aware.wasm'\nmounts = ['home']\nclearance = ['payroll']\n\
+         [mount.home]\nhost = 'home/{auth.user}'\nguest = '/home'\nsecrecy = ['user:{auth.user}']\n\
+         file_labels = true\nwritable = true",
+    );
+    server.write("home/alice/plain", "her-own");
+    let server = server.serve();
+    server.steps(
+        ALICE,
+        "/files",
+        &[("difc create /home/pay payroll,user:alice", "ok")],
+    );
+    std::fs::copy(
+        server.path("home/alice/pay"),
+        server.path("home/alice/copied"),
+    )
+    .unwrap();
+    let exported = server.try_act(ALICE, json!({ "act": "export" })).ok();
+    assert_has(&exported, "her-own");
+    assert_lacks(&exported, "copied");
+}
+
+#[test]
 fn a_backup_holds_every_decision() {
     let mut server = site("").serve();
     let plans = server.make(ALICE, "Plans");

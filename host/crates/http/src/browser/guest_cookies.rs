@@ -61,6 +61,10 @@ impl Confinement<'_> {
             .route
             .domain()
             .map_or(0, |domain| domain.limits.storage);
+        let quota =
+            self.deployment
+                .monitor()
+                .quota_for(self.request.bindings(), reply.label(), quota);
         if let Some(store) = self.deployment.store() {
             let set = store.set_cookies(reply, stored_jar(&cookie_id), cookies, quota);
             set.await.map_err(|error| self.failed(&error))?;

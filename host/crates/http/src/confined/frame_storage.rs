@@ -98,9 +98,10 @@ impl Frame<'_> {
 
     fn quota(&self) -> u64 {
         let domain = self.route().and_then(|route| route.domain());
-        domain
-            .map_or_else(Limits::default, |domain| domain.limits)
-            .storage
+        let limits = domain.map_or_else(Limits::default, |domain| domain.limits);
+        self.deployment
+            .monitor()
+            .quota_for(self.page.client(), self.page.label(), limits.storage)
     }
 
     fn failed(&self, error: &StoreError) -> StatusCode {

@@ -87,7 +87,7 @@ pub(crate) fn other_login() -> Response {
 
 /// For a second answer to the question about one form.
 pub(crate) fn already_answered() -> Response {
-    let why = "<p>This form has been sent once, or it has waited for over an hour. Nothing more was sent.</p>";
+    let why = "<p>This form has been answered already, or it has waited for over an hour. Nothing was sent this time.</p>";
     errors::page(StatusCode::GONE, "Nothing to send", why)
 }
 

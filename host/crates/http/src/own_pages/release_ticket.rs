@@ -22,8 +22,8 @@ pub(crate) struct Ticket {
     pub(crate) user: Arc<str>,
     /// The request's key in the store, once it waits there.
     pub(crate) key: Option<String>,
-    /// Whether a confined page waits for the answer.
-    pub(crate) is_for_frame: bool,
+    /// The integrity of the confined page that waits for the answer, if one does.
+    pub(crate) frame: Option<TagSet>,
 }
 
 /// What a form's own address is put after. None if the page holds too many tags to ask about.
@@ -40,7 +40,7 @@ pub(crate) async fn release_address(
         held: held.clone(),
         user: user.clone(),
         key: None,
-        is_for_frame: false,
+        frame: None,
     };
     Ok(Some(format!(
         "{RELEASE_PAGE}{}",

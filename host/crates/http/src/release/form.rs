@@ -11,6 +11,8 @@ use url::form_urlencoded;
 
 const FORMAT: u32 = 1;
 const MAX_FIELDS: usize = 1000;
+/// Nobody reads more, and each character may take a dozen bytes of HTML.
+pub(super) const MAX_TEXT_BYTES: usize = 256 << 10;
 const URLENCODED: &str = "application/x-www-form-urlencoded";
 const MULTIPART: &str = "multipart/form-data";
 const BYTES: &str = "application/octet-stream";
@@ -34,7 +36,7 @@ pub(super) struct Field {
 }
 
 /// A form as it is sent. In the store it is one line of JSON, and then the body.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Written {
     version: u32,
     pub(super) method: String,
@@ -68,7 +70,8 @@ impl Form {
             "application/json" => vec![Field::new("", in_order(body))],
             _ => vec![Field::new("", body)],
         };
-        if query.len().max(fields.len()) > MAX_FIELDS {
+        let text: usize = query.iter().chain(&fields).map(Field::text_bytes).sum();
+        if query.len().max(fields.len()) > MAX_FIELDS || text > MAX_TEXT_BYTES {
             return Err(StatusCode::PAYLOAD_TOO_LARGE);
         }
         query.sort();
@@ -118,6 +121,15 @@ impl Field {
             value: value.into(),
             file: None,
         }
+    }
+
+    /// How much of it must be shown as text. A file's content need not be.
+    fn text_bytes(&self) -> usize {
+        self.name.len()
+            + match &self.file {
+                Some((name, kind)) => name.len() + kind.len(),
+                None => str::from_utf8(&self.value).map_or(0, str::len),
+            }
     }
 }
 

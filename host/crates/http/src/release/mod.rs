@@ -20,7 +20,6 @@ use http::request::Parts;
 use http::{HeaderName, HeaderValue, Method, StatusCode};
 use http_body_util::BodyExt;
 use serde_json::json;
-use url::form_urlencoded;
 
 use crate::admitted::refused;
 use crate::browser::PageLogin;
@@ -34,6 +33,8 @@ use form::{Form, Written};
 
 /// The whole query of an agreement.
 const AGREEMENT: &str = "difc-release";
+/// An app's form with no action may be sent to the same address, but no app's form has this type.
+const AGREEMENT_TYPE: &str = "text/plain";
 const MAX_FORM_BYTES: u64 = 8 << 20;
 const MAX_AGREEMENT_BYTES: u64 = 32 << 10;
 const STATUS: HeaderName = HeaderName::from_static("difc-status");
@@ -60,7 +61,9 @@ pub(crate) async fn ask(
     let (ticket, address) = target.split_at(target.find('/').ok_or(StatusCode::NOT_FOUND)?);
     let form = read(deployment, address, head, body).await?;
     let (ticket, mut login) = (Ticket::open(deployment, ticket).await?, Bindings::default());
-    if client.provenance.is_cross_site || !client.provenance.is_navigation {
+    // A confined page knows its own tickets, and could pass one to a higher guest.
+    let is_a_pages = ticket.key.is_none() && ticket.frame.is_none();
+    if !is_a_pages || client.provenance.is_cross_site || !client.provenance.is_navigation {
         return Err(StatusCode::FORBIDDEN);
     }
     identity::read(deployment, peer, client, head, &mut login).await?;
@@ -72,7 +75,8 @@ pub(crate) async fn ask(
         return Ok(own_pages::other_login());
     }
     let (action, written) = (action(client, head, &ticket, &form), form.write());
-    let words = words(deployment, client, &ticket.held, login, form).await?;
+    let shown = written.clone().into_form().await?;
+    let words = words(deployment, client, &ticket.held, login, shown).await?;
     let held = hold(deployment, ticket, &written).await?;
     Ok(form_token::page_with_token(
         client,
@@ -81,7 +85,7 @@ pub(crate) async fn ask(
             let [action, token] = [&action, token].map(escaped);
             let content = format!(
                 r#"{words}
-<form method="post" action="{action}">
+<form method="post" enctype="{AGREEMENT_TYPE}" action="{action}">
 <input type="hidden" name="token" value="{token}">
 <input type="hidden" name="held" value="{held}">
 <button class="late once">Send it</button>
@@ -111,7 +115,7 @@ pub(crate) async fn hold_for_shell(
             .ok_or(StatusCode::FORBIDDEN)?
             .clone(),
         key: None,
-        is_for_frame: true,
+        frame: Some(page.label().integrity().clone()),
     };
     hold(deployment, ticket, &form.write()).await
 }
@@ -125,7 +129,7 @@ pub(crate) async fn ask_in_shell(
     ticket: &str,
 ) -> Result<Response, StatusCode> {
     let ticket = Ticket::open(deployment, ticket).await?;
-    if !ticket.is_for_frame
+    if ticket.frame.is_none()
         || ticket.held != *held
         || login.get(&Placeholder::User) != Some(&ticket.user)
     {
@@ -153,14 +157,17 @@ pub(crate) async fn ask_in_shell(
     ))
 }
 
-/// The answer is shown at the agreement's address, so a link there may have its query too. That is
-/// removed.
+/// The answer is shown at the agreement's address, so a link or a form there may have its query too.
+/// That is removed.
 pub(crate) fn is_agreement(route: &Route, head: &mut Parts) -> bool {
     if !route.releases || head.uri.query() != Some(AGREEMENT) {
         return false;
     }
     let path = head.uri.path().to_owned();
-    routing::set_target(&mut head.uri, &path).is_some() && head.method == Method::POST
+    let kind = head.headers.get(CONTENT_TYPE).map(HeaderValue::as_bytes);
+    routing::set_target(&mut head.uri, &path).is_some()
+        && head.method == Method::POST
+        && kind.is_some_and(|kind| kind.starts_with(AGREEMENT_TYPE.as_bytes()))
 }
 
 /// Turns the head of an agreement into that of the form, and returns the form's body. None if the
@@ -173,25 +180,27 @@ pub(crate) async fn take(
     body: impl Incoming,
 ) -> Result<Option<(Bytes, Released)>, StatusCode> {
     let body = body::read_own(&deployment.policy, body, MAX_AGREEMENT_BYTES).await?;
-    let field = |name: &str| {
-        form_urlencoded::parse(&body)
-            .find(|(own, _)| own == name)
+    let body = String::from_utf8_lossy(&body);
+    let field = |start: &str| {
+        body.lines()
+            .find_map(|line| line.strip_prefix(start))
             .unwrap_or_default()
-            .1
     };
-    let ticket = Ticket::open(deployment, &field("held")).await?;
+    let ticket = Ticket::open(deployment, field("held=")).await?;
     if *login
         .get(&Placeholder::User)
         .ok_or(StatusCode::UNAUTHORIZED)?
         != ticket.user
         || client.provenance.is_cross_site
-        || !form_token::is_valid(client, &head.headers, &field("token"))
+        || !form_token::is_valid(client, &head.headers, field("token="))
     {
         return Err(StatusCode::FORBIDDEN);
     }
     let Some((form, key)) = find(deployment, &ticket).await?.zip(ticket.key.clone()) else {
         return Ok(None);
     };
+    // The question was drawn from this same reading, so nothing that it missed goes along.
+    let form = form.into_form().await?.write();
     if form.address.split('?').next() != Some(head.uri.path()) {
         return Err(StatusCode::FORBIDDEN);
     }
@@ -222,16 +231,13 @@ impl Released {
         route: &Route,
         request: &mut Admitted,
     ) -> Result<Option<ForPage>, StatusCode> {
-        let (
-            Ticket {
-                held, is_for_frame, ..
-            },
-            monitor,
-        ) = (self.0, deployment.monitor());
+        let (Ticket { held, frame, .. }, monitor) = (self.0, deployment.monitor());
         monitor
             .release_form(&held, route, request)
             .map_err(refused)?;
-        let may_answer = is_for_frame.then(|| monitor.bind_to_page(&held, route, request));
+        let may_answer = frame.map(|integrity| {
+            monitor.bind_to_page(&Label::new(held.clone(), integrity), route, request)
+        });
         let what = format!("sent a form from it to {}", route.path);
         let noted = with_owner(deployment, request.bindings().clone(), move |owner| {
             owner.note_release(&held, what)

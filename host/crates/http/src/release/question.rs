@@ -6,13 +6,11 @@ use difc_label::{Tag, TagSet};
 use difc_owners::Owner;
 use percent_encoding::percent_decode_str;
 
-use super::form::{Field, Form};
+use super::form::{Field, Form, MAX_TEXT_BYTES};
 use super::visible::visible;
 use crate::own_pages::layout::{escaped, list, tag_with_meaning};
 
 pub(super) const TITLE: &str = "Send this?";
-/// Nobody reads more, and each character may take a dozen bytes of HTML.
-const MAX_TEXT_BYTES: usize = 256 << 10;
 const PICTURES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
 /// Blocks. The page held `held`, and the form would have `secrecy`.
@@ -76,7 +74,7 @@ fn describe(owner: &Owner, tag: &Tag) -> String {
     }
 }
 
-/// `room` is how much more text the page has room for.
+/// `room` is how much more of the files' text the page has room for.
 fn show(Field { name, value, file }: &Field, place: &str, room: &mut usize) -> String {
     let name = if name.is_empty() {
         "(no name)".to_owned()
@@ -94,8 +92,8 @@ fn show(Field { name, value, file }: &Field, place: &str, room: &mut usize) -> S
     };
     let text = std::str::from_utf8(value)
         .ok()
-        .filter(|text| text.len() <= *room);
-    *room -= text.map_or(0, str::len);
+        .filter(|text| file.is_none() || text.len() <= *room);
+    *room -= text.filter(|_| file.is_some()).map_or(0, str::len);
     let picture = file
         .as_ref()
         .filter(|(_, kind)| PICTURES.contains(&kind.as_str()));

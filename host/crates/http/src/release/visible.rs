@@ -9,10 +9,19 @@ use crate::own_pages::layout::escaped;
 
 /// It is a symbol, and draws nothing.
 const BLANK_BRAILLE: char = '\u{2800}';
+/// More accents than this on one letter would hide each other.
+const MAX_STACKED: usize = 2;
 
 pub(super) fn visible(text: &str) -> String {
     let (mut html, mut before, mut characters) = (String::new(), '\n', text.chars().peekable());
+    let mut stacked = 0;
     while let Some(character) = characters.next() {
+        let category = CodePointMapData::<GeneralCategory>::new().get(character);
+        stacked = if GeneralCategoryGroup::Mark.contains(category) {
+            stacked + 1
+        } else {
+            0
+        };
         let next = characters.peek().copied().unwrap_or('\n');
         match character {
             ' ' if before.is_whitespace() || next.is_whitespace() => html += "<mark>·</mark>",
@@ -20,7 +29,7 @@ pub(super) fn visible(text: &str) -> String {
             // A form ends every line so.
             '\r' if characters.next_if_eq(&'\n').is_some() => html += "<mark>↵</mark>\n",
             '\n' => html += "<mark>LF</mark>\n",
-            _ if is_unseen(character) => {
+            _ if stacked > MAX_STACKED || is_unseen(character, category) => {
                 let _ = write!(html, "<mark>U+{:04X}</mark>", u32::from(character));
             }
             _ => html += &escaped(character.encode_utf8(&mut [0; 4])),
@@ -30,8 +39,7 @@ pub(super) fn visible(text: &str) -> String {
     html
 }
 
-fn is_unseen(character: char) -> bool {
-    let category = CodePointMapData::<GeneralCategory>::new().get(character);
+fn is_unseen(character: char, category: GeneralCategory) -> bool {
     GeneralCategoryGroup::Other
         .union(GeneralCategoryGroup::Separator)
         .contains(category)

@@ -24,7 +24,10 @@ use crate::streams::{Pipe, PipeReader, WINDOW_BYTES};
 
 pub(super) enum Recipient {
     /// The object has the label of the peer's response.
-    Peer(Object<Network>),
+    Peer {
+        peer: Object<Network>,
+        is_write: bool,
+    },
     Callee(Arc<Link>),
 }
 
@@ -91,7 +94,7 @@ impl Exchange {
     /// Whether the exchange no longer counts against the guest, as far as the guest may know.
     pub(super) fn is_over(&self, subject: &Subject) -> bool {
         let may_know = match &self.recipient {
-            Recipient::Peer(peer) => subject.may_observe(peer),
+            Recipient::Peer { peer, .. } => subject.may_observe(peer),
             Recipient::Callee(_) => !self.is_download_cut(),
         };
         let is_answered = may_know && self.download.is_ended();
@@ -122,7 +125,7 @@ impl Exchange {
         self.is_upload_denied.store(!self.upload.is_ended(), SeqCst);
         if self.upload.abort(HttpError::HttpRequestDenied) {
             subject.deny(match &self.recipient {
-                Recipient::Peer(peer) => Event::CutUpload(peer.clone()),
+                Recipient::Peer { peer, .. } => Event::CutUpload(peer.clone()),
                 Recipient::Callee(_) => Event::CutCall,
             });
         }
@@ -188,7 +191,11 @@ impl Exchange {
 impl CutOnRelabel for Exchange {
     fn on_relabel(&self, subject: &Arc<Subject>) {
         let (may_send, may_read) = match &self.recipient {
-            Recipient::Peer(peer) => (subject.may_reach(peer), subject.may_observe(peer)),
+            Recipient::Peer {
+                peer,
+                is_write: true,
+            } => (subject.may_write_to(peer), subject.may_observe(peer)),
+            Recipient::Peer { peer, .. } => (subject.may_reach(peer), subject.may_observe(peer)),
             Recipient::Callee(link) => (link.is_attached(subject), link.may_be_heard_by(subject)),
         };
         if !may_send {

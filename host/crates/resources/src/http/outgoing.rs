@@ -103,7 +103,10 @@ fn send_to_peer(
     headers: HeaderMap,
     body: UnsentBody,
 ) -> (Registered<Exchange>, PendingResponse) {
-    let peer = Recipient::Peer(permit.target().peer.clone());
+    let peer = Recipient::Peer {
+        peer: permit.target().peer.clone(),
+        is_write: !permit.target().at.0.is_safe(),
+    };
     Exchange::start(context, peer, body, |body| {
         context.networks.pools.send(context, permit, headers, body)
     })

@@ -94,7 +94,7 @@ impl PendingResponse {
             exchange: exchange.clone(),
         };
         let state = match &exchange.recipient {
-            Recipient::Peer(peer) => {
+            Recipient::Peer { peer, .. } => {
                 let unread = Unread(Mutex::new(Some((head, body))));
                 State::Unread(tracker.clone(), peer.clone().guard(unread))
             }

@@ -187,7 +187,7 @@ impl CutOnRelabel for GuestEnd {
     /// If the guest has finished sending, the host reads the rest for it. Otherwise the peer gets a
     /// reset, so that it cannot take half a message for a whole one.
     fn on_relabel(&self, subject: &Arc<Subject>) {
-        if subject.may_reach(&self.peer) || self.is_cut.swap(true, SeqCst) {
+        if subject.may_write_to(&self.peer) || self.is_cut.swap(true, SeqCst) {
             return;
         }
         let transfer = &self.transfer;

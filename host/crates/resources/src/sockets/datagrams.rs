@@ -150,7 +150,7 @@ impl CutOnRelabel for Ports {
     /// A peer can tell when a port closes, so the port closes now.
     fn on_relabel(&self, subject: &Arc<Subject>) {
         let mut ports = self.0.lock();
-        for cut in ports.extract_if(.., |port| !subject.may_reach(port.socket.object())) {
+        for cut in ports.extract_if(.., |port| !subject.may_write_to(port.socket.object())) {
             subject.deny(Event::CutSocket(cut.socket.object().clone()));
         }
     }

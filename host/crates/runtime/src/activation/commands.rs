@@ -121,15 +121,25 @@ async fn keep_running(shared: Arc<SharedState>, ready: Arc<ReadyDomain>) -> Opti
             .ok()?;
         let (started, changes) = (Instant::now(), WorkBegun::default());
         let run = deployment.run_command(ready.clone(), subject.clone(), None, changes.clone());
+        // The command may remember what was erased. It is stopped whatever it has read, so this tells nothing.
+        let stopped_or_erased = || async {
+            tokio::select! {
+                _ = stopped() => {}
+                () = erasure(&shared, &subject) => {}
+            }
+        };
         let out_of_time = async {
-            stopped().await;
+            stopped_or_erased().await;
             tokio::time::sleep(GRACE_FOR_MESSAGE).await;
         };
-        let (outcome, ended) = tokio::select! {
-            ran = stop_unless(run, stopped(), || changes.holds_message()) => ran?,
-            () = out_of_time => return None,
-            // The command may remember what was erased. It is stopped whatever it has read, so this tells nothing.
-            () = erasure(&shared, &subject) => continue,
+        let ran = tokio::select! {
+            ran = stop_unless(run, stopped_or_erased(), || changes.holds_message()) => ran,
+            () = out_of_time => None,
+        };
+        let (outcome, ended) = match ran {
+            Some(ran) => ran,
+            None if ready.retired.is_cancelled() => return None,
+            None => continue,
         };
         match outcome {
             Ok(0) => ended.warn(

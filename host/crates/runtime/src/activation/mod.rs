@@ -58,6 +58,8 @@ pub(crate) enum Role {
     Plain,
     Request(Arc<Connection>),
     OneWay {
+        /// Its index among the policy's routes.
+        route: usize,
         stored: Arc<StoredRequest>,
         /// Held until the request runs. A request that another host left has none.
         _backlog_entry: Option<BacklogEntry>,
@@ -228,7 +230,7 @@ impl Job {
         if subject.is_erased() {
             return Err(failure::being_erased(subject));
         }
-        let mut turn = None;
+        let (mut turn, mut readmitted) = (None, None);
         if let Some(reservation) = reservation {
             let queue_timeout = self.deployment.policy.settings.queue_timeout;
             let timeout = match self.role {
@@ -238,11 +240,11 @@ impl Job {
             };
             let why = "its one instance for this label stayed busy";
             let waited = (reservation.turn(timeout).await).ok_or_else(|| self.overloaded(why))?;
-            self.begin_one_way().await?;
+            readmitted = self.begin_one_way().await?;
             let kept = reservation.take(&waited);
             turn = Some(Box::new(waited) as Turn);
             if let Some(mut instance) = kept {
-                let activation = self.activation(turn);
+                let activation = self.activation(readmitted, turn);
                 let deadline = activation.deadline;
                 instance.guest().begin(activation);
                 return Ok((instance, deadline));
@@ -250,9 +252,9 @@ impl Job {
         }
         let slots = self.slots(reservation.is_some()).await?;
         if reservation.is_none() {
-            self.begin_one_way().await?;
+            readmitted = self.begin_one_way().await?;
         }
-        let activation = self.activation(turn);
+        let activation = self.activation(readmitted, turn);
         let deadline = activation.deadline;
         let guest = Guest::new(shared.services.clone(), activation);
         let mut instance = Instance::new(self.domain.clone(), guest, Some(slots));
@@ -278,17 +280,16 @@ impl Job {
         }
     }
 
-    async fn begin_one_way(&self) -> Result<(), Failure> {
-        match &self.role {
-            // Boxed, or every request's future would carry room for it.
-            Role::OneWay { stored, .. } if !Box::pin(stored.begin()).await => {
-                Err(Failure::Broken(None))
-            }
-            _ => Ok(()),
-        }
+    async fn begin_one_way(&self) -> Result<Option<Arc<Subject>>, Failure> {
+        let Role::OneWay { route, stored, .. } = &self.role else {
+            return Ok(None);
+        };
+        // Boxed, or every request's future would carry room for it.
+        let subject = Box::pin(stored.begin(&self.deployment, *route, &self.domain.policy)).await;
+        subject.map(Some).ok_or(Failure::Broken(None))
     }
 
-    fn activation(&self, turn: Option<Turn>) -> Activation {
+    fn activation(&self, readmitted: Option<Arc<Subject>>, turn: Option<Turn>) -> Activation {
         let limits = &self.domain.policy.limits;
         let timeout = match self.role {
             Role::Command if !limits.is_timeout_written => FOR_EVER,
@@ -296,7 +297,7 @@ impl Job {
         };
         let own = Instant::now() + timeout;
         Activation {
-            subject: self.subject.clone(),
+            subject: readmitted.unwrap_or_else(|| self.subject.clone()),
             deadline: self.deadline.map_or(own, |deadline| deadline.min(own)),
             turn,
             dispatcher: Some(self.deployment.clone()),

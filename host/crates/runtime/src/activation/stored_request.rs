@@ -5,9 +5,12 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use difc_monitor::{CutOnRelabel, LabelTracker, Subject};
+use difc_policy::Domain;
 use difc_store::{ClaimedEntry, Store, StoreError};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
+
+use crate::deployment::Deployment;
 
 const RETRY_AFTER: Duration = Duration::from_millis(250);
 
@@ -50,13 +53,35 @@ impl StoredRequest {
         }
     }
 
-    /// Whether the guest may start. The request may have been erased while it waited, or gone to
-    /// another host while this one was cut off.
-    pub(crate) async fn begin(&self) -> bool {
+    /// The guest's subject, if it may start. While the request waited it may have been erased, its user
+    /// may have lost a right, or it may have gone to another host while this one was cut off.
+    pub(crate) async fn begin(
+        &self,
+        deployment: &Deployment,
+        route: usize,
+        domain: &Arc<Domain>,
+    ) -> Option<Arc<Subject>> {
+        let (before, monitor) = (self.subject.bindings(), deployment.monitor());
+        let with_rights = || async {
+            let mut client = before.clone();
+            deployment.attach_rights(&mut client).await.map(|()| client)
+        };
+        let client = self.retry(with_rights).await?;
         self.has_begun.store(true, SeqCst);
         let is_ours = self.retry(|| self.confirm()).await == Some(true);
         self.has_begun.store(is_ours, SeqCst);
-        is_ours
+        if !is_ours || before.rights().is_none() || monitor.still_holds(before, &client) {
+            return is_ours.then(|| self.subject.clone());
+        }
+        let (route, label) = (deployment.policy.routes.get(route)?, self.subject.label());
+        monitor.resume(route, domain, client, label).or_else(|| {
+            let summary =
+                "dropped a one-way request: its user lost the right to send it while it waited";
+            deployment
+                .audit
+                .report_unfinished(&domain.name, summary, label, label);
+            None
+        })
     }
 
     pub(crate) fn has_begun(&self) -> bool {

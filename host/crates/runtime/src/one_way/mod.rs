@@ -41,6 +41,12 @@ impl Deployment {
         }
         let encoded =
             format::encode(route, admitted, &request).map_err(|_| Failure::Broken(None))?;
+        let index = self
+            .policy
+            .routes
+            .iter()
+            .position(|own| std::ptr::eq(own, route));
+        let index = index.ok_or(Failure::Broken(None))?;
         let key = Key::of_checkpoint(ready.number, &subject);
         let backlog_entry = key.and_then(|key| self.shared.backlog.join(key, encoded.len()));
 
@@ -63,7 +69,7 @@ impl Deployment {
                 return stored.remove().await;
             }
             let job = Job::new(deployment, ready, subject);
-            run(job, request, Arc::new(stored), backlog_entry).await;
+            run(job, index, request, Arc::new(stored), backlog_entry).await;
         });
         acknowledged.await.unwrap_or(Err(Failure::Broken(None)))
     }
@@ -72,11 +78,13 @@ impl Deployment {
 /// Runs a stored request and removes it. If the host stops before it begins, it stays in the store.
 async fn run(
     mut job: Job,
+    route: usize,
     request: Request<Bytes>,
     stored: Arc<StoredRequest>,
     backlog_entry: Option<BacklogEntry>,
 ) {
     job.role = Role::OneWay {
+        route,
         stored: stored.clone(),
         _backlog_entry: backlog_entry,
     };

@@ -148,10 +148,11 @@ impl Recovery {
                 false => Ok(()),
             };
         }
-        let mut routes = deployment.policy.routes.iter();
-        let route = routes.find(|route| route.one_way && head.came_by(route));
-        let deployed = route.and_then(|route| deployment.find(&route.domain()?.name));
-        let Some((route, ready)) = route.zip(deployed.map(|deployed| deployed.ready.clone()))
+        let mut routes = deployment.policy.routes.iter().enumerate();
+        let route = routes.find(|(_, route)| route.one_way && head.came_by(route));
+        let deployed = route.and_then(|(_, route)| deployment.find(&route.domain()?.name));
+        let Some(((index, route), ready)) =
+            route.zip(deployed.map(|deployed| deployed.ready.clone()))
         else {
             return keep("its route is gone, or is no longer `one_way`", &head.label);
         };
@@ -185,7 +186,7 @@ impl Recovery {
                 None => None,
             };
             if !stored.closing.is_cancelled() {
-                one_way::run(job, request, Arc::new(stored.taken_over()), None).await;
+                one_way::run(job, index, request, Arc::new(stored.taken_over()), None).await;
             }
         });
         // Its first step joins the queue for its instance, which keeps the requests in order.

@@ -121,7 +121,7 @@ function start(kept) {
       const { status, next } = await outcome(notice.dataset.ticket);
       if (!status) history.back();
       else if (next) tell({ difc: "go", address: new URL(next, location.href).href, how: "instead" });
-      else notice.textContent = status < 400 ? "It was sent." : `It was sent, and failed with status ${status}.`;
+      else notice.textContent = status < 400 ? "It was sent." : `Sending it failed, with status ${status}.`;
     });
   }
 

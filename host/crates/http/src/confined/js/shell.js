@@ -17,6 +17,7 @@ const facts = JSON.parse(document.documentElement.dataset.facts ?? "");
 const RENEW_EVERY = 60_000;
 const GATE_PATIENCE = 2000;
 const MAX_TITLE = 200;
+const BAD_GATEWAY = 502;
 /** The question takes no click until the mouse has been still for this long. */
 const STILL_FOR = 700;
 
@@ -161,21 +162,27 @@ function agrees(html) {
 
 /** The shell sends the request itself, so the page has no say once its reader has agreed. @param {string} held */
 async function release(held) {
-  let sent;
-  if (!isAsking && navigator.userActivation.isActive) {
+  let outcome = {};
+  // An upload may take longer than a click counts for.
+  if (!isAsking && navigator.userActivation.hasBeenActive) {
     isAsking = true;
     const asked = await ask("held", { held });
     if (asked && (await agrees(asked.html))) {
-      const body = new URLSearchParams({ token: asked.token, held });
-      sent = await fetch(asked.action, { method: "POST", body }).catch(() => undefined);
+      outcome = await send(asked.action, `token=${asked.token}\nheld=${held}`).catch(() => ({ status: BAD_GATEWAY }));
     }
+    // Until now the page could not leave, which would break off the answer and so tell its guest.
     isAsking = false;
     app.focus();
   }
-  const status = Number(sent?.headers.get("difc-status") ?? 0);
-  const [type, next] = ["content-type", "difc-location"].map((name) => sent?.headers.get(name));
-  const body = status ? await sent?.arrayBuffer().catch(() => undefined) : undefined;
-  app.contentWindow?.postMessage({ difc: "released", held, status, type, next, body }, facts.frames);
+  app.contentWindow?.postMessage({ difc: "released", held, ...outcome }, facts.frames);
+}
+
+/** @param {string} action @param {string} agreement @returns {Promise<object>} */
+async function send(action, agreement) {
+  const sent = await fetch(action, { method: "POST", body: agreement });
+  const [status, type, next] = ["difc-status", "content-type", "difc-location"].map((name) => sent.headers.get(name));
+  // The host's own refusal may say more than the page may know.
+  return status ? { status: Number(status), type, next, body: await sent.arrayBuffer() } : { status: BAD_GATEWAY };
 }
 
 async function check() {

@@ -74,6 +74,7 @@ pub(super) async fn answer(
     let answer = match head.method {
         // A page could otherwise embed one, and pass it for its own.
         _ if client.provenance.is_embedded => return Err(StatusCode::FORBIDDEN),
+        _ if client.recipient == Recipient::Script => return Err(StatusCode::FORBIDDEN),
         Method::GET | Method::HEAD => me.show().await,
         Method::POST if is_program => me.act().await,
         Method::POST if !form_token::is_valid(client, &head.headers, me.fields.get("token")) => {
