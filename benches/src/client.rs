@@ -81,9 +81,32 @@ impl Client {
                 }
             }
         }
-        let mut body = vec![0; length.ok_or("an answer has no Content-Length")??];
-        self.0.read_exact(&mut body)?;
+        let body = match length {
+            Some(length) => self.bytes(length?)?,
+            None => self.chunks()?,
+        };
         Ok(String::from_utf8(body)?)
+    }
+
+    /// A guest that pauses in its answer has it sent so.
+    fn chunks(&mut self) -> Result<Vec<u8>> {
+        let mut body = Vec::new();
+        loop {
+            let mut line = String::new();
+            self.0.read_line(&mut line)?;
+            let length = usize::from_str_radix(line.trim_end(), 16)?;
+            body.extend(self.bytes(length)?);
+            self.bytes("\r\n".len())?;
+            if length == 0 {
+                return Ok(body);
+            }
+        }
+    }
+
+    fn bytes(&mut self, length: usize) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; length];
+        self.0.read_exact(&mut bytes)?;
+        Ok(bytes)
     }
 }
 

@@ -10,6 +10,7 @@ mod channels;
 mod checkpoints;
 mod client;
 mod commands;
+mod documents;
 mod files;
 mod flows;
 mod labels;
@@ -37,6 +38,7 @@ const PARTS: &[(&str, Part)] = &[
     ("languages", pages::other_languages),
     ("wasi-0.3", pages::wasi_3),
     ("buckets", buckets::measure),
+    ("documents", documents::measure),
     ("sql", sql::measure),
     ("sql-size", sql::size::measure),
     ("applications", applications::measure),
