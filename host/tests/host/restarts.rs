@@ -155,6 +155,8 @@ fn a_crash_reruns_what_was_running_or_waiting_and_nothing_that_had_ended() {
     for ending in ["say done", "trap"] {
         send(&server, &format!("kv add default early 1; {ending}"));
     }
+    // A request has ended once the store knows so, and the next may start a moment sooner.
+    eventually("both have ended", || !holds_requests(&server));
     send(&server, BLOCKS);
     for name in ["a", "b", "c"] {
         let script = format!(
