@@ -8,7 +8,7 @@ use difc_policy::{Auth, Bindings, Domain, Placeholder, ProxyLogin, Reuse, Route}
 
 use crate::event::{TurnedAway, Unfit};
 use crate::permit::{Permit, Read, Reply};
-use crate::state::{Audience, Receiver, Who};
+use crate::state::{Audience, Receiver, Who, is_reader_of};
 use crate::subject::{Monitor, Subject};
 
 pub type Verdict<T = ()> = Result<T, Refusal>;
@@ -47,8 +47,7 @@ impl Admitted {
 
     /// Whether its guest starts with a label at which it may change nothing.
     pub fn only_reads(&self, route: &Route) -> bool {
-        let rights = self.bindings.rights();
-        route.is_overview || rights.is_some_and(|rights| self.label.is_under(&rights.read_only))
+        route.is_overview || is_reader_of(&self.bindings, &self.label)
     }
 
     /// For an answer that holds no more than the request did, such as a static file.

@@ -9,7 +9,7 @@ use crate::admission::{Admitted, Refusal, Verdict};
 use crate::event::{Release, TurnedAway};
 use crate::page::{owns_all_dropped, starting_secrecy};
 use crate::permit::{Permit, Read};
-use crate::state::Audience;
+use crate::state::{Audience, is_reader_of};
 use crate::subject::Monitor;
 
 impl Monitor {
@@ -55,8 +55,7 @@ impl Monitor {
     /// Rule 18. The user has seen all of `request`, and agreed to send it without the tags of `held`
     /// that its route lacks. That is on disk when this returns.
     pub fn release_form(&self, held: &TagSet, route: &Route, request: &Admitted) -> Verdict {
-        self.require_release(held, route, request)?;
-        let dropped = held.without(&starting_secrecy(route, request.bindings()));
+        let dropped = self.require_release(held, route, request)?;
         let user = request.user().ok_or(Refusal::NeedsLogin)?;
         let release = Release::Form(route, user, self.known_families(&dropped));
         (self.recorder.commit(release)).or(Err(Refusal::Forbidden))
@@ -92,10 +91,10 @@ impl Monitor {
     /// How much of `quota` a client's cookies or page storage may fill at `label`. A document's readers
     /// leave half, so that they cannot keep its writers from storing theirs.
     pub fn quota_for(&self, client: &Bindings, label: &Label, quota: u64) -> u64 {
-        let only_reads = client
-            .rights()
-            .is_some_and(|rights| label.is_under(&rights.read_only));
-        if only_reads { quota / 2 } else { quota }
+        match is_reader_of(client, label) {
+            true => quota / 2,
+            false => quota,
+        }
     }
 
     /// For the host's listings and exports. They leave out whatever the client does not accept in
@@ -105,15 +104,16 @@ impl Monitor {
         Permit::new(&accepts, ()).seeing(accepts)
     }
 
-    fn require_release(&self, held: &TagSet, route: &Route, request: &Admitted) -> Verdict {
+    /// Returns the tags that the form would drop.
+    fn require_release(&self, held: &TagSet, route: &Route, request: &Admitted) -> Verdict<TagSet> {
         let client = request.bindings();
+        let dropped = held.without(&starting_secrecy(route, client));
         let owned = client.rights().map(|rights| rights.owned.clone());
-        let unowned = held
-            .without(&starting_secrecy(route, client))
-            .without(&owned.unwrap_or_default());
+        let unowned = dropped.without(&owned.unwrap_or_default());
         let why = TurnedAway::NotOwned(self.known_families(&unowned));
         self.require(owns_all_dropped(held, route, client), why)?;
-        self.require(!request.only_reads(route), TurnedAway::OnlyReads(route))
+        self.require(!request.only_reads(route), TurnedAway::OnlyReads(route))?;
+        Ok(dropped)
     }
 
     /// A guest or a client may have chosen the members.

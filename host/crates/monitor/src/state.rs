@@ -116,9 +116,8 @@ impl LabelState {
     /// Rule 17. Whether the guest may change nothing that has its label joined with `target`.
     pub fn only_reads(&self, target: &Label) -> bool {
         self.cause.is_overview
-            || (self.bindings().rights()).is_some_and(|rights| {
-                self.label.is_under(&rights.read_only) || target.is_under(&rights.read_only)
-            })
+            || is_reader_of(self.bindings(), &self.label)
+            || is_reader_of(self.bindings(), target)
     }
 
     /// The user of a guest that only reads. Such a guest shares no instance and no lock with others.
@@ -197,4 +196,9 @@ impl Receiver {
     pub(crate) fn nobody() -> Self {
         Self::fixed(Who::Nobody, Label::secret(TagSet::everything()))
     }
+}
+
+/// Whether `label` has a document that `client` may only read.
+pub(crate) fn is_reader_of(client: &Bindings, label: &Label) -> bool {
+    (client.rights()).is_some_and(|rights| label.is_under(&rights.read_only))
 }
