@@ -1,11 +1,15 @@
 //! The `difc-host` command: one module for each subcommand, which parses arguments and prints.
 
+mod acting;
+mod agent;
 mod audit;
 mod build;
 mod check;
 mod data;
 mod flow_report;
 mod init;
+mod invoke;
+mod mcp;
 mod new;
 mod owner;
 mod reload;
@@ -17,6 +21,7 @@ mod user;
 use std::io::{Read, Write};
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use difc_audit::terminal::say_now;
@@ -34,6 +39,8 @@ Examples:
   difc-host serve policy.toml --watch     Serve a policy, and reload it when it changes
   difc-host audit policy.toml             See what was refused, and why";
 
+type Var = (Arc<str>, Arc<str>);
+
 /// Runs WebAssembly components so that what they read reaches only those whom a policy names.
 #[derive(Parser)]
 #[command(name = "difc-host", version, after_help = EXAMPLES)]
@@ -48,9 +55,11 @@ enum Command {
     Serve(serve::Arguments),
     /// Run a command of a policy, or one program with no policy
     Run(run::Arguments),
+    /// Offer a policy's tools to an agent, over stdio
+    Mcp(mcp::Arguments),
     /// Write a project that builds and serves
     New(new::Arguments),
-    /// Write a policy that keeps users apart, for a Spin app or a component
+    /// Write a policy that keeps users apart, for a Spin app or a component, or that guards MCP servers
     Init(init::Arguments),
     /// Validate a policy, show where each tag can go, and test its assertions
     Check(check::Arguments),
@@ -64,6 +73,9 @@ enum Command {
     User(user::Command),
     /// Make, share and delete documents, and give consent, as one user
     Owner(owner::Arguments),
+    /// Show or reset an agent's label, and manage its token
+    #[command(subcommand)]
+    Agent(agent::Command),
     /// Print a JSON Schema of the policy file, for editors
     #[command(after_help = "\
 Example:
@@ -82,6 +94,8 @@ pub fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Serve(arguments) => serve::run(&arguments),
         Command::Run(arguments) => return run::run(&arguments),
+        Command::Mcp(arguments) => mcp::run(&arguments),
+        Command::Agent(command) => agent::run(&command),
         Command::New(arguments) => new::run(&arguments),
         Command::Init(arguments) => init::run(&arguments),
         Command::Check(arguments) => check::run(&arguments),
@@ -146,6 +160,26 @@ fn print(text: &str) -> Result<(), Error> {
         }
         _ => Ok(()),
     }
+}
+
+/// The values of `--var K=V`.
+fn vars(given: &[String]) -> Result<Vec<Var>, Error> {
+    let var = |text: &String| match text.split_once('=') {
+        Some((name, value)) => Ok((name.into(), value.into())),
+        None => Err(Error::invalid(format!(
+            "`--var {text}` has no value; write `--var {text}=VALUE`"
+        ))),
+    };
+    given.iter().map(var).collect()
+}
+
+/// Runs `work` to its end, and waits for no thread that it has left behind.
+fn block_on<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    let runtime = tokio::runtime::Runtime::new();
+    let runtime = runtime.map_err(|cause| Error::failed(format!("cannot start: {cause}")))?;
+    let outcome = runtime.block_on(work);
+    runtime.shutdown_background();
+    outcome
 }
 
 /// The usual soft limit of 1,024 is less than one guest's handles.

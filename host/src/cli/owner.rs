@@ -3,15 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use difc_audit::Audit;
-use difc_audit::terminal::Terminal;
-use difc_login::Account;
-use difc_monitor::Monitor;
 use difc_owners::{Act, Owner, OwnerError};
-use difc_policy::{AuthKind, Bindings, Placeholder, Policy, Right};
+use difc_policy::Right;
 use difc_store::Store;
 use serde::Serialize;
 
+use super::acting;
 use crate::Error;
 
 const EXAMPLES: &str = "\
@@ -144,12 +141,8 @@ pub(super) fn run(arguments: Arguments) -> Result<(), Error> {
         )));
     }
     let store = Store::open(&policy)?;
-    let login = login(&policy, &store, arguments.name, arguments.member_of)?;
-    let audit = Arc::new(Audit::start(
-        policy.clone(),
-        Terminal::start(std::io::sink(), std::io::sink())?,
-    )?);
-    let monitor = Arc::new(Monitor::new(policy.clone(), audit.clone(), Arc::default()));
+    let login = acting::login(&policy, &store, arguments.name, arguments.member_of)?;
+    let (monitor, audit) = acting::monitor(&policy)?;
     let said = Owner::new(store, monitor, policy, login)
         .and_then(|owner| carry_out(&owner, arguments.command));
     audit.flush();
@@ -157,30 +150,6 @@ pub(super) fn run(arguments: Arguments) -> Result<(), Error> {
         OwnerError::Unavailable(why) => Error::failed(why),
         error => Error::invalid(error.to_string()),
     })?)
-}
-
-fn login(
-    policy: &Policy,
-    store: &Store,
-    mut name: String,
-    mut groups: Vec<String>,
-) -> Result<Bindings, Error> {
-    if let Some(AuthKind::Accounts { .. }) = policy.auth.as_ref().map(|auth| &auth.kind) {
-        let account = Account::named(store, &name)?.filter(|account| !account.is_removed());
-        let account = account.ok_or_else(|| {
-            Error::invalid("there is no such user; `difc-host user list` shows them")
-        })?;
-        if !groups.is_empty() {
-            return Err(Error::invalid(
-                "an account has its own groups; `difc-host user groups` sets them",
-            ));
-        }
-        (name, groups) = (account.name, account.groups);
-    }
-    let mut login = Bindings::default();
-    login.bind(Placeholder::User, name.into());
-    (groups.into_iter()).for_each(|group| login.bind(Placeholder::Groups, group.into()));
-    Ok(login)
 }
 
 /// Returns what to print.

@@ -15,13 +15,14 @@ const STOPPED: u8 = 134;
 const EXAMPLES: &str = "\
 Examples:
   difc-host run tool.wasm --mount . -- notes.txt   With this folder, and no labels
-  difc-host run policy.toml report --show payroll  A domain, with its secret output shown";
+  difc-host run policy.toml report --show payroll  A domain, with its secret output shown
+  difc-host run policy.toml math --invoke 'add(1, 2)'";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 #[command(
-    override_usage = "difc-host run POLICY DOMAIN [--var K=V] [--show TAG] [--build] [-- ARGS]...
-       difc-host run APP.wasm [--mount HOST::GUEST] [--env K=V] [-- ARGS]..."
+    override_usage = "difc-host run POLICY DOMAIN [--var K=V] [--show TAG] [--build] [--invoke CALL] [-- ARGS]...
+       difc-host run APP.wasm [--mount HOST::GUEST] [--env K=V] [--invoke CALL] [-- ARGS]..."
 )]
 pub(super) struct Arguments {
     /// A policy file, or a command component or WASI 0.1 module
@@ -30,6 +31,9 @@ pub(super) struct Arguments {
     /// With a policy, the domain to run; then the program's arguments
     #[arg(value_name = "DOMAIN|ARGS")]
     words: Vec<String>,
+    /// Call this export in place of the command: 'NAME(JSON, ...)', or NAME with a JSON object as ARGS
+    #[arg(long, value_name = "CALL")]
+    invoke: Option<String>,
     /// The value of a `{var.K}` in the policy
     #[arg(long = "var", value_name = "K=V")]
     vars: Vec<String>,
@@ -62,25 +66,19 @@ impl Arguments {
             true => self.without_policy()?,
             false => self.with_policy()?,
         };
-        let var = |text: &String| match text.split_once('=') {
-            Some((name, value)) => Ok((name.into(), value.into())),
-            None => Err(Error::invalid(format!(
-                "`--var {text}` has no value; write `--var {text}=VALUE`"
-            ))),
-        };
-        let vars: Vec<_> = self.vars.iter().map(var).collect::<Result<_, _>>()?;
+        let vars = super::vars(&self.vars)?;
         super::allow_many_files();
-        let runtime = tokio::runtime::Runtime::new()
-            .map_err(|cause| Error::failed(format!("cannot start: {cause}")))?;
         // The command has this thread to itself, so it may block it. Signals keep their usual effect.
-        let ending = runtime.block_on(async {
+        super::block_on(async {
+            if let Some(call) = &self.invoke {
+                let arguments = words.get(1..).unwrap_or_default();
+                return super::invoke::run(policy, call, arguments, &vars).await;
+            }
             let host = Host::start(policy).await?;
             let ending = host.deployment().run(words, &vars).await;
             host.shut_down().await;
             ending
-        });
-        runtime.shutdown_background();
-        ending
+        })
     }
 
     /// The policy, and the program's name and arguments.

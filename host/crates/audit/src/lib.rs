@@ -16,6 +16,7 @@ mod recorder;
 pub mod terminal;
 
 pub use advice::Adviser;
+pub use explain::explain_obstacle;
 pub use loss::Loss;
 pub use record::{Kind, Line, Record};
 pub use recorder::{Audit, Explain};

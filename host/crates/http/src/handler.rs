@@ -23,7 +23,7 @@ use crate::request::{Client, Recipient, routing};
 use crate::response::{self, Response};
 use crate::telemetry::{Metrics, RequestSummary};
 use crate::virtual_connections::{VirtualConnection, VirtualConnections};
-use crate::{cors, identity, kept_forms, own_pages, release};
+use crate::{agents, cors, identity, kept_forms, own_pages, release};
 
 /// What the requests of one connection share. The login is not shared, since a proxy may
 /// send several users' requests down one connection.
@@ -142,6 +142,9 @@ impl Handler {
         }
         if head.uri.path().starts_with(own_pages::RELEASE_PAGE) {
             return Box::pin(release::ask(deployment, self.peer, &client, &head, body)).await;
+        }
+        if head.uri.path() == agents::PATH {
+            return Box::pin(agents::answer(deployment, &client, head, body, summary)).await;
         }
         if path.starts_with(OWN_SEGMENT) {
             return Box::pin(own_pages::answer(

@@ -8,6 +8,7 @@
 //! | `server`, `service` | Take requests from the host's own listeners, or from an embedding program |
 //! | `handler`, `admitted` | Take one request through the modules below, to a guest or a static folder |
 //! | `confined` | The shell and the frame in which a page's scripts run |
+//! | `agents` | Takes an agent's request to its tools, by its own token |
 //! | `release` | Holds a form from a higher page, asks its owner, and sends it on |
 //! | `live`, `cors` | Server-sent events, and requests from other sites |
 //! | `kept_forms` | Keeps a form that was sent after its login had ended, until its user is back |
@@ -22,6 +23,7 @@
 #![allow(missing_docs, reason = "only difc-host has a public interface")]
 
 mod admitted;
+mod agents;
 mod browser;
 mod confined;
 mod cors;

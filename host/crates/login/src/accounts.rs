@@ -137,12 +137,20 @@ impl Accounts {
             Ok(Account::exactly(records, &login.name)?
                 .filter(|account| !account.is_removed() && is_valid(account)))
         };
-        let group = |name: String| (Placeholder::Groups, name.into());
-        let account = self.store.read_accounts(find).await?;
-        Ok(account.map(|account| Identity {
-            user: account.name.into(),
-            others: account.groups.into_iter().map(group).collect(),
-        }))
+        Ok(self
+            .store
+            .read_accounts(find)
+            .await?
+            .map(Account::into_identity))
+    }
+
+    /// The user as they are now. `name` is the account's own.
+    pub async fn identity_of(&self, name: &str) -> Result<Option<Identity>, LoginError> {
+        let name = name.to_owned();
+        let account = self
+            .store
+            .read_accounts(move |all| Account::exactly(all, &name));
+        Ok((account.await?.filter(|own| !own.is_removed())).map(Account::into_identity))
     }
 
     async fn begin_login(
@@ -204,6 +212,14 @@ impl Account {
                 "an account is from a newer difc-host".to_owned(),
             )),
             account => Ok(account),
+        }
+    }
+
+    fn into_identity(self) -> Identity {
+        let group = |name: String| (Placeholder::Groups, name.into());
+        Identity {
+            user: self.name.into(),
+            others: self.groups.into_iter().map(group).collect(),
         }
     }
 

@@ -102,6 +102,7 @@ impl Subject {
     /// Whether the function may learn that the guest has lost interest in it.
     pub fn may_reach_function(&self, function: &Function) -> bool {
         (self.label.secrecy()).is_subset(&function.accepts.as_allowance(self.bindings()))
+            && self.lacking(&function.requires, &self.label).is_empty()
     }
 
     /// Rule 13. A child has a label that its parent could take, and only privileges that it gives.

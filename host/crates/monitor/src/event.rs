@@ -6,7 +6,7 @@ use std::sync::Arc;
 use difc_label::{Label, Privileges, Tag, TagSet};
 use difc_policy::{
     Auth, Bindings, Database, Domain, Function, Grant, Location, Mount, Network, Origin,
-    Placeholder, ProxyLogin, Route, SocketUrl, WebOrigin,
+    Placeholder, ProxyLogin, Route, SocketUrl, Tool, WebOrigin,
 };
 use http::{Method, Uri};
 
@@ -127,6 +127,8 @@ pub enum Unfit {
 pub enum Forbidden {
     OwnListener,
     PrivateThroughName,
+    /// The network is open to any public host, and this one is not public.
+    NotPublic,
     /// Only the proxy can resolve the name, so the address may be a private one.
     Unresolved,
     /// Only the proxy can resolve the name, so the address may be the host's own.
@@ -137,6 +139,32 @@ pub enum Forbidden {
 pub enum MailboxEnd {
     Sending,
     Receiving,
+}
+
+/// What keeps an agent from calling a tool, or from being given its result. Each string is an argument.
+pub enum Obstacle {
+    /// The agent holds these tags, and the tool does not accept them.
+    Unaccepted(TagSet),
+    /// The argument names someone who could not read all that the agent has read under these tags.
+    Recipient(String, TagSet),
+    /// The agent lacks this integrity, and nothing makes up for that.
+    Untrusted(TagSet, Unvouched),
+    /// The agent does not accept these tags, which the result has or would have.
+    Unanswerable(TagSet),
+    /// As `Unanswerable`, for tags that the tool's server has been sent.
+    Repeated(TagSet),
+    AboveSingleton(TagSet),
+    OnlyReads,
+    NoValue,
+    Erased,
+    Unrecorded(String),
+}
+
+pub enum Unvouched {
+    /// The tool has no steering arguments, or the call gives none.
+    Call,
+    Argument(String),
+    Link,
 }
 
 /// A use of privilege, which must be on disk before it takes effect (rule 7).
@@ -152,6 +180,11 @@ pub enum Release<'a> {
     Form(&'a Route, &'a str, TagSet),
     /// A user has done this with a tag that they own, or were offered. The words are the host's.
     ByOwner(&'a str, &'a Tag, &'a str),
+    /// A call's steering arguments gave it this integrity.
+    Steered(&'a Tool, TagSet),
+    /// The user of the named agent has allowed a call in spite of these tags, or with no tool, has
+    /// reset a label that had them.
+    ByAgentsUser(&'a Bindings, &'a str, Option<&'a Tool>, TagSet),
 }
 
 /// Why a client's request, or a page's redirect, was refused.
@@ -183,6 +216,8 @@ pub enum TurnedAway<'a> {
     UnlistedOrigin(&'a Route),
     OriginRefuses(&'a Route, &'a WebOrigin, TagSet, &'a Bindings),
     OriginVouches(&'a Route, &'a WebOrigin, TagSet),
+    /// The agent has this label, and the text is its arguments.
+    Agent(&'a Tool, &'a Obstacle, &'a Label, &'a Bindings, &'a str),
     /// The page's route and label, the route that it leads to if any, and the address as written.
     Redirect(&'a Route, &'a Label, Option<&'a Route>, &'a str),
 }

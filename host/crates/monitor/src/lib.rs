@@ -46,9 +46,16 @@ mod browser;
 mod confined;
 mod suppose;
 
+// An agent, which is a subject outside the host: rule 19.
+mod conversation;
+
+mod agents;
+
 pub use admission::{Admitted, Refusal, Verdict};
+pub use agents::{Agent, Stopped, Waiver};
 pub use calls::MAX_DEPTH;
 pub use confined::{ConfinedPage, Passage};
+pub use conversation::{Conversation, Memory};
 pub use erasures::Erasures;
 pub use event::*;
 pub use files::FileLabel;

@@ -5,11 +5,12 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use difc_label::Label;
 use parking_lot::Mutex;
 
+use crate::event::Report;
 use crate::object::Endpoint;
 use crate::state::LabelState;
 
 pub struct Link {
-    caller: Box<dyn Caller>,
+    pub(crate) caller: Box<dyn Caller>,
     endpoint: Endpoint,
     is_open: AtomicBool,
     /// The join of every label that the callee had until its reply ended.
@@ -36,6 +37,7 @@ pub(crate) trait Caller: Send + Sync {
     fn label(&self) -> Option<Label>;
     fn rise_to(&self, label: &Label, is_open: &AtomicBool);
     fn note(&self, activity: Activity);
+    fn note_denial(&self, _: &Report) {}
 }
 
 impl Link {
@@ -53,6 +55,10 @@ impl Link {
     /// Whether `caller` may go on reading the reply.
     pub fn may_be_heard_by(&self, caller: &LabelState) -> bool {
         (self.endpoint).flows(&caller.as_input(&self.shown.lock()), &caller.label)
+    }
+
+    pub fn shown(&self) -> Label {
+        self.shown.lock().clone()
     }
 
     /// Call it only once the caller can see nothing more of the callee.

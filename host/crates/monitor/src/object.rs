@@ -46,6 +46,20 @@ impl LabelState {
         }
     }
 
+    /// The integrity that `peer` requires, and the guest lacks.
+    pub fn lacking_for(&self, peer: &Object<Network>) -> TagSet {
+        match &peer.grant.requires {
+            none if none.is_empty() => TagSet::default(),
+            required => self.lacking(required, &peer.endpoint.apply(&self.label)),
+        }
+    }
+
+    /// A tag whose placeholder has no value is one that nobody has.
+    pub fn lacking(&self, required: &Tags, label: &Label) -> TagSet {
+        let required = required.as_label(self.bindings());
+        (required.unwrap_or_else(TagSet::everything)).without(label.integrity())
+    }
+
     /// A peer that needs consent accepts only the tags that an owner has agreed for.
     pub(crate) fn accepted_by(&self, peer: &Network) -> TagSet {
         let listed = peer.accepts.as_allowance(self.bindings());

@@ -85,7 +85,7 @@ impl Subject {
         endpoint: Endpoint,
     ) -> Decision<RequestPermit> {
         let (origin, mut refusal) = (Origin::of(uri), None);
-        let names_it = |own: &Network| origin.iter().any(|origin| own.origins.contains(origin));
+        let names_it = |own: &Network| origin.iter().any(|origin| self.leads_to(own, origin));
         for network in self.domain.networks.iter().filter(|own| names_it(own)) {
             let mut peer = self.object(network);
             peer.endpoint = endpoint.clone();
@@ -119,9 +119,9 @@ impl Subject {
         }
     }
 
-    /// Whether `peer` accepts all that the guest now knows.
+    /// Whether `peer` accepts all that the guest now knows, and the guest has what `peer` requires.
     pub fn may_reach(&self, peer: &Object<Network>) -> bool {
-        self.refused_by(peer).is_empty()
+        self.refused_by(peer).is_empty() && self.lacking_for(peer).is_empty()
     }
 
     /// As `may_reach`, for a socket or a request that may change what the peer keeps (rule 17).
@@ -154,6 +154,15 @@ impl Subject {
         self.require(self.may_reach(peer), || Event::PeerRefuses(peer.clone()))?;
         self.require_not_only_reading(&peer.label(), &peer.grant.location)?;
         Ok(self.permit_to((), peer.clone()))
+    }
+
+    /// A network that is open to any host is no way round the terms of one that names the host.
+    fn leads_to(&self, network: &Network, origin: &Origin) -> bool {
+        let is_named = || {
+            let mut granted = self.domain.networks.iter();
+            granted.any(|own| own.origins.contains(origin)) || self.policy.guards_host(&origin.host)
+        };
+        network.origins.contains(origin) || (network.is_open_to(origin) && !is_named())
     }
 
     fn permit_to<E, T>(&self, at: T, peer: Object<Network>) -> PeerPermit<E, T> {
@@ -196,7 +205,8 @@ impl<R> Guarded<R, Network> {
 }
 
 /// Whether the host may dial `address` for `network`. Even `private = true` does not open the host's
-/// own listeners: from there, a guest could pose as the login proxy.
+/// own listeners: from there, a guest could pose as the login proxy. `through_name` is false only if
+/// the policy spells the address out.
 pub fn dial(
     network: &Network,
     address: SocketAddr,
@@ -206,7 +216,10 @@ pub fn dial(
     if is_own_listener {
         Err(Forbidden::OwnListener)
     } else if through_name && !network.private && is_private(address.ip()) {
-        Err(Forbidden::PrivateThroughName)
+        Err(match network.any_hosts.is_empty() {
+            true => Forbidden::PrivateThroughName,
+            false => Forbidden::NotPublic,
+        })
     } else {
         Ok(Permit::new(&Label::default(), address))
     }

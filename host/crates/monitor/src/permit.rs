@@ -38,6 +38,8 @@ pub enum Access<const READS: bool, const WRITES: bool> {}
 pub enum Post {}
 /// Call a function of the embedding program.
 pub enum CallFunction {}
+/// Call a tool for an agent.
+pub enum CallTool {}
 /// Send a request to a peer.
 pub enum Request {}
 /// Open a connection to one address.

@@ -63,6 +63,7 @@ pub struct Receiver {
 pub enum Who {
     Client(Audience),
     Program,
+    Agent,
     Caller,
     Parent,
     Nobody,

@@ -95,6 +95,7 @@ impl Subject {
         };
         if !self.is_supposed {
             self.monitor.recorder.record(&report, self.is_erased());
+            (self.caller.iter()).for_each(|link| link.caller.note_denial(&report));
         }
         Denied(report)
     }

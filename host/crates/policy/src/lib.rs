@@ -12,7 +12,7 @@
 //! | `source`, `file_version` | A policy file's text, and noticing that a file has changed |
 //! | `problem` | Errors and warnings, with their lines |
 //! | `description` | The policy as it is written, as serde structs, and their JSON Schema |
-//! | `syntax` | Tags with placeholders, path patterns, links, sockets and host paths |
+//! | `syntax` | Tags with placeholders, path patterns, links, sockets, host paths and tools' fields |
 //! | `postgres` | A PostgreSQL URL, and what `psql` would add to it from the environment |
 //! | `tables` | The checked form of each table |
 //! | `policy` | [`Policy`], and what the host asks of it |
@@ -50,7 +50,9 @@ pub use policy::{Policy, WrittenPolicy};
 pub use postgres::{Encryption, PostgresAddress, PostgresServer, PostgresTls};
 pub use problem::{Location, Problem};
 pub use source::decode_text;
+pub use syntax::field::{Field, links_in, texts_in};
 pub use syntax::host_path::{Segment, directory_name, directory_value};
+pub use syntax::is_name;
 pub use syntax::link::is_followable;
 pub use syntax::pattern::{Prefix, RequestPath, route_fault};
 pub use syntax::rights::{Right, Rights};
@@ -58,6 +60,7 @@ pub use syntax::socket::{SocketUrl, Transport};
 pub use syntax::template::{Bindings, Placeholder, Tags, toml_list};
 pub use tables::{
     Allowed, Auth, AuthKind, Bucket, Database, Domain, DomainRef, FileLabels, Function, Grant,
-    Init, Jwks, Jwt, Limits, Mailbox, Mount, Network, OWN_SEGMENT, Oidc, Origin, ProxyLogin, Role,
-    Route, Settings, Share, StoreUrl, Target, Tls, TokenTerms, WebOrigin, is_private, is_protected,
+    Init, Jwks, Jwt, Limits, Mailbox, Mcp, McpServer, Mount, Network, OWN_SEGMENT, Oidc, Origin,
+    ProxyLogin, Reached, Role, Route, Settings, Share, StoreUrl, Target, Tls, TokenTerms, Tool,
+    Vouched, WebOrigin, is_private, is_protected,
 };

@@ -15,7 +15,7 @@ use crate::syntax::pattern::RequestPath;
 use crate::syntax::template::{Bindings, Placeholder, TagTemplate, Tags};
 use crate::tables::{
     Assertion, Auth, AuthKind, Bucket, CallGraph, Database, DeclaredTags, Domain, Function, Jwks,
-    Mailbox, Mount, Network, Role, Route, Settings, Share, Var, WebOrigin,
+    Mailbox, Mcp, Mount, Network, Role, Route, Settings, Share, Var, WebOrigin,
 };
 
 const MAX_VAR_BYTES: usize = 1024;
@@ -53,12 +53,18 @@ pub struct Policy {
     #[doc(hidden)]
     pub functions: Vec<Arc<Function>>,
     #[doc(hidden)]
+    pub mcp: Option<Arc<Mcp>>,
+    #[doc(hidden)]
     pub vars: Vec<Var>,
     #[doc(hidden)]
     pub tags: DeclaredTags,
     /// Under `run`, the one command that the host is for.
     #[doc(hidden)]
     pub runs: Option<Arc<Domain>>,
+    /// Whether the host is for one command, one call or one agent, and so serves nothing.
+    #[doc(hidden)]
+    pub is_narrowed: bool,
+    pub(crate) guarded_hosts: BTreeSet<String>,
     pub(crate) assertions: Vec<Assertion>,
 }
 
@@ -145,13 +151,18 @@ impl Policy {
 
     /// The domains that run as commands.
     pub fn commands(&self) -> impl Iterator<Item = &Arc<Domain>> {
-        let started = (self.domains.iter()).filter(|domain| domain.start && self.runs.is_none());
+        let started = (self.domains.iter()).filter(|domain| domain.start && !self.is_narrowed);
         started.chain(&self.runs)
     }
 
     /// Whether the policy stands for the options of `run APP.wasm`. It then keeps no audit log.
     pub fn is_standalone(&self) -> bool {
         self.source().is_standalone
+    }
+
+    /// Whether some table puts terms on `host`, which a network that is open to any host would lift.
+    pub fn guards_host(&self, host: &str) -> bool {
+        self.guarded_hosts.contains(host.trim_end_matches('.'))
     }
 
     /// `start`, and each domain that it can call or start, directly or not.
@@ -168,6 +179,7 @@ impl Policy {
             .chain(self.buckets.iter().flat_map(|bucket| &bucket.secrecy))
             .chain(self.mailboxes.iter().map(|mailbox| &mailbox.secrecy))
             .chain(networks.map(|network| &network.response_secrecy))
+            .chain(self.mcp.iter().map(|mcp| &mcp.secrecy))
             .chain((self.functions.iter()).flat_map(|own| [&own.accepts, &own.response_secrecy]));
         (labels.flat_map(Tags::iter))
             .filter_map(|(tag, _)| match tag {

@@ -102,11 +102,7 @@ impl Problem {
     }
 
     /// Suggests the candidate that `wrong` is probably a misspelling of, or else lists them.
-    pub(crate) fn suggest<'a>(
-        self,
-        wrong: &str,
-        candidates: impl IntoIterator<Item = &'a str>,
-    ) -> Self {
+    pub fn suggest<'a>(self, wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {
         let candidates: Vec<_> = candidates.into_iter().collect();
         match closest(wrong, candidates.iter().copied()) {
             Some(name) => self.help(format!("did you mean `{name}`?")),

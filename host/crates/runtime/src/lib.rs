@@ -28,6 +28,6 @@ pub use host::TestInstance;
 pub use host::{AuditEvent, AuditEvents, AuditKind, Call, Host, HostBuilder};
 pub use instance::Failure;
 pub use load::{
-    Import, Review, Survey, database_storage, local_databases, migrations_of,
+    Export, Import, Review, Survey, database_storage, local_databases, migrations_of,
     refuse_local_databases, review, survey,
 };

@@ -10,6 +10,7 @@
 //! | `mail`, `claimed`, `wakers` | Stored mailboxes and one-way requests |
 //! | `accounts`, `cookies`, `page_storage`, `expiry` | Accounts, logins, guests' cookies and pages' `localStorage` |
 //! | `owners`, `held` | What owners have decided, and the forms that wait for them |
+//! | `agents`, `records` | Agents' labels and tokens, and the format that they share with owners' records |
 //! | `sealing`, `watchers` | A key that only the hosts have, and word of writes for live pages |
 //! | `admin_requests`, `liveness` | Which hosts are running, and what `difc-host data` asks of them |
 //! | `transfer`, [`archive`] | The operator's access to every label's data, and the export format |
@@ -22,6 +23,7 @@
 
 mod accounts;
 mod admin_requests;
+mod agents;
 pub mod archive;
 mod buckets;
 mod changes;
@@ -38,6 +40,7 @@ mod page_storage;
 mod partition_index;
 mod partitions;
 mod postgres;
+mod records;
 mod schema;
 mod sealing;
 mod spill;
@@ -65,6 +68,7 @@ use tokio::sync::Semaphore;
 
 pub use accounts::AccountRecords;
 pub use admin_requests::{AdminRequest, AdminRequestKind};
+pub use agents::AgentRecords;
 pub use buckets::{BucketEntries, GuardedBucket, KeyPage, UnlockedBucket, Version, check_key};
 pub use claimed::ClaimedEntry;
 pub use cookies::Cookie;

@@ -7,15 +7,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::partitions::EntryAt;
+use crate::records::{self, decode, encode, spell};
 use crate::transaction::{Transaction, WriteLock, listed};
-use crate::{Partition, Result, Store, StoreError};
+use crate::{Partition, Result, Store};
 
 const DECISIONS: &str = "\towners";
 const NAMES: &str = "\tdocument names";
 const HISTORY: &str = "\thistory";
 pub(crate) const CHANGES: &str = "\tchanges of owners";
-/// Starts each value.
-const FORMAT: &[u8] = b"1";
 const EVENTS_PER_LABEL: i64 = 200;
 
 /// One transaction on those records. A key is a list of words.
@@ -59,12 +58,7 @@ impl OwnerRecords<'_> {
 
     /// The records whose keys begin with `start`, in order.
     pub fn under<T: DeserializeOwned>(&self, start: &[&str]) -> Result<Vec<T>> {
-        let first = spell(start);
-        let end = [first.as_slice(), &[0xff]].concat();
-        let select =
-            "SELECT value FROM entries WHERE share = ?1 AND key >= ?2 AND key < ?3 ORDER BY key";
-        let rows: Vec<(Vec<u8>,)> = self.0.all(select, &[&self.partition()?, &first, &end])?;
-        rows.iter().map(|(value,)| decode(value)).collect()
+        records::under(self.0, DECISIONS, start)
     }
 
     /// The records that are there, of those with these keys.
@@ -143,25 +137,4 @@ impl OwnerRecords<'_> {
         let partition = Partition::find(self.0, DECISIONS, &Label::default())?;
         Ok(partition.map_or(-1, |partition| partition.id))
     }
-}
-
-/// No word in quotes is the start of another.
-fn spell(key: &[&str]) -> Vec<u8> {
-    let quoted = key
-        .iter()
-        .map(|word| serde_json::Value::from(*word).to_string());
-    quoted.collect::<String>().into_bytes()
-}
-
-fn decode<T: DeserializeOwned>(stored: &[u8]) -> Result<T> {
-    let record = stored
-        .strip_prefix(FORMAT)
-        .and_then(|json| serde_json::from_slice(json).ok());
-    let why = "an owner's record is damaged, or from a newer difc-host";
-    record.ok_or_else(|| StoreError::unavailable(why))
-}
-
-fn encode(record: &impl Serialize) -> Result<Vec<u8>> {
-    let json = serde_json::to_vec(record).map_err(StoreError::unavailable)?;
-    Ok([FORMAT, &json].concat())
 }

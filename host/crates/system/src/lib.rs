@@ -1,4 +1,4 @@
-//! What several crates need from the operating system: private files, proxies, threads and TLS settings.
+//! What several crates need from the system: private files, proxies, threads, TLS settings and Unicode.
 
 #![allow(missing_docs, reason = "only difc-host has a public interface")]
 
@@ -6,3 +6,4 @@ pub mod private_file;
 pub mod proxy;
 pub mod threads;
 pub mod tls;
+pub mod unseen;

@@ -6,7 +6,7 @@
 use std::error::Error;
 use std::net::IpAddr;
 
-use http::Uri;
+use http::{HeaderValue, Uri};
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
@@ -78,6 +78,15 @@ impl Proxy {
     /// To a proxy on another machine, a loopback address means that machine.
     pub fn reaches(&self, address: IpAddr) -> bool {
         self.is_local() || !is_loopback(&address.to_string())
+    }
+
+    pub fn uri(&self) -> &Uri {
+        self.0.uri()
+    }
+
+    /// The value of `Proxy-Authorization`.
+    pub fn login(&self) -> Option<&HeaderValue> {
+        self.0.basic_auth()
     }
 
     /// A connector that asks the proxy for the host and port of each URI.

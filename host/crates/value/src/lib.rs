@@ -7,6 +7,7 @@
 
 mod deserialize;
 mod fit;
+mod json;
 mod wit_type;
 
 use serde::ser::{Serialize, Serializer};

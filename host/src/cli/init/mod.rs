@@ -1,10 +1,11 @@
 //! `difc-host init`: a policy that keeps users apart, for an app that exists already.
 //!
 //! `spin` and `component` each make a [`Plan`] from their input. `policy_text` words it, and `files`
-//! puts it on disk.
+//! puts it on disk. `mcp_servers` drafts a policy of another kind, for an agent's tools.
 
 mod component;
 mod files;
+mod mcp_servers;
 mod plan;
 mod policy_text;
 mod spin;
@@ -23,13 +24,14 @@ const EXAMPLES: &str = "\
 Examples:
   difc-host init spin.toml
   difc-host init spin.toml --variable api_key=abc --trust-host https://api.example.com
-  difc-host init app.wasm";
+  difc-host init app.wasm
+  difc-host init mcp.json        Starts each server in it, to list its tools";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Arguments {
-    /// A Spin manifest, or a component. policy.toml is written beside it
-    #[arg(value_name = "spin.toml|APP.wasm")]
+    /// A Spin manifest, a component, or an MCP client's configuration. policy.toml is written beside it
+    #[arg(value_name = "spin.toml|APP.wasm|mcp.json")]
     app: PathBuf,
     /// Give one of the app's variables a value
     #[arg(long = "variable", value_name = "NAME=VALUE", value_parser = variable)]
@@ -51,6 +53,17 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Error> {
     }
     let folder = app.parent().filter(|own| !own.as_os_str().is_empty());
     let folder = folder.unwrap_or(Path::new("."));
+    if app
+        .extension()
+        .is_some_and(|kind| kind.eq_ignore_ascii_case("json"))
+    {
+        if !(arguments.variables.is_empty() && arguments.trusted.is_empty()) {
+            return Err(Error::invalid(
+                "`--variable` and `--trust-host` are not for MCP servers",
+            ));
+        }
+        return mcp_servers::draft(&app, folder, &policy);
+    }
     let plan = match super::is_wasm(&app) {
         true => component::plan(&app, folder, arguments)?,
         false => spin::plan(&app, folder, arguments)?,

@@ -106,7 +106,7 @@ fn network(text: &mut String, network: &Network) -> Result {
     Ok(())
 }
 
-fn key(name: &str) -> String {
+pub(super) fn key(name: &str) -> String {
     let is_bare = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
     match !name.is_empty() && name.chars().all(is_bare) {
         true => name.to_owned(),
@@ -115,7 +115,7 @@ fn key(name: &str) -> String {
 }
 
 /// TOML reads JSON's strings, but also needs DEL escaped.
-fn quoted(text: &str) -> String {
+pub(super) fn quoted(text: &str) -> String {
     let json = serde_json::Value::from(text).to_string();
     json.replace('\u{7f}', "\\u007f")
 }

@@ -49,7 +49,7 @@ pub(crate) fn of_report(Report { state, event, text }: &Report) -> Record {
         }
         Event::BelowOwnLabel(child, own, label) => below_own_label(guest, child, own, label),
         Event::FunctionRefuses(function) => function_refuses(guest, function),
-        Event::PeerRefuses(peer) => peer_refuses(guest, peer.grant(), guest.refused_by(peer)),
+        Event::PeerRefuses(peer) => peer_refuses(guest, peer),
         Event::RequestNotListed(network, method, uri) => not_allowed(guest, network, method, uri),
         Event::ForbiddenAddress(network, why) => forbidden_address(guest, network, *why),
         Event::NotACommand(network) => not_a_command(guest, network),
@@ -57,8 +57,8 @@ pub(crate) fn of_report(Report { state, event, text }: &Report) -> Record {
         Event::LostLabel(mount) => lost_label(guest, mount),
         Event::BelowMount(mount, label) => below_mount(guest, mount, label),
         Event::RowRefused(database, why) => row_refused(guest, database, *why, text),
-        Event::CutUpload(peer) => cut_upload(guest, peer.grant(), guest.refused_by(peer)),
-        Event::CutSocket(peer) => cut_socket(guest, peer.grant(), guest.refused_by(peer)),
+        Event::CutUpload(peer) => cut_upload(guest, peer),
+        Event::CutSocket(peer) => cut_socket(guest, peer),
         Event::CutCall => cut_call(guest),
         Event::CutTransaction => cut_transaction(guest),
         Event::HiddenOutput => hidden_output(guest),
@@ -79,6 +79,10 @@ pub(crate) fn of_release(used: Release<'_>) -> Record {
         Release::Link(tags) => return followed_link(tags),
         Release::Form(route, user, tags) => return released_form(route, user, tags),
         Release::ByOwner(user, tag, act) => return by_owner(user, tag, act),
+        Release::Steered(tool, tags) => return steered(tool, tags),
+        Release::ByAgentsUser(user, name, tool, tags) => {
+            return by_agents_user(user, name, tool, tags);
+        }
         Release::ToReceiver(guest, tags) => (guest, release(guest, tags)),
         Release::Asked(guest, what, held) => (guest, exercised(guest, &attempt(what), held)),
         Release::EndorsedInput(guest, source, tags) => {
@@ -121,6 +125,9 @@ pub(crate) fn of_refusal(policy: &Policy, why: TurnedAway<'_>) -> Record {
         }
         TurnedAway::OriginVouches(route, origin, tags) => {
             origin_vouches_for_nothing(route, origin, tags)
+        }
+        TurnedAway::Agent(tool, obstacle, label, user, arguments) => {
+            stopped_agent(policy, tool, obstacle, label, user).with_text(arguments)
         }
         TurnedAway::Redirect(route, page, target, address) => {
             redirect_refused(policy, route, page, target).with_text(address)

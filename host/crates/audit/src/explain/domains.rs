@@ -124,6 +124,12 @@ pub(crate) fn below_own_label(
 pub(crate) fn function_refuses(subject: &LabelState, function: &Function) -> Record {
     let accepts = function.accepts.as_allowance(subject.bindings());
     let tags = subject.label.secrecy().without(&accepts);
+    if tags.is_empty() {
+        let record = denial(subject, format!("may not call {}", function.location));
+        let record = record.because(1, "the function requires the integrity");
+        let lacking = subject.lacking(&function.requires, &subject.label);
+        return super::remedies::lacking_integrity(subject, record, lacking);
+    }
     let set = |line: &str| edit(&subject.policy, &function.location, line);
     let accepting = accepting_peer(
         subject,

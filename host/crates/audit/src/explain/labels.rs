@@ -4,7 +4,9 @@ use difc_label::{Label, Privileges, TagSet};
 use difc_monitor::{LabelState, MAX_GAINED_TAGS, Object, Who};
 use difc_policy::{Bindings, Grant, Placeholder, Tags};
 
-use super::remedies::{self, acting_lower, granting, instead_of_granting, is_plain, naming};
+use super::remedies::{
+    self, acting_lower, granting, instead_of_granting, is_plain, lacking_integrity, naming,
+};
 use super::{Advice, Audience, PolicyChange, denial, edit, locate};
 use crate::record::{Kind, Record};
 
@@ -65,20 +67,8 @@ pub(super) fn flow_down(
     let tags = from.secrecy().without(to.secrecy());
     let lacking = to.integrity().without(from.integrity());
     if tags.is_empty() {
-        let first = match lacking.is_subset(subject.start.integrity()) {
-            true => format!("have the guest do that before it reads what lacks {lacking}"),
-            false => {
-                format!("start the guest from a route or a caller that has the integrity {lacking}")
-            }
-        };
-        return record
-            .because(rule, "it takes only data with the integrity")
-            .fix(
-                Advice::from(first).or(
-                    "have a domain that is small enough to read check the data, and endorse it",
-                ),
-            )
-            .tags(lacking);
+        let record = record.because(rule, "it takes only data with the integrity");
+        return lacking_integrity(subject, record, lacking);
     }
     let is_its_label =
         |written: &&Tags| written.as_label(subject.bindings()).as_ref() == Some(to.secrecy());
@@ -248,6 +238,7 @@ fn receiver(subject: &LabelState) -> &'static str {
         Who::Client(Audience::OtherSite) => "the client or the other site",
         Who::Client(_) => "the client",
         Who::Program => "the embedding program",
+        Who::Agent => "the agent",
         Who::Caller => "the caller",
         Who::Parent => "the parent",
         Who::Nobody => "the host",
@@ -292,6 +283,17 @@ fn raising_ceiling(
                 (words, None)
             }
         },
+        Who::Agent => {
+            let clearance = if uncleared.is_empty() {
+                ""
+            } else {
+                " and to the domain's `clearance`"
+            };
+            let words = format!(
+                "add {unaccepted} to `accepts` in [mcp]{clearance}, if the agent's user and its model's provider may see all of it"
+            );
+            (words.into(), None)
+        }
         Who::Program => {
             let clearance = if uncleared.is_empty() {
                 ""

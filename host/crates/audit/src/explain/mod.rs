@@ -1,6 +1,7 @@
 //! The words of each denial: what was refused, which rule, and what would allow it.
 //! Nothing here decides anything.
 
+mod agents;
 mod browser;
 mod confined;
 mod dispatch;
@@ -14,6 +15,8 @@ mod stores;
 
 use std::net::IpAddr;
 
+pub use agents::explain_obstacle;
+use agents::{by_agents_user, steered, stopped_agent};
 pub(crate) use browser::*;
 pub(crate) use confined::*;
 pub(crate) use dispatch::*;
@@ -201,7 +204,7 @@ pub(crate) fn hidden_output(guest: &LabelState) -> Record {
         .label
         .secrecy()
         .without(&guest.policy.terminal_accepts());
-    let fix: Advice = if guest.policy.runs.is_some() {
+    let fix: Advice = if guest.policy.is_narrowed {
         format!("run it with{}", remedies::showing(&tags)).into()
     } else {
         let line =

@@ -3,12 +3,14 @@
 use std::net::IpAddr;
 
 use difc_label::TagSet;
-use difc_monitor::{Forbidden, LabelState};
+use difc_monitor::{Forbidden, LabelState, Object};
 use difc_policy::{Network, Origin, RequestPath, SocketUrl, Tags, toml_list};
 use http::{Method, Uri};
 use percent_encoding::percent_decode_str;
 
-use super::remedies::{accepting_peer, acting_lower, naming_it, where_it_is_named};
+use super::remedies::{
+    accepting_peer, acting_lower, lacking_integrity, naming_it, where_it_is_named,
+};
 use super::{Advice, Edit, PolicyChange, denial, edit, locate};
 use crate::record::Record;
 
@@ -84,9 +86,9 @@ pub(crate) fn not_a_command(subject: &LabelState, network: &Network) -> Record {
         .fix(AS_A_COMMAND)
 }
 
-pub(crate) fn cut_socket(subject: &LabelState, network: &Network, tags: TagSet) -> Record {
-    let mut record = cut_upload(subject, network, tags);
-    record.summary = format!("may not keep a socket to {}", network.location);
+pub(crate) fn cut_socket(subject: &LabelState, peer: &Object<Network>) -> Record {
+    let mut record = cut_upload(subject, peer);
+    record.summary = format!("may not keep a socket to {}", peer.grant().location);
     record
 }
 
@@ -127,7 +129,20 @@ pub(crate) fn not_allowed(
     )
 }
 
-pub(crate) fn peer_refuses(subject: &LabelState, network: &Network, tags: TagSet) -> Record {
+pub(crate) fn peer_refuses(subject: &LabelState, peer: &Object<Network>) -> Record {
+    let (network, tags, lacking) = (
+        peer.grant(),
+        subject.refused_by(peer),
+        subject.lacking_for(peer),
+    );
+    if tags.is_empty() && !lacking.is_empty() {
+        let record = denial(subject, format!("may not send to {}", network.location));
+        return lacking_integrity(
+            subject,
+            record.because(1, "the peer requires the integrity"),
+            lacking,
+        );
+    }
     if network.consent.is_some()
         && tags.is_subset(&network.accepts.as_allowance(subject.bindings()))
     {
@@ -139,10 +154,13 @@ pub(crate) fn peer_refuses(subject: &LabelState, network: &Network, tags: TagSet
         .tags(tags)
 }
 
-pub(crate) fn cut_upload(subject: &LabelState, network: &Network, tags: TagSet) -> Record {
-    let mut record = peer_refuses(subject, network, tags);
-    record.summary = format!("may not finish an upload to {}", network.location);
-    record.because(5, "its label rose, and the peer does not accept")
+pub(crate) fn cut_upload(subject: &LabelState, peer: &Object<Network>) -> Record {
+    let mut record = peer_refuses(subject, peer);
+    record.summary = format!("may not finish an upload to {}", peer.grant().location);
+    match subject.refused_by(peer).is_empty() && !record.tags.is_empty() {
+        true => record.because(5, "its label rose, and the peer requires the integrity"),
+        false => record.because(5, "its label rose, and the peer does not accept"),
+    }
 }
 
 pub(crate) fn forbidden_address(guest: &LabelState, network: &Network, why: Forbidden) -> Record {
@@ -159,6 +177,9 @@ pub(crate) fn forbidden_address(guest: &LabelState, network: &Network, why: Forb
                 edit(&guest.policy, &network.location, "private = true")
                     .only_if("you trust the proxy to choose the address"),
             ),
+        Forbidden::NotPublic => record
+            .because(2, "`*` stands for public hosts, and this address is a private one")
+            .fix("if you mean it to reach that one, grant it a network whose `urls` names it"),
         Forbidden::PrivateThroughName => record
             .because(2, "its name resolves to a private address")
             .fix(

@@ -5,7 +5,7 @@ use difc_label::{Member, Tag, TagSet};
 use difc_monitor::{LabelState, Who};
 use difc_policy::{Bindings, Location, Placeholder, Policy, Tags};
 
-use super::{Advice, PolicyChange, edit, locate};
+use super::{Advice, PolicyChange, Record, edit, locate};
 
 /// For a guest that holds `tags`, and may not `act` with them.
 pub(super) fn acting_lower(subject: &LabelState, tags: &TagSet, act: &str) -> Advice {
@@ -17,6 +17,18 @@ pub(super) fn acting_lower(subject: &LabelState, tags: &TagSet, act: &str) -> Ad
         ),
     }
     .into()
+}
+
+/// Completes the `record` of a guest that needs the integrity `lacking`.
+pub(super) fn lacking_integrity(subject: &LabelState, record: Record, lacking: TagSet) -> Record {
+    let first = match lacking.is_subset(subject.start.integrity()) {
+        true => format!("have the guest do that before it reads what lacks {lacking}"),
+        false => {
+            format!("start the guest from a route or a caller that has the integrity {lacking}")
+        }
+    };
+    let endorsing = "have a domain that is small enough to read check the data, and endorse it";
+    record.fix(Advice::from(first).or(endorsing)).tags(lacking)
 }
 
 /// For a client that may not be sent `tags`. Any client can bring this denial about, so the only edit

@@ -123,14 +123,19 @@ async fn check(
 /// Where the policy names a header, `Authorization` does not count: a script could set that beside
 /// the proxy's header.
 fn token<'a>(kind: &AuthKind, headers: &'a HeaderMap) -> Option<&'a str> {
-    let after_bearer = |value: &'a str| {
-        let (scheme, token) = value.split_once(' ')?;
-        scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
-    };
     match token_header(kind) {
         Some(name) => only_value(headers, name).map(|value| after_bearer(value).unwrap_or(value)),
-        None => only_value(headers, &AUTHORIZATION).and_then(after_bearer),
+        None => bearer_token(headers),
     }
+}
+
+pub(crate) fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    only_value(headers, &AUTHORIZATION).and_then(after_bearer)
+}
+
+fn after_bearer(value: &str) -> Option<&str> {
+    let (scheme, token) = value.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
 fn token_header(kind: &AuthKind) -> Option<&HeaderName> {

@@ -14,6 +14,7 @@ mod release_ticket;
 mod reports;
 pub(crate) mod resend;
 mod start_page;
+pub(crate) mod visible;
 
 use std::collections::HashMap;
 use std::net::IpAddr;
@@ -33,7 +34,7 @@ pub(crate) use leaving::{
     LEAVING_PAGE, MAX_ADDRESS_BYTES, address_for_link, address_for_other_login, offer_download,
 };
 pub(crate) use login::{ask_for_login, login_address};
-pub(crate) use me::with_owner;
+pub(crate) use me::{AGENTS_PAGE, with_owner};
 pub(crate) use release_ticket::{RELEASE_PAGE, Ticket, release_address};
 pub(crate) use reports::{read_report, report_address};
 pub(crate) use resend::RESEND_PAGE;
@@ -46,6 +47,8 @@ use crate::response::{self, Response};
 pub(crate) const REFUSED_FORM: &str = "/_difc/refused";
 /// Enough for the longest address, with each byte escaped.
 const MAX_BODY_BYTES: u64 = 32 << 10;
+/// An agent's hook is sent a whole prompt.
+const MAX_HOOK_BYTES: u64 = 1 << 20;
 
 /// From the body of a post, and otherwise from the query.
 struct Fields(HashMap<String, String>);
@@ -62,7 +65,11 @@ pub(crate) async fn answer(
             Go back to keep what you typed.</p>";
         return Ok(errors::page(StatusCode::FORBIDDEN, "Not sent", why));
     }
-    let body = body::read_own(&deployment.policy, body, MAX_BODY_BYTES).await?;
+    let most = match head.uri.path().starts_with(AGENTS_PAGE) {
+        true => MAX_HOOK_BYTES,
+        false => MAX_BODY_BYTES,
+    };
+    let body = body::read_own(&deployment.policy, body, most).await?;
     if client.provenance.is_cross_site && client.provenance.has_side_effects {
         return Err(StatusCode::FORBIDDEN);
     }

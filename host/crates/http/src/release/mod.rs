@@ -4,7 +4,6 @@
 
 mod form;
 mod question;
-mod visible;
 
 use std::net::IpAddr;
 use std::sync::Arc;

@@ -7,8 +7,8 @@ use difc_owners::Owner;
 use percent_encoding::percent_decode_str;
 
 use super::form::{Field, Form, MAX_TEXT_BYTES};
-use super::visible::visible;
 use crate::own_pages::layout::{escaped, list, tag_with_meaning};
+use crate::own_pages::visible::visible;
 
 pub(super) const TITLE: &str = "Send this?";
 const PICTURES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];

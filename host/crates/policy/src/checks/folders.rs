@@ -10,7 +10,7 @@ use crate::postgres::PostgresAddress;
 use crate::problem::Problem;
 use crate::syntax::host_path::{HostPath, Segment, directory_name};
 use crate::syntax::template::{Placeholder, TagTemplate, Tags};
-use crate::tables::{FileLabels, Route, StoreUrl, Target};
+use crate::tables::{FileLabels, Reached, Route, StoreUrl, Target};
 
 /// A mount, or a static folder, which is read under its route's label.
 struct Folder<'a> {
@@ -256,6 +256,23 @@ fn trusted_files(policy: &Policy) -> Vec<(String, HostPath)> {
     for domain in &policy.domains {
         let what = format!("the component of {}", domain.location);
         files.push(described(&what, &domain.component));
+        let what = format!("the `wit` of {}", domain.location);
+        files.extend(domain.wit.iter().map(|(wit, _)| described(&what, wit)));
+    }
+    for server in policy.mcp.iter().flat_map(|mcp| &mcp.servers) {
+        if let Reached::ByCommand {
+            program, arguments, ..
+        } = &server.reached
+        {
+            let words = arguments.iter().map(Path::new).chain([program.as_path()]);
+            let paths = words.map(|word| policy.folder().join(word));
+            let what = format!("a file of the `command` of {}", server.location);
+            files.extend(
+                paths
+                    .filter(|own| own.is_file())
+                    .map(|own| described(&what, &own)),
+            );
+        }
     }
     for database in &policy.databases {
         let what = format!("the migrations of {}", database.location);

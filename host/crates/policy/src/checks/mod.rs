@@ -1,5 +1,6 @@
 //! Checks that span several tables: the policies that are refused, and those that get a warning.
 
+mod agents;
 mod confined;
 mod cycles;
 mod folders;
@@ -21,6 +22,7 @@ pub(crate) fn check(policy: &Policy) -> Result<(), Problem> {
         );
         return Err(role.location.problem(message));
     }
+    agents::check(policy)?;
     confined::check(policy)?;
     cycles::check(policy)?;
     listeners::check(policy)?;

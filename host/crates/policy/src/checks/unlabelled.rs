@@ -49,7 +49,7 @@ fn serves_one_owner(location: &Location, accepts: &Tags) -> Result<(), Problem> 
 }
 
 /// The item with which `accepts` comes to hold more than one member of a family.
-fn several_members(accepts: &Tags) -> Option<&(TagTemplate, Span)> {
+pub(super) fn several_members(accepts: &Tags) -> Option<&(TagTemplate, Span)> {
     let mut first_members = HashMap::new();
     accepts.iter().find(|(tag, _)| match tag {
         TagTemplate::Everything | TagTemplate::Filled(..) => true,

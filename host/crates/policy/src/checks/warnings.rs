@@ -15,12 +15,27 @@ impl Policy {
         let problems = find_all(self);
         problems.iter().map(|found| self.warning(found)).collect()
     }
+
+    #[doc(hidden)]
+    pub fn warnings_about_tools(&self) -> Vec<String> {
+        let problems = self.mcp.iter().flat_map(|mcp| super::agents::warnings(mcp));
+        problems.map(|found| self.warning(&found)).collect()
+    }
 }
 
 fn find_all(policy: &Policy) -> Vec<Problem> {
     let mut found = granted_to_nobody(policy);
     let called = (policy.domains.iter()).flat_map(|domain| domain.callees_and_children());
-    let called: HashSet<_> = called.map(|other| &other.name).collect();
+    let tools = policy.mcp.iter().flat_map(|mcp| &mcp.domains);
+    let called: HashSet<_> = (called.map(|other| &other.name))
+        .chain(tools.map(|domain| &domain.name))
+        .collect();
+    found.extend(
+        policy
+            .mcp
+            .iter()
+            .flat_map(|mcp| super::agents::warnings(mcp)),
+    );
     for domain in &policy.domains {
         let serves = |route: &&Route| route.domain().is_some_and(|own| Arc::ptr_eq(own, domain));
         let routes: Vec<_> = policy.routes.iter().filter(serves).collect();

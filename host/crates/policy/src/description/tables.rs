@@ -4,6 +4,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::agents::{Mcp, Tool};
 use super::values::{ComponentBytes, List, Map, Number, Size, Spanned, Text, TextOr, Time};
 
 pub(crate) const VERSION: u64 = 1;
@@ -55,6 +56,10 @@ pub(crate) struct Description {
     pub(crate) mailbox: Map<Spanned<Mailbox>>,
     /// Functions of the embedding program, by name.
     pub(crate) function: Map<Spanned<Function>>,
+    /// Offers tools to an agent, which is an exit.
+    pub(crate) mcp: Option<Spanned<Mcp>>,
+    /// What each tool accepts and returns, by its domain or server and then by its name.
+    pub(crate) tool: Map<Map<Spanned<Tool>>>,
     /// Each key declares a placeholder {var.NAME}. Its value is the default, or {} for none.
     pub(crate) vars: Map<Spanned<TextOr<Var>>>,
     /// Flows that the policy must not allow.
@@ -295,6 +300,8 @@ pub(crate) struct Domain {
     pub(crate) component_bytes: Option<ComponentBytes>,
     /// The digest that the file must have, in hexadecimal.
     pub(crate) sha256: Option<Text>,
+    /// The component's WIT file or folder, whose comments describe its tools to an agent.
+    pub(crate) wit: Option<Text>,
     /// A shell command that builds the component. Only --build runs it, in the policy's folder.
     pub(crate) build: Option<String>,
     /// Which requests may share an instance, and so its memory.
@@ -415,10 +422,12 @@ pub(crate) enum IntegrityFrom {
     { "required": ["listen"], "properties": { "listen": { "minItems": 1 } } }
 ]))]
 pub(crate) struct Network {
-    /// Each is `http://`, `https://`, `tcp://` or `udp://`, a host and a port.
+    /// Each is `http://`, `https://`, `tcp://` or `udp://`, a host and a port. `https://*` is any public host.
     pub(crate) urls: List,
     /// The tags that may be sent to these peers.
     pub(crate) accepts: List,
+    /// The integrity that a guest needs to send to these peers.
+    pub(crate) requires: List,
     /// A tag goes to these peers only once one of its owners has agreed.
     pub(crate) consent: Option<Spanned<bool>>,
     /// Why the peers get the data, in words that the owner is shown.
@@ -498,6 +507,8 @@ pub(crate) struct Function {
     pub(crate) name: Option<String>,
     /// The tags that the function's arguments may hold.
     pub(crate) accepts: List,
+    /// The integrity that a guest needs to call the function.
+    pub(crate) requires: List,
     /// The secrecy of the function's results.
     pub(crate) response_secrecy: List,
     /// The integrity of the function's results.
@@ -516,7 +527,7 @@ pub(crate) struct Var {
 pub(crate) struct Assertion {
     /// A tag or a family.
     pub(crate) tag: Option<Text>,
-    /// The exits that the tag must not reach: network.NAME, function.NAME, origin.NAME, role.NAME, each also with *, or program, terminal, anonymous, login, browser.
+    /// The exits that the tag must not reach: network.NAME, function.NAME, origin.NAME, role.NAME, tool.SERVER.NAME, each also with *, or agent, program, terminal, anonymous, login, browser.
     pub(crate) never: Option<Spanned<TextOr<Vec<Text>>>>,
     /// Paths through these domains are allowed. With "owner", so are those that a tag's owner agrees to.
     pub(crate) except_via: List,

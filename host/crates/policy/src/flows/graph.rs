@@ -9,7 +9,7 @@ use crate::description::Browser;
 use crate::policy::Policy;
 use crate::problem::Location;
 use crate::syntax::template::{TagTemplate, Tags};
-use crate::tables::{AuthKind, Domain, FileLabels, Mount, Route};
+use crate::tables::{AuthKind, Domain, FileLabels, Mcp, Mount, Route};
 
 pub(super) struct Graph<'a> {
     pub(super) policy: &'a Policy,
@@ -43,6 +43,8 @@ pub(super) enum Kind<'a> {
     Exit(Option<&'a Tags>),
     /// The calls of the embedding program, which may have any label.
     Program,
+    /// An agent's conversation.
+    Agent(&'a Mcp),
     /// What owners download of their data.
     Export,
 }
@@ -66,7 +68,7 @@ pub(super) enum Edge {
     Accepted,
     /// To an exit, and with a tag only if its owner agrees.
     Agreed,
-    /// From a page to a lower route, without the tags that their owner releases.
+    /// From a page to a lower route, or from an agent to a tool, without the tags that their owner releases.
     Released,
 }
 
@@ -103,6 +105,7 @@ impl<'a> Graph<'a> {
             graph.add_requests_of(page);
         }
         graph.add_owners();
+        policy.mcp.iter().for_each(|mcp| graph.add_agent(mcp));
         let granted =
             |mount: &'a Arc<Mount>| Some((graph.find(mount.location.path())?, &mount.host));
         let mounts: Vec<_> = policy.mounts.iter().filter_map(granted).collect();
@@ -148,17 +151,27 @@ impl<'a> Graph<'a> {
 
     /// The names of the tags and families that the policy uses as integrity.
     pub(super) fn integrity_names(&self) -> HashSet<&'a Arc<str>> {
-        tag_names(self.nodes.iter().flat_map(|node| match node.kind {
-            Kind::Domain(domain, _) => [
-                domain.integrity.as_ref(),
-                Some(&domain.endorse),
-                Some(&domain.endorse_inputs),
-            ],
-            Kind::Request(route) => [Some(&route.integrity), None, None],
-            Kind::Store(_, integrity) => [integrity, None, None],
-            Kind::Answers(_, integrity) => [Some(integrity), None, None],
-            _ => [None; 3],
-        }))
+        let policy = self.policy;
+        let tools = policy.mcp.iter().flat_map(|mcp| &mcp.tools);
+        let required = (policy.networks.iter().map(|network| &network.requires))
+            .chain(policy.functions.iter().map(|function| &function.requires))
+            .chain(tools.flat_map(|tool| tool.integrity_lists()));
+        tag_names(
+            required
+                .map(Some)
+                .chain(self.nodes.iter().flat_map(|node| match node.kind {
+                    Kind::Agent(mcp) => [Some(&mcp.integrity), None, None],
+                    Kind::Domain(domain, _) => [
+                        domain.integrity.as_ref(),
+                        Some(&domain.endorse),
+                        Some(&domain.endorse_inputs),
+                    ],
+                    Kind::Request(route) => [Some(&route.integrity), None, None],
+                    Kind::Store(_, integrity) => [integrity, None, None],
+                    Kind::Answers(_, integrity) => [Some(integrity), None, None],
+                    _ => [None; 3],
+                })),
+        )
     }
 
     pub(super) fn secrecy_names(&self) -> HashSet<&'a Arc<str>> {

@@ -12,6 +12,11 @@ use crate::syntax::template::Tags;
 pub(super) fn report(graph: &Graph<'_>, tag: &Tag) -> IntegrityFlows {
     let has = |tags: &Tags| tags.may_hold(tag);
     let endorsers = graph.select(|_, node| {
+        // Steering arguments, or the user, give one call what its tool requires.
+        if let Kind::Agent(mcp) = node.kind {
+            let mut steered = mcp.tools.iter().filter(|tool| !tool.steers.is_empty());
+            return steered.any(|tool| has(&tool.requires)) || (mcp.asks && has(&mcp.integrity));
+        }
         let Kind::Domain(domain, group) = node.kind else {
             return false;
         };
@@ -21,10 +26,16 @@ pub(super) fn report(graph: &Graph<'_>, tag: &Tag) -> IntegrityFlows {
         Kind::Request(route) => has(&route.integrity),
         Kind::Store(_, integrity) => integrity.is_some_and(has),
         Kind::Answers(_, integrity) => has(integrity),
+        Kind::Agent(mcp) => has(&mcp.integrity),
         Kind::Program => true,
         _ => false,
     });
     let mut trusted = graph.names(&sources);
+    for tool in graph.policy.mcp.iter().flat_map(|mcp| &mcp.tools) {
+        let fields = tool.vouches.iter().filter(|own| has(&own.tags));
+        let place = tool.location.path();
+        trusted.extend(fields.map(|own| format!("`{}` of {place}", own.field.written)));
+    }
     if (graph.policy.auth.as_ref()).is_some_and(|auth| has(&auth.vouches)) {
         trusted.push("login".to_owned());
     }

@@ -15,7 +15,12 @@ type Visit = (usize, Option<String>);
 /// The members, and the way to the instance. Two placeholders count as two members, since their
 /// values can differ.
 pub(super) fn find(graph: &Graph<'_>, family: &Tag) -> Option<(Vec<String>, Vec<Step>)> {
-    let starts = graph.select(|_, node| matches!(node.kind, Kind::Domain(..) | Kind::Request(_)));
+    let starts = graph.select(|_, node| {
+        matches!(
+            node.kind,
+            Kind::Domain(..) | Kind::Request(_) | Kind::Agent(_)
+        )
+    });
     let mut pending: VecDeque<Visit> = starts.into_iter().map(|at| (at, None)).collect();
     let mut came_from: HashMap<Visit, Option<Visit>> =
         pending.iter().map(|visit| (visit.clone(), None)).collect();
@@ -41,6 +46,7 @@ pub(super) fn find(graph: &Graph<'_>, family: &Tag) -> Option<(Vec<String>, Vec<
                 members.extend(domain.secrecy.holding(family));
                 members.extend(graph.group(group)?.clearance.holding(family));
             }
+            Kind::Agent(mcp) => members.extend(mcp.accepts.holding(family)),
             _ => {}
         }
         let is_many = |member: &String| {

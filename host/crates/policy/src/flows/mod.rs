@@ -1,6 +1,7 @@
 //! Where each tag can go under a policy, whatever its components do. The report may have a
 //! flow that no run has, and it misses none.
 
+mod agents;
 mod assertions;
 mod comparison;
 mod graph;

@@ -5,6 +5,7 @@ use serde::Serialize;
 pub(super) const DECLASSIFIES: &str = "declassifies it";
 pub(super) const RELEASES: &str = "declassifies its replies";
 pub(super) const OWNER_RELEASES: &str = "declassifies a form, if its owner agrees";
+pub(super) const OWNER_ALLOWS: &str = "declassifies a call, if its owner agrees";
 pub(super) const OWNER_AGREES: &str = "passes it on, if its owner agrees";
 
 #[derive(Serialize)]
@@ -57,14 +58,15 @@ pub struct Step {
 
 impl FlowPath {
     pub fn needs_owner(&self) -> bool {
-        (self.steps.iter()).any(|step| [OWNER_RELEASES, OWNER_AGREES].contains(&step.action))
+        (self.steps.iter())
+            .any(|step| [OWNER_RELEASES, OWNER_ALLOWS, OWNER_AGREES].contains(&step.action))
     }
 
     /// As `a → b (declassifies) → c`, without the middle of a long one.
     pub fn summary(&self) -> String {
         const AT_EACH_END: usize = 5;
         let name = |step: &Step| match step.action {
-            DECLASSIFIES | RELEASES | OWNER_RELEASES | OWNER_AGREES => {
+            DECLASSIFIES | RELEASES | OWNER_RELEASES | OWNER_ALLOWS | OWNER_AGREES => {
                 format!("{} ({})", step.at, step.action)
             }
             _ => step.at.clone(),

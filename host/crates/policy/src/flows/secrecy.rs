@@ -8,7 +8,9 @@ use difc_label::Tag;
 use super::graph::{Edge, Graph, Kind, Node};
 use super::groups::Group;
 use super::links;
-use super::report::{DECLASSIFIES, FlowPath, OWNER_AGREES, OWNER_RELEASES, RELEASES, SecrecyFlows};
+use super::report::{
+    DECLASSIFIES, FlowPath, OWNER_AGREES, OWNER_ALLOWS, OWNER_RELEASES, RELEASES, SecrecyFlows,
+};
 use crate::description::Reuse;
 use crate::syntax::template::Tags;
 use crate::tables::OWNER;
@@ -50,6 +52,7 @@ impl<'a> Search<'a> {
             Kind::Store(Some(secrecy), _) | Kind::Answers(secrecy, _) => secrecy.may_hold(tag),
             Kind::Store(None, _) => node.name.starts_with("mount."),
             Kind::Domain(domain, _) => domain.secrecy.may_hold(tag),
+            Kind::Agent(mcp) => mcp.secrecy.may_hold(tag),
             Kind::Program => true,
             _ => false,
         });
@@ -184,7 +187,9 @@ impl<'a> Search<'a> {
                 }
             }
             for &(to, edge) in &node.edges {
-                if edge == Edge::Released {
+                if let (Edge::Released, Kind::Agent(_)) = (edge, node.kind) {
+                    self.allow_call(visit, to);
+                } else if edge == Edge::Released {
                     self.release(visit, to);
                 } else if edge == Edge::Replies && releases {
                     self.arrive((to, State::Declassified), Some((visit, RELEASES)));
@@ -201,6 +206,15 @@ impl<'a> Search<'a> {
         {
             self.is_released |= visit.1 == State::Labelled;
             self.arrive((to, State::Declassified), Some((visit, OWNER_RELEASES)));
+        }
+    }
+
+    /// With no login, an agent's one user owns all that it holds.
+    fn allow_call(&mut self, visit: Visit, to: usize) {
+        let owns_all = self.graph.policy.auth.is_none() && !self.excepts_owner();
+        if visit.1 == State::Labelled && (owns_all || self.owner_may_agree()) {
+            self.is_released = true;
+            self.arrive((to, State::Declassified), Some((visit, OWNER_ALLOWS)));
         }
     }
 
@@ -228,6 +242,7 @@ impl<'a> Search<'a> {
                 };
                 may_agree && accepts.is_some_and(has)
             }
+            (_, _, Kind::Agent(mcp)) => has(&mcp.accepts),
             (_, Edge::Starts, Kind::Domain(domain, _)) => {
                 domain.reuse != Reuse::Singleton || has(&domain.secrecy)
             }
@@ -288,7 +303,7 @@ impl<'a> Search<'a> {
 fn action(edge: Edge, from: &Node<'_>, state: State) -> &'static str {
     match (edge, from.kind) {
         (Edge::Agreed, _) if state == State::Labelled => OWNER_AGREES,
-        (Edge::Starts, Kind::Domain(..)) => "calls with it",
+        (Edge::Starts, Kind::Domain(..) | Kind::Agent(_)) => "calls with it",
         (Edge::Spawns, _) => "starts a child with it",
         (Edge::Replies, _) => "replies with it",
         (Edge::Passes, _) => "passes it on",

@@ -13,7 +13,8 @@ use crate::source::Source;
 use crate::syntax::template::Tags;
 use crate::tables::{
     Assertion, Auth, Bucket, Context, Database, Declarations, Domain, Function, Grantable, Mailbox,
-    Mount, Network, Role, Routable, Settings, Share, WebOrigin, check_routes, collect_placeholders,
+    Mcp, Mount, Network, Role, Routable, Settings, Share, WebOrigin, check_routes,
+    collect_placeholders,
 };
 
 impl Policy {
@@ -88,11 +89,13 @@ pub(super) fn check(description: Description, source: Arc<Source>) -> Result<Pol
         Domain::check(table, context, &grantable)
     })?;
     // A program that embeds the host may add its domains later.
-    if domains.is_empty() && source.file.is_some() {
+    let has_servers = (tables.mcp.iter()).any(|mcp| !mcp.server.is_empty());
+    if domains.is_empty() && source.file.is_some() && !has_servers {
         return Err(Problem::new(0..0, "the policy has no domain")
             .help("add `[domain.app]` with `component = \"app.wasm\"`"));
     }
     collect_placeholders(&mut domains);
+    let mcp = Mcp::check_all(tables, &root, &domains)?;
 
     let no_client_accepts_a_tag = (roles.iter().map(|role| &role.accepts))
         .chain(auth.iter().map(|auth| &auth.accepts))
@@ -118,7 +121,12 @@ pub(super) fn check(description: Description, source: Arc<Source>) -> Result<Pol
     });
     let assertions = assertions.collect::<Result<_, _>>()?;
 
+    let servers = mcp.iter().flat_map(|mcp| &mcp.servers);
+    let guarded_hosts = (networks.iter().filter(|network| network.has_terms()))
+        .flat_map(|network| network.hosts())
+        .chain(servers.filter_map(|server| server.host()));
     let policy = Policy {
+        guarded_hosts: guarded_hosts.map(str::to_owned).collect(),
         written,
         settings,
         auth,
@@ -133,9 +141,11 @@ pub(super) fn check(description: Description, source: Arc<Source>) -> Result<Pol
         databases,
         mailboxes,
         functions,
+        mcp,
         vars: declared.vars,
         tags: declared.tags.into_inner(),
         runs: None,
+        is_narrowed: false,
         assertions,
     };
     checks::check(&policy)?;

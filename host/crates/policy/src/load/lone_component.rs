@@ -78,7 +78,7 @@ impl Policy {
                 folder.may_hold(&cache) || folder.may_redirect(&cache) || cache.may_hold(folder)
             })
         });
-        policy.runs = policy.domains.first().cloned();
+        (policy.runs, policy.is_narrowed) = (policy.domains.first().cloned(), true);
         Ok(policy)
     }
 }

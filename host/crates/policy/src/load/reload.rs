@@ -36,6 +36,7 @@ impl Policy {
         let components = self.domains.iter().map(|domain| domain.component.clone());
         let mut files: Vec<_> = components.collect();
         files.extend(self.source().file.clone());
+        files.extend((self.domains.iter()).filter_map(|domain| Some(domain.wit.clone()?.0)));
         let entries = |folder: &PathBuf| {
             let entries = folder.read_dir().into_iter().flatten().flatten();
             entries.map(|entry| entry.path()).collect::<Vec<_>>()

@@ -219,6 +219,15 @@ impl Tags {
         tags
     }
 
+    /// Every tag that the list can have, whatever its placeholders hold.
+    pub fn at_widest(&self) -> TagSet {
+        let members = self
+            .filled
+            .iter()
+            .map(|(family, _)| Tag::filled(family.clone(), "any"));
+        self.fixed.union(&members.collect::<TagSet>().families())
+    }
+
     /// The line `key = [...]` with `more` added.
     pub fn line_with(&self, key: &str, more: &TagSet, bindings: &Bindings) -> String {
         let more = more.iter().map(|tag| bindings.generalise(tag));

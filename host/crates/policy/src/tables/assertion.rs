@@ -8,7 +8,9 @@ use crate::problem::{Location, Problem};
 
 /// In `except_via`, it stands for whatever a tag's owner agrees to.
 pub(crate) const OWNER: &str = "owner";
-const FIXED_EXITS: [&str; 9] = [
+const FIXED_EXITS: [&str; 11] = [
+    "agent",
+    "tool.*",
     "terminal",
     "anonymous",
     "login",
@@ -65,6 +67,12 @@ impl Assertion {
             exits.extend(names("function.", &policy.function));
             exits.extend(names("origin.", &policy.origin));
             exits.extend(names("role.", &policy.role));
+            let servers = policy.mcp.iter().flat_map(|mcp| mcp.server.keys());
+            for server in servers {
+                let (prefix, tools) = (format!("tool.{}.", server.value), policy.tool.get(server));
+                exits.extend(tools.into_iter().flat_map(|tools| names(&prefix, tools)));
+                exits.push(prefix + "*");
+            }
             let mut domains = names("", &policy.domain);
             domains.push(OWNER.to_owned());
             Forbidden::Flow {

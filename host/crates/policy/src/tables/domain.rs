@@ -30,6 +30,7 @@ pub struct Domain {
     /// The component itself, if the embedding program gave it instead of a file.
     pub embedded: Option<ComponentBytes>,
     pub sha256: Option<([u8; 32], Span)>,
+    pub wit: Option<(PathBuf, Span)>,
     pub build: Option<String>,
     pub reuse: Reuse,
     /// How long an instance is kept with nothing to do. None keeps it for good.
@@ -137,6 +138,9 @@ impl Domain {
             component,
             embedded: table.component_bytes.clone(),
             sha256: table.sha256.as_ref().map(digest).transpose()?,
+            wit: (table.wit.as_ref())
+                .map(|wit| Ok((context.path(wit)?, wit.span.clone())))
+                .transpose()?,
             build: table.build.clone(),
             reuse,
             idle: table.idle.map(|time| time.0).or(default_idle),
@@ -195,6 +199,8 @@ impl Domain {
             .chain(self.endorsements())
             .chain(self.mailboxes().flat_map(|m| [&m.secrecy, &m.integrity]))
             .chain(functions.flat_map(|f| [&f.accepts, &f.response_secrecy, &f.response_integrity]))
+            .chain(self.functions.iter().map(|function| &function.requires))
+            .chain(self.networks.iter().map(|network| &network.requires))
             .chain(self.buckets.iter().map(|bucket| &bucket.integrity))
             .chain(self.mounts.iter().flat_map(|m| [&m.secrecy, &m.integrity]))
             .chain(self.buckets.iter().flat_map(|bucket| &bucket.secrecy))
@@ -264,7 +270,7 @@ fn init(text: &Text) -> Result<(Init, Span), Problem> {
     Ok((init, text.span.clone()))
 }
 
-fn digest(text: &Text) -> Result<([u8; 32], Span), Problem> {
+pub(super) fn digest(text: &Text) -> Result<([u8; 32], Span), Problem> {
     let mut digest = [0; 32];
     hex::decode_to_slice(&text.value, &mut digest)
         .map_err(|_| text.problem("`sha256` is 64 hexadecimal digits"))?;

@@ -13,6 +13,7 @@ pub struct Function {
     /// What the guest imports: `function` in any interface, or `interface#function`.
     pub guest_name: String,
     pub accepts: Tags,
+    pub requires: Tags,
     pub response_secrecy: Tags,
     /// An empty `response_secrecy` that is written out is no oversight.
     pub(crate) is_response_secrecy_written: bool,
@@ -28,6 +29,7 @@ impl Function {
             name: context.name.to_owned(),
             guest_name: table.name.as_deref().unwrap_or(context.name).to_owned(),
             accepts: context.tags(&table.accepts, Use::Grant)?,
+            requires: context.tags(&table.requires, Use::Label)?,
             response_secrecy: context.tags(&table.response_secrecy, Use::Label)?,
             is_response_secrecy_written: table.response_secrecy.is_some(),
             response_integrity: context.tags(&table.response_integrity, Use::Label)?,

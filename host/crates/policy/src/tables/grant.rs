@@ -105,7 +105,7 @@ impl Grant for Network {
         Some(&self.response_integrity)
     }
     fn has_placeholder(&self) -> bool {
-        self.accepts.filled() > 0
+        self.accepts.filled() + self.requires.filled() > 0
     }
 }
 

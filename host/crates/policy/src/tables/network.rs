@@ -3,32 +3,27 @@
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
-use http::{HeaderName, HeaderValue, Method, Uri};
+use http::{Method, Uri};
 
 use super::context::{Context, Use};
-use crate::description::{self, HeaderVariable, Spanned, Text, TextOr, each, in_order};
-use crate::problem::{Location, Problem, Span};
+use super::credential::Credential;
+use crate::description::{self, Text, each, in_order};
+use crate::problem::{Location, Problem};
+use crate::syntax::any_host::AnyHost;
 use crate::syntax::pattern::{Pattern, RequestPath};
 use crate::syntax::socket::{SocketUrl, Transport};
 use crate::syntax::template::Tags;
-
-/// Headers that frame or address a request, which the host sets itself.
-const RESERVED_HEADERS: [&str; 5] = [
-    "host",
-    "content-length",
-    "transfer-encoding",
-    "connection",
-    "upgrade",
-];
 
 #[derive(Debug)]
 pub struct Network {
     pub name: String,
     pub location: Location,
     pub origins: Vec<Origin>,
+    pub any_hosts: Vec<AnyHost>,
     pub sockets: Vec<SocketUrl>,
     pub listen: Vec<(Transport, SocketAddr)>,
     pub accepts: Tags,
+    pub requires: Tags,
     /// The purpose that owners are shown. None unless the network needs their consent.
     pub consent: Option<String>,
     /// None allows every method and path.
@@ -59,20 +54,27 @@ pub struct Allowed {
     path: Pattern,
 }
 
-/// A header that the host adds to each request. The guest never holds it.
-#[derive(Debug)]
-pub struct Credential {
-    pub header: HeaderName,
-    prefix: String,
-    variable: Option<String>,
-    span: Span,
-}
-
 impl Network {
     /// Whether `allow` lists the request.
     pub fn allows(&self, method: &Method, path: &str) -> bool {
         let listed = |allow: &[Allowed]| allow.iter().any(|rule| rule.matches(method, path));
         !self.never_allows(method) && self.allow.as_deref().is_none_or(listed)
+    }
+
+    /// Whether `origin` is one of the hosts that `urls` gives as `*`.
+    pub fn is_open_to(&self, origin: &Origin) -> bool {
+        (self.any_hosts.iter()).any(|any| any.matches(origin.tls, origin.port))
+    }
+
+    /// The hosts that `urls` spells out, with no final dot.
+    pub fn hosts(&self) -> impl Iterator<Item = &str> {
+        let hosts = self.origins.iter().map(|origin| &origin.host);
+        (hosts.chain(self.sockets.iter().map(|url| &url.host))).map(|own| own.trim_end_matches('.'))
+    }
+
+    /// Whether it asks more of a request, or gives its answer a higher label, than an open network would.
+    pub(crate) fn has_terms(&self) -> bool {
+        !(self.requires.is_empty() && self.response_secrecy.is_empty()) || self.allow.is_some()
     }
 
     /// A tunnel would escape every other check, and an echo would show the guest its credentials.
@@ -85,6 +87,7 @@ impl Network {
     pub fn peers(&self) -> Vec<String> {
         let listening = self.listen.iter().map(|(_, address)| address);
         (self.origins.iter().map(ToString::to_string))
+            .chain(self.any_hosts.iter().map(ToString::to_string))
             .chain(self.sockets.iter().map(ToString::to_string))
             .chain(listening.map(|address| format!("listening on {address}")))
             .collect()
@@ -107,7 +110,13 @@ impl Network {
         if listen.is_empty() {
             context.required("urls", &table.urls)?;
         }
-        let sockets: Vec<_> = each(&table.urls, SocketUrl::parse)?
+        let urls = table.urls.iter().flatten().cloned();
+        let (any_hosts, named): (Vec<_>, Vec<_>) = urls.partition(AnyHost::is_meant);
+        if let Some(any) = any_hosts.first() {
+            refuse_trust_in_any_host(table, any)?;
+        }
+        let (any_hosts, named) = (each(&Some(any_hosts), AnyHost::parse)?, Some(named));
+        let sockets: Vec<_> = each(&named, SocketUrl::parse)?
             .into_iter()
             .flatten()
             .collect();
@@ -125,13 +134,12 @@ impl Network {
         let headers = headers.into_iter().flat_map(|headers| in_order(headers));
         Ok(Self {
             name: context.name.to_owned(),
-            origins: each(&table.urls, Origin::parse)?
-                .into_iter()
-                .flatten()
-                .collect(),
+            origins: each(&named, Origin::parse)?.into_iter().flatten().collect(),
+            any_hosts,
             sockets,
             listen,
             accepts: context.tags(&table.accepts, Use::Grant)?,
+            requires: context.tags(&table.requires, Use::Label)?,
             consent: purpose(table, &context)?,
             allow: (allow.map(|rules| rules.iter().map(Allowed::parse).collect())).transpose()?,
             credentials: headers.map(Credential::check).collect::<Result<_, _>>()?,
@@ -142,6 +150,21 @@ impl Network {
             location: context.location,
         })
     }
+}
+
+fn refuse_trust_in_any_host(table: &description::Network, any: &Text) -> Result<(), Problem> {
+    let is_vouched = table.response_integrity.iter().any(|tags| !tags.is_empty());
+    let harm = if table.headers.is_some() {
+        "a guest could send the `headers` to anyone"
+    } else if table.consent.as_ref().is_some_and(|consent| consent.value) {
+        "an owner could not be told who gets the data"
+    } else if is_vouched {
+        "anyone's answer would have the `response_integrity`"
+    } else {
+        return Ok(());
+    };
+    let problem = any.problem(format!("`{}` is any host, so {harm}", any.value));
+    Err(problem.help("give it a network of its own"))
 }
 
 fn purpose(table: &description::Network, context: &Context<'_>) -> Result<Option<String>, Problem> {
@@ -206,6 +229,7 @@ impl Origin {
         origin.map(Some).ok_or_else(|| {
             value
                 .problem("a URL here is http://, https://, tcp:// or udp://, with no user, wildcard or placeholder")
+                .help("`https://*` is any public host")
         })
     }
 }
@@ -236,47 +260,6 @@ impl Allowed {
             written: value.value.clone(),
             method: method.transpose().map_err(|_| malformed())?,
             path: Pattern::parse(path.trim()).map_err(|cause| value.problem(cause))?,
-        })
-    }
-}
-
-impl Credential {
-    /// Reads the value from the host's environment.
-    pub fn value(&self) -> Result<HeaderValue, Problem> {
-        let header = &self.header;
-        let problem = |message| Problem::new(self.span.clone(), message);
-        let secret = match &self.variable {
-            None => String::new(),
-            Some(name) => std::env::var(name).map_err(|_| {
-                problem(format!(
-                    "the header `{header}` needs the environment variable {name}"
-                ))
-            })?,
-        };
-        let mut value = HeaderValue::try_from(format!("{}{}", self.prefix, secret.trim()))
-            .map_err(|_| problem(format!("the value of `{header}` has a control character")))?;
-        value.set_sensitive(true);
-        Ok(value)
-    }
-
-    fn check((name, value): (&Text, &Spanned<TextOr<HeaderVariable>>)) -> Result<Self, Problem> {
-        let header = name.parse::<HeaderName>().ok();
-        let header = header.filter(|name| !RESERVED_HEADERS.contains(&name.as_str()));
-        let header = header.ok_or_else(|| {
-            name.problem(format!(
-                "`{}` is not a header that a policy can set",
-                name.value
-            ))
-        })?;
-        let (prefix, variable) = match value.value.clone() {
-            TextOr::Text(text) => (text, None),
-            TextOr::Other(table) => (table.prefix.unwrap_or_default(), Some(table.env)),
-        };
-        Ok(Self {
-            header,
-            prefix,
-            variable,
-            span: value.span.clone(),
         })
     }
 }

@@ -72,12 +72,14 @@ impl Dialer {
     }
 
     async fn dial(self, uri: Uri, timeout: Duration) -> Result<TokioIo<TcpStream>, DialError> {
-        let Origin { tls, host, port } = Origin::of(&uri).ok_or(DialError::UnknownName)?;
+        let origin = Origin::of(&uri).ok_or(DialError::UnknownName)?;
         let network = self.network.upgrade().ok_or(DialError::Refused)?;
+        let is_spelt_out = network.origins.contains(&origin);
+        let Origin { tls, host, port } = origin;
         let proxy = self.proxies.route(tls, &host).map_err(DialError::Proxy)?;
         let (addresses, through_name) =
             match (host.trim_matches(['[', ']']).parse::<IpAddr>(), &proxy) {
-                (Ok(ip), _) => (vec![(ip, port).into()], false),
+                (Ok(ip), _) => (vec![(ip, port).into()], !is_spelt_out),
                 (Err(_), None) => (self.resolver.look_up(host, port, None).await, true),
                 (Err(_), Some(proxy)) => {
                     let is_own_port = self.own_addresses.include_port(port);

@@ -141,7 +141,10 @@ async fn declare_if_empty(head: &mut Parts, body: &PipeReader) {
 fn tls_config(policy: &Policy) -> Result<ClientConfig, Error> {
     let mut roots = RootCertStore::empty();
     let mut origins = policy.networks.iter().flat_map(|network| &network.origins);
-    if let Some(origin) = origins.find(|origin| origin.tls) {
+    let mut any_hosts = policy.networks.iter().flat_map(|own| &own.any_hosts);
+    let secure = (origins.find(|origin| origin.tls).map(ToString::to_string))
+        .or_else(|| any_hosts.find(|any| any.tls).map(ToString::to_string));
+    if let Some(origin) = secure {
         roots = difc_system::tls::system_roots();
         if roots.is_empty() {
             return Err(Error::failed(format!(

@@ -95,7 +95,7 @@ impl Deployment {
         let is_new = |ready: &&Arc<ReadyDomain>| !old.is_some_and(|old| old.has(ready));
         for ready in self
             .domains()
-            .filter(|ready| ready.policy.start && self.policy.runs.is_none())
+            .filter(|ready| ready.policy.start && !self.policy.is_narrowed)
             .filter(is_new)
         {
             let runs = keep_running(self.shared.clone(), ready.clone());

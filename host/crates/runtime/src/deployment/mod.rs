@@ -8,8 +8,9 @@ mod init;
 mod registration;
 mod shared;
 
+use std::any::Any;
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use difc_audit::Audit;
 use difc_audit::terminal::Terminal;
@@ -17,7 +18,7 @@ use difc_error::Error;
 use difc_login::Accounts;
 use difc_monitor::{Erasures, Monitor};
 use difc_owners::RightsCache;
-use difc_policy::{Bindings, Domain, Policy};
+use difc_policy::{Bindings, Domain, Policy, Problem};
 use difc_store::{Store, StoreError};
 use difc_wasi::{HostResources, imports};
 use hashlink::DefaultHashBuilder;
@@ -25,7 +26,8 @@ use tokio::sync::Semaphore;
 
 use crate::instance::{ParkedInstances, ReadyDomain};
 use crate::load::{
-    Compiled, Credentials, Engine, ImportTarget, LocalState, folders, linking, stores,
+    Compiled, Credentials, Engine, Export, ImportTarget, LocalState, folders, linking, stores,
+    tools,
 };
 
 pub(crate) use backlog::BacklogEntry;
@@ -42,6 +44,10 @@ pub struct Deployment {
     pub(crate) monitor: Arc<Monitor>,
     pub audit: Arc<Audit>,
     pub credentials: Credentials,
+    /// The exports of the domains in `[mcp]`.
+    pub tools: Vec<Arc<Export>>,
+    /// What the layers above keep for as long as this policy is in use.
+    pub attached: OnceLock<Arc<dyn Any + Send + Sync>>,
     rights: Arc<RightsCache>,
     domains: HashMap<String, DeployedDomain, DefaultHashBuilder>,
 }
@@ -213,6 +219,8 @@ impl Deployment {
     ) -> Self {
         Self {
             monitor: Arc::new(Monitor::new(policy.clone(), audit.clone(), erasures)),
+            tools: Vec::new(),
+            attached: OnceLock::new(),
             rights: Arc::default(),
             domains: HashMap::default(),
             policy,
@@ -232,18 +240,16 @@ impl Deployment {
         mut all: Vec<Arc<ReadyDomain>>,
         compiled: Vec<Compiled>,
     ) -> Result<Self, Error> {
-        for problem in compiled.iter().filter_map(Compiled::capture_warning) {
-            let warning = self.policy.warning(&problem);
-            self.audit
-                .terminal()
-                .warn(warning.trim_start_matches("warning: "));
-        }
+        self.warn(compiled.iter().filter_map(Compiled::capture_warning));
         for compiled in compiled {
             all.push(self.start_domain(compiled)?);
         }
         // An `init` may have made a new component, so the targets are found again.
         let import_targets =
             linking::resolve(&self.policy, all.iter().map(|ready| &ready.compiled))?;
+        let (tools, unfit) = tools::of(&self.policy, all.iter().map(|ready| &ready.compiled))?;
+        self.tools = tools;
+        self.warn(unfit);
         let routed = self.policy.routes.iter().filter_map(|route| route.domain());
         let routed: HashSet<_> = routed.map(|domain| &domain.name).collect();
         let most = (self.policy.settings.max_instances as usize * 3).div_ceil(4);
@@ -257,6 +263,13 @@ impl Deployment {
             self.domains.insert(name, deployed);
         }
         Ok(self)
+    }
+
+    fn warn(&self, problems: impl IntoIterator<Item = Problem>) {
+        for problem in problems {
+            let warning = self.policy.warning(&problem);
+            (self.audit.terminal()).warn(warning.trim_start_matches("warning: "));
+        }
     }
 
     fn publish(self) -> Arc<Self> {

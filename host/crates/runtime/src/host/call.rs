@@ -1,4 +1,4 @@
-//! A call from the embedding program into a domain.
+//! A call from the embedding program, or from an agent, into a domain.
 
 use std::fmt;
 use std::sync::Arc;
@@ -7,15 +7,18 @@ use difc_audit::Explain;
 use difc_audit::terminal::printable;
 use difc_error::{Error, ErrorKind};
 use difc_label::{Label, TagSet};
-use difc_policy::Bindings;
-use difc_value::{Value, deserialize, fit_arguments};
+use difc_monitor::{Link, Subject};
+use difc_policy::{Bindings, Domain};
+use difc_value::{RawValue, Value, deserialize, fit_arguments};
 use difc_wasi::calls::{find_export, signature};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use wasmtime::component::ComponentExportIndex;
 
 use crate::activation::{Detachable, Job, TypedCall};
 use crate::deployment::Deployment;
-use crate::instance::Failure;
+use crate::instance::{Failure, ReadyDomain};
+use crate::load::{Export, tools};
 
 /// Made by [`Host::call`](super::Host::call), and run by [`typed`](Self::typed) or
 /// [`dynamic`](Self::dynamic). Dropping the future of either stops the guest and frees its instance,
@@ -74,7 +77,7 @@ impl Call {
     /// limit and overload. The message holds nothing that the call does not accept.
     pub async fn typed<R: DeserializeOwned>(self, arguments: impl Serialize) -> Result<R, Error> {
         let title = self.title();
-        let result = self.run(arguments).await?;
+        let result = self.serialized(arguments).await?;
         deserialize(result).map_err(|cause| {
             Error::invalid(printable(&format!(
                 "cannot read the result of {title}: {cause}"
@@ -88,10 +91,11 @@ impl Call {
     /// # Errors
     /// As [`typed`](Self::typed).
     pub async fn dynamic(self, arguments: Vec<Value>) -> Result<Option<Value>, Error> {
-        self.run(arguments).await
+        self.serialized(arguments).await
     }
 
-    async fn run(self, arguments: impl Serialize) -> Result<Option<Value>, Error> {
+    #[doc(hidden)]
+    pub async fn serialized(self, arguments: impl Serialize) -> Result<Option<Value>, Error> {
         let ready = &self.deployment.require(&self.domain)?.ready;
         let invalid =
             |fault: String| Error::invalid(format!("cannot call {}: {fault}", self.title()));
@@ -122,14 +126,7 @@ impl Call {
             bindings,
         );
         let subject = subject.map_err(|denied| error(denied.into(), &accepts))?;
-        let job = Job::new(self.deployment.clone(), ready.clone(), subject);
-        let stop = job.early_stop();
-        let call = Box::pin(job.run(TypedCall {
-            export,
-            arguments: fitted,
-        }));
-        let tasks = &self.deployment.shared.services.tasks;
-        let result = Detachable::new(call, stop, || false, tasks).await;
+        let result = (self.deployment.call(ready, subject, export, fitted)).await;
         let result = result.map_err(|failure| error(failure, &accepts))?;
         Ok(result
             .zip(signature.result)
@@ -155,6 +152,42 @@ impl Call {
 
     fn title(&self) -> String {
         format!("`{}` of [domain.{}]", self.export, self.domain)
+    }
+}
+
+impl Deployment {
+    /// The functions of `domain` that a call can reach.
+    pub fn exports_of(&self, domain: &Arc<Domain>) -> Result<Vec<Export>, Error> {
+        let compiled = &self.require(&domain.name)?.ready.compiled;
+        Ok(tools::exports(domain, compiled, &mut Vec::new()))
+    }
+
+    /// Runs one of `tools` for an agent. An error holds nothing above the label that `link` has shown.
+    pub async fn call_tool(
+        self: &Arc<Self>,
+        export: &Export,
+        (subject, link): (Arc<Subject>, &Link),
+        arguments: impl Serialize,
+    ) -> Result<Option<Value>, Error> {
+        let ready = &self.require(&export.domain.name)?.ready;
+        let fitted = fit_arguments(&arguments, &export.signature).map_err(Error::invalid)?;
+        drop(arguments);
+        let result = self.call(ready, subject, export.index, fitted).await;
+        let result = result.map_err(|failure| error(failure, link.shown().secrecy()))?;
+        Ok((result.zip(export.signature.result.as_ref())).and_then(|(raw, ty)| Value::of(raw, ty)))
+    }
+
+    async fn call(
+        self: &Arc<Self>,
+        domain: &Arc<ReadyDomain>,
+        subject: Arc<Subject>,
+        export: ComponentExportIndex,
+        arguments: Vec<RawValue>,
+    ) -> Result<Option<RawValue>, Failure> {
+        let job = Job::new(self.clone(), domain.clone(), subject);
+        let stop = job.early_stop();
+        let call = Box::pin(job.run(TypedCall { export, arguments }));
+        Detachable::new(call, stop, || false, &self.shared.services.tasks).await
     }
 }
 

@@ -23,13 +23,13 @@ impl Credentials {
                 .map_err(|cause| Problem::new(files.span.clone(), cause))
         };
         let issuer = match policy.auth.as_ref().map(|auth| &auth.kind) {
-            Some(AuthKind::Jwt(terms)) if policy.runs.is_none() => {
+            Some(AuthKind::Jwt(terms)) if !policy.is_narrowed => {
                 Some(Issuer::new(terms, old.and_then(|old| old.issuer.as_ref())))
             }
             _ => None,
         };
         let provider = match policy.auth.as_ref().map(|auth| &auth.kind) {
-            Some(AuthKind::Oidc(terms)) if policy.runs.is_none() => Some(Provider::new(
+            Some(AuthKind::Oidc(terms)) if !policy.is_narrowed => Some(Provider::new(
                 terms,
                 old.and_then(|old| old.provider.as_ref()),
             )),
@@ -39,7 +39,7 @@ impl Credentials {
             .settings
             .tls
             .as_ref()
-            .filter(|_| policy.runs.is_none())
+            .filter(|_| !policy.is_narrowed)
             .map(certificate);
         let refused = |problem| policy.refusal(&problem);
         Ok(Self {

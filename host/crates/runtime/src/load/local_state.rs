@@ -104,5 +104,5 @@ impl<'a> LocalState<'a> {
 
 /// `difc-host run` serves nothing, and may run beside any host.
 fn may_have_peers(policy: &Policy) -> bool {
-    matches!(policy.settings.store, StoreUrl::Postgres(_)) && policy.runs.is_none()
+    matches!(policy.settings.store, StoreUrl::Postgres(_)) && !policy.is_narrowed
 }

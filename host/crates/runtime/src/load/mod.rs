@@ -14,6 +14,8 @@ mod progress;
 mod review;
 pub(crate) mod stores;
 mod survey;
+mod tool_docs;
+pub(crate) mod tools;
 mod unoffered;
 mod wasm_file;
 
@@ -28,6 +30,7 @@ pub(crate) use local_state::LocalState;
 pub use review::{Review, review};
 pub use stores::{database_storage, local_databases, migrations_of, refuse_local_databases};
 pub use survey::{Import, Survey, survey};
+pub use tools::Export;
 
 /// Words a problem with a domain's component.
 fn component_problem(domain: &Domain, fault: &str) -> Problem {

@@ -35,6 +35,7 @@ pub fn review(policy: &Policy) -> Result<Review, Error> {
     let compiled = load(policy, terminal.clone());
     terminal.flush();
     let compiled = compiled?;
+    let (_, unfit_tools) = super::tools::of(policy, &compiled)?;
     let credentials = policy
         .networks
         .iter()
@@ -43,6 +44,7 @@ pub fn review(policy: &Policy) -> Result<Review, Error> {
         .chain(compiled.iter().filter_map(Compiled::capture_warning))
         .chain(LocalState::of(policy, &compiled).warning())
         .chain(unusable_store(policy))
+        .chain(unfit_tools)
         .chain(credentials.filter_map(|credential| credential.value().err()));
     Ok(Review {
         warnings: problems.map(|problem| policy.warning(&problem)).collect(),

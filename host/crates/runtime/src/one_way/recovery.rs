@@ -85,7 +85,7 @@ impl Recovery {
             match entry.is_request() {
                 _ if alive.contains(&entry.host) => {}
                 // `difc-host run` has no routes.
-                true if deployment.policy.runs.is_some() => {}
+                true if deployment.policy.is_narrowed => {}
                 true => self.resume(deployment, entry).await?,
                 false => deployment.give_up_message(&self.store, entry).await?,
             }

@@ -1,7 +1,8 @@
-//! `/_difc/me`: a user's documents, consent, stored data and account. A person gets pages, and a
+//! `/_difc/me`: a user's documents, consent, agents, stored data and account. A person gets pages, and a
 //! program gets the same as JSON.
 
 mod account;
+mod agents;
 mod documents;
 mod forms;
 mod overview;
@@ -26,6 +27,7 @@ use super::{Fields, ask_for_login, errors, form_token, other_login, see_other};
 use crate::identity;
 use crate::request::{Client, Recipient};
 use crate::response::{self, Response};
+pub(crate) use agents::AGENTS_PAGE;
 use forms::Forms;
 
 /// Counting, exporting and erasing each go through every label, so they take turns.
@@ -76,6 +78,9 @@ pub(super) async fn answer(
         _ if client.provenance.is_embedded => return Err(StatusCode::FORBIDDEN),
         _ if client.recipient == Recipient::Script => return Err(StatusCode::FORBIDDEN),
         Method::GET | Method::HEAD => me.show().await,
+        Method::POST if is_program && let Some(agent) = agents::hooked(head) => {
+            agents::hook(&me, &agent, body).await
+        }
         Method::POST if is_program => me.act().await,
         Method::POST if !form_token::is_valid(client, &head.headers, me.fields.get("token")) => {
             Err(OwnerError::Mistake(
@@ -128,6 +133,8 @@ impl Me<'_> {
             ["", "documents", tag] => documents::page(self, tag).await,
             ["", "documents", tag, "delete"] => documents::deletion(self, tag).await,
             ["", "join", tag, secret] => documents::invitation(self, tag, secret).await,
+            ["", "agents"] => agents::page(self).await,
+            ["", "agents", agent, id] => agents::question(self, agent, id).await,
             ["", "data"] => stored::page(self).await,
             ["", "password"] => account::password_page(self),
             ["", "erase"] => account::erasure_page(self).await,
@@ -138,6 +145,9 @@ impl Me<'_> {
     async fn act(&self) -> Answer {
         let (name, tag) = (self.fields.get("act"), self.fields.get("tag").to_owned());
         let done = match name {
+            _ if let Some(act) = name.strip_prefix("agent-") => {
+                return agents::act(self, act).await;
+            }
             "export" => return stored::export(self).await,
             "password" => return account::change_password(self).await,
             "erase" => return account::erase(self).await,

@@ -162,6 +162,7 @@ fn ways_on(me: &Me<'_>) -> String {
         policy
             .has_ownable_tags()
             .then(|| (own("data"), "See what is stored, and export it")),
+        (policy.mcp.as_ref()).map(|_| (own("agents"), "See your agents, and their questions")),
         has_accounts.then(|| (own("password"), "Change your password")),
         (!policy.personal_tags(&me.login).is_empty()).then(|| (own("erase"), "Erase your account")),
         start.map(|start| (start.to_owned(), "Go to the start page")),
