@@ -1,1 +1,1 @@
-rust_guests planner toolbox
+rust_guests web_tool mail_tool bank_tool
