@@ -14,13 +14,14 @@ use rmcp::model::{CallToolResult, ContentBlock, JsonObject};
 use serde_json::{Value, json};
 
 use crate::definition::structured_type;
-use crate::question::{MAX_SHOWN_BYTES, Question};
+use crate::question::Question;
 use crate::stored::{State, StoredAgent};
 use crate::toolbox::{self, Offered, Source};
 use crate::upstream::Connection;
 
 /// For a request, and for the result of a component's tool.
 pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
+const MAX_DEPTH: usize = 64;
 const MAX_DENIALS_TOLD: usize = 4;
 
 #[derive(Clone)]
@@ -93,6 +94,11 @@ impl ToolCall {
     /// The monitor must see the arguments as the tool will.
     async fn prepare(&self) -> Result<(Target<'_>, Value), Error> {
         let unfit = |fault| Error::invalid(format!("cannot call {}: {fault}", self.tool.name));
+        if self.arguments.values().any(|own| is_deeper(own, MAX_DEPTH)) {
+            return Err(unfit(format!(
+                "an argument nests more than {MAX_DEPTH} deep"
+            )));
+        }
         match &self.tool.source {
             Source::Component(export, _) => {
                 let tidied = export.signature.tidy(&self.arguments).map_err(unfit)?;
@@ -182,8 +188,12 @@ impl ToolCall {
                 noted.push(denial);
             }
         };
-        let (guest, link) =
-            agent.start_guest(permit, (&export.tool, &export.domain), self.client_id, note)?;
+        let (guest, link) = agent.start_guest(
+            permit,
+            (&export.tool, &export.domain, &export.usable),
+            self.client_id,
+            note,
+        )?;
         let names = export.signature.parameters.iter().map(|(name, _)| name);
         let in_order: Vec<_> = names.map(|name| arguments.get(name)).collect();
         let in_order = json!(in_order);
@@ -264,8 +274,7 @@ impl ToolCall {
         });
         Ok(Outcome {
             is_refusal: question.is_some(),
-            question: question
-                .and_then(|(reasons, waiver)| self.question(arguments, reasons, waiver)),
+            question: question.map(|(reasons, waiver)| self.question(arguments, reasons, waiver)),
             result,
         })
     }
@@ -276,20 +285,18 @@ impl ToolCall {
         Outcome {
             result: failure(format!("difc-host denied: {}", reasons.join("; and "))),
             is_refusal: true,
-            question: waiver.and_then(|waiver| self.question(arguments, reasons, waiver)),
+            question: waiver.map(|waiver| self.question(arguments, reasons, waiver)),
         }
     }
 
-    fn question(&self, arguments: Value, reasons: Vec<String>, waiver: Waiver) -> Option<Question> {
-        (arguments.to_string().len() <= MAX_SHOWN_BYTES).then(|| {
-            Question::new(
-                &self.tool.name,
-                &self.tool.table,
-                arguments,
-                reasons,
-                waiver,
-            )
-        })
+    fn question(&self, arguments: Value, reasons: Vec<String>, waiver: Waiver) -> Question {
+        Question::new(
+            &self.tool.name,
+            &self.tool.table,
+            arguments,
+            reasons,
+            waiver,
+        )
     }
 }
 
@@ -308,6 +315,15 @@ impl io::Write for Bounded {
 
 pub(crate) fn failure(words: String) -> CallToolResult {
     CallToolResult::error(vec![ContentBlock::text(words)])
+}
+
+fn is_deeper(value: &Value, most: usize) -> bool {
+    let is_deep = |inner| most == 0 || is_deeper(inner, most - 1);
+    match value {
+        Value::Array(items) => items.iter().any(is_deep),
+        Value::Object(table) => table.values().any(is_deep),
+        _ => false,
+    }
 }
 
 /// The `err` of a `result` is the tool's error.

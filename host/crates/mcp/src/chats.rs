@@ -1,5 +1,5 @@
 //! What a client's hooks say of its conversations. A client can go back to an earlier one, or hold two
-//! at once, so the label of each that has ended is kept.
+//! at once, so the labels that have been reset are not forgotten.
 
 use std::collections::VecDeque;
 
@@ -24,7 +24,8 @@ pub struct HookEvent {
 pub(crate) struct Chats {
     /// Those that the agent's label covers.
     current: VecDeque<String>,
-    ended: VecDeque<(String, Label)>,
+    /// Whether the client says when a conversation starts.
+    has_hooked_starts: bool,
     /// The join of every label that has been reset.
     all_ended: Option<Label>,
 }
@@ -63,35 +64,28 @@ impl HookEvent {
 }
 
 impl Chats {
-    /// The user has reset the agent, whose label was `label`.
+    /// The agent has been reset from `label`.
     pub(crate) fn note_reset(&mut self, label: &Label) {
         let all = self.all_ended.as_ref();
         self.all_ended = Some(all.map_or_else(|| label.clone(), |all| all.join(label)));
+        self.current.clear();
     }
 
-    /// `label` is the agent's before the event. Returns that of what the event's conversation may
-    /// remember, and `label` does not cover.
-    pub(crate) fn follow(&mut self, event: &HookEvent, label: &Label) -> Option<Label> {
-        if event.starts_afresh() {
-            (self.ended).extend(self.current.drain(..).map(|chat| (chat, label.clone())));
-        } else if (event.chat.as_ref()).is_some_and(|chat| self.current.contains(chat)) {
-            return None;
-        }
-        let has_hooked_starts = !self.ended.is_empty();
-        let known = (self.ended.iter()).position(|(chat, _)| Some(chat) == event.chat.as_ref());
-        let known = known.and_then(|at| self.ended.remove(at));
-        self.current.extend(event.chat.clone());
-        self.current
-            .drain(..self.current.len().saturating_sub(MAX_KEPT));
-        self.ended
-            .drain(..self.ended.len().saturating_sub(MAX_KEPT));
-        match known {
-            _ if event.starts_afresh() => None,
-            Some((_, label)) => Some(label),
-            None if event.is_start() || (has_hooked_starts && event.chat.is_some()) => {
-                self.all_ended.clone()
+    /// Call it after any reset that `event` brings. Returns the label of what the event's conversation
+    /// may remember, and the agent's label does not cover.
+    pub(crate) fn follow(&mut self, event: &HookEvent) -> Option<Label> {
+        self.has_hooked_starts |= event.is_start();
+        let is_covered = match &event.chat {
+            Some(chat) if self.current.contains(chat) => true,
+            Some(chat) => {
+                self.current.push_front(chat.clone());
+                self.current.truncate(MAX_KEPT);
+                !self.has_hooked_starts
             }
-            None => None,
-        }
+            None => !event.is_start(),
+        };
+        self.all_ended
+            .clone()
+            .filter(|_| !is_covered && !event.starts_afresh())
     }
 }

@@ -22,7 +22,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
 
 use crate::call::{MAX_MESSAGE_BYTES, Outcome, ToolCall, failure};
-use crate::question::{Answer, Question};
+use crate::question::{Answer, MAX_SHOWN_BYTES, Question};
 use crate::stored::StoredAgent;
 use crate::toolbox::Toolbox;
 
@@ -151,6 +151,12 @@ impl Gateway {
                 question,
             } = outcome;
             match question {
+                Some(own) if own.arguments.to_string().len() > MAX_SHOWN_BYTES => {
+                    let advice = format!(
+                        "The user could allow it, but is shown at most {MAX_SHOWN_BYTES} bytes of arguments."
+                    );
+                    return Ok(with_advice(result, &advice));
+                }
                 Some(question) => match self.ask(stored, question, result, context).await? {
                     Some(response) => return Ok(response),
                     None => continue,

@@ -119,7 +119,8 @@ impl Question {
                 policy.tags.meaning(tag).unwrap_or_default()
             );
         }
-        words + "\nAllow it only if you want this done, and recognise all of it."
+        words
+            + "\nAllow it only if you want this done, and recognise all of it. It cannot be taken back."
     }
 }
 

@@ -129,13 +129,12 @@ impl StoredAgent {
         };
         let (start, wants_words) = (self.agent.start().clone(), self.wants_words);
         let follow = move |state: &mut State| {
-            let remembered = state.chats.follow(&event, &state.conversation.label);
             if event.starts_afresh() {
                 state.reset(&start);
             }
-            remembered
-                .iter()
-                .for_each(|label| state.conversation.recall(label));
+            if let Some(remembered) = state.chats.follow(&event) {
+                state.conversation.recall(&remembered);
+            }
             (event.words().filter(|_| wants_words).iter())
                 .for_each(|own| state.conversation.memory.hear_user(own));
         };
@@ -334,9 +333,8 @@ impl StoredAgent {
 
 impl State {
     fn new(start: &Label) -> Self {
-        let (label, memory) = (start.clone(), Memory::default());
         Self {
-            conversation: Conversation { label, memory },
+            conversation: Conversation::new(start),
             number: 0,
             read: BTreeMap::new(),
             questions: Vec::new(),

@@ -1,14 +1,15 @@
 //! An agent's calls: which tools it may call, with which arguments, and what its user may waive.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use difc_label::{Label, TagSet};
-use difc_policy::{Bindings, Domain, Mcp, Tool, Vouched, links_in};
+use difc_policy::{Bindings, Domain, Mcp, Tags, Tool, Vouched, links_in};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::conversation::{Conversation, Memory};
+use crate::conversation::{Conversation, MAX_LOOKED_UP, Memory};
 use crate::event::{Event, Obstacle, Release, Report, TurnedAway, Unfit, Unvouched};
 use crate::link::{Activity, Caller, Link};
 use crate::object::Endpoint;
@@ -130,8 +131,8 @@ impl Agent {
             obstacles.push(Obstacle::Unaccepted(unaccepted));
         }
         let is_new_to = |to: &&Vouched| {
-            let mut recipients = to.field.given_in(arguments).into_iter();
-            recipients.any(|own| !memory.may_read(&own) && !self.vouches(memory, &own, to))
+            let is_let_in = |own: &str| memory.may_read(own) || self.vouches(memory, own, to);
+            !all(to.field.given_in(arguments), is_let_in)
         };
         if let Some(to) = tool.to.iter().find(is_new_to).filter(|_| !held.is_empty()) {
             needed.spread = needed.spread.union(&held);
@@ -160,11 +161,13 @@ impl Agent {
     pub fn start_guest(
         &self,
         permit: &Permit<CallTool>,
-        (tool, domain): (&Tool, &Arc<Domain>),
+        (tool, domain, usable): (&Tool, &Arc<Domain>, &Tags),
         client_id: Option<u64>,
         on_denial: impl Fn(&Report) + Send + Sync + 'static,
     ) -> Result<(Arc<Subject>, Arc<Link>), Stopped> {
-        let sent = permit.label();
+        // Integrity hides a shared store's other entries, so the guest gets only what it has a use for.
+        let kept = (permit.label().integrity()).intersection(&usable.as_allowance(&self.user));
+        let sent = &Label::new(permit.label().secrecy().clone(), kept);
         let stop = |obstacle| self.stop((tool, &Value::Null), sent, vec![obstacle], None);
         let receiver = Receiver {
             who: Who::Agent,
@@ -281,18 +284,18 @@ impl Agent {
         let mut is_steered = false;
         for steers in &tool.steers {
             let values = steers.field.given_in(arguments);
-            if !values.iter().all(|own| self.vouches(memory, own, steers)) {
+            is_steered |= !values.is_empty();
+            if !all(values, |own| self.vouches(memory, own, steers)) {
                 return Some(Unvouched::Argument(steers.field.written.clone()));
             }
-            is_steered |= !values.is_empty();
         }
-        let is_vouched = |link: &String| {
+        let is_vouched = |link: &str| {
             tool.steers
                 .iter()
                 .any(|own| self.vouches(memory, link, own))
         };
         match is_steered {
-            true => (!links_in(arguments).iter().all(is_vouched)).then_some(Unvouched::Link),
+            true => (!all(links_in(arguments), is_vouched)).then_some(Unvouched::Link),
             false => Some(Unvouched::Call),
         }
     }
@@ -343,4 +346,10 @@ impl<F: Fn(&Report) + Send + Sync> Caller for Listener<F> {
     fn note_denial(&self, report: &Report) {
         self.1(report);
     }
+}
+
+/// False also if there are too many to look up.
+fn all(values: Vec<String>, holds: impl Fn(&str) -> bool) -> bool {
+    let values = BTreeSet::from_iter(values);
+    values.len() <= MAX_LOOKED_UP && values.iter().all(|own| holds(own))
 }

@@ -11,6 +11,8 @@ use crate::permit::{Permit, Reply};
 
 /// For each of the user's words, the agent's own, and the values that tools have vouched for.
 const MAX_BYTES: usize = 128 << 10;
+/// For one call. Each value takes a search of the words or of the echoes.
+pub(crate) const MAX_LOOKED_UP: usize = 256;
 const MAX_READERS: usize = 1000;
 const OPENING: &str = "\"'`([<*$€£“‘";
 const CLOSING: &str = "\"'`)]>*.,;:!?”’";
@@ -36,6 +38,19 @@ pub struct Memory {
 }
 
 impl Conversation {
+    /// If the user's words are secret, nobody else can already read them.
+    pub fn new(start: &Label) -> Self {
+        let readers = (!start.secrecy().is_empty()).then(BTreeSet::new);
+        let memory = Memory {
+            readers,
+            ..Memory::default()
+        };
+        Self {
+            label: start.clone(),
+            memory,
+        }
+    }
+
     /// The agent is given a result of `tool`. `value` is None if the result can say nothing of itself,
     /// as an error cannot.
     pub fn take_in(
@@ -104,9 +119,14 @@ impl Memory {
             .as_object()
             .into_iter()
             .flat_map(|own| own.values());
-        for text in values.flat_map(texts_in).map(|text| letters_of(&text)) {
+        let texts: BTreeSet<_> = values
+            .flat_map(texts_in)
+            .map(|own| letters_of(&own))
+            .collect();
+        let is_few = texts.len() <= MAX_LOOKED_UP;
+        for text in texts {
             self.has_lost_echoes |= self.echoes.len() + text.len() >= MAX_BYTES;
-            if !self.has_lost_echoes && !self.echoes.contains(&text) {
+            if !(self.has_lost_echoes || (is_few && self.echoes.contains(&text))) {
                 self.echoes += &(text + " ");
             }
         }
@@ -119,11 +139,15 @@ impl Memory {
     /// Whether `value` has one of the `wanted` tags. The user's words have `of_words`.
     pub(crate) fn vouches(&self, value: &str, wanted: &TagSet, of_words: &TagSet) -> bool {
         let has = |tags: &TagSet| !tags.intersection(wanted).is_empty();
-        // People leave these out of an address.
-        let bare = value.trim_start_matches("https://").trim_end_matches('/');
-        let is_link =
-            value.starts_with("https://") && value.len() - bare.len() <= "https:///".len();
-        [Some(value), is_link.then_some(bare)]
+        // People leave out an address's scheme, and write 10.5 as 10.50.
+        let bare = (value.strip_prefix("https://")).map(|own| own.strip_suffix('/').unwrap_or(own));
+        let is_sum = |number: &f64| number.to_string() == value && (number * 10.0).fract() == 0.0;
+        let sum = value
+            .parse()
+            .ok()
+            .filter(is_sum)
+            .map(|number| format!("{number:.2}"));
+        [Some(value), bare, sum.as_deref()]
             .into_iter()
             .flatten()
             .any(|text| {

@@ -15,7 +15,7 @@ use crate::syntax::pattern::RequestPath;
 use crate::syntax::template::{Bindings, Placeholder, TagTemplate, Tags};
 use crate::tables::{
     Assertion, Auth, AuthKind, Bucket, CallGraph, Database, DeclaredTags, Domain, Function, Jwks,
-    Mailbox, Mcp, Mount, Network, Role, Route, Settings, Share, Var, WebOrigin,
+    Mailbox, Mcp, Mount, Network, Role, Route, Settings, Share, Tool, Var, WebOrigin,
 };
 
 const MAX_VAR_BYTES: usize = 1024;
@@ -168,6 +168,21 @@ impl Policy {
     /// `start`, and each domain that it can call or start, directly or not.
     pub fn reach<'a>(&'a self, start: &'a Domain) -> Vec<&'a Domain> {
         CallGraph::of(&self.domains).reach(start)
+    }
+
+    /// The integrity that a call of `tool` in `domain` has a use for.
+    pub fn integrity_for(&self, tool: &Tool, domain: &Domain) -> Tags {
+        let lists = self
+            .reach(domain)
+            .into_iter()
+            .flat_map(Domain::integrity_lists);
+        Tags::new(
+            lists
+                .chain([&tool.response_integrity])
+                .flat_map(Tags::iter)
+                .cloned()
+                .collect(),
+        )
     }
 
     /// Each placeholder with which some label names a member of `family`.

@@ -82,10 +82,14 @@ pub(super) fn draft(file: &Path, folder: &Path, target: &Path) -> Result<(), Err
             Ok(tools) => tools
                 .iter()
                 .for_each(|tool| text += &tool_table(tool, &server.name)),
-            Err(cause) => losses.push(format!(
-                "{}: its tools, since it did not start ({cause})",
-                server.name
-            )),
+            Err(cause) => {
+                let cause = cause.to_string().replace("error: ", "");
+                let cause = cause.lines().next().unwrap_or_default();
+                losses.push(format!(
+                    "{}: its tools, since it did not start ({cause})",
+                    server.name
+                ));
+            }
         }
     }
     load(&text)?;
@@ -106,8 +110,10 @@ impl Server {
             Some("the host speaks streamable HTTP, and not the older SSE")
         } else if (self.command.as_ref()).is_some_and(|own| own.ends_with("difc-host")) {
             Some("it is difc-host itself")
-        } else if words.any(|word| word.contains("${")) {
-            Some("only its client can fill in the `${...}` in its command or URL")
+        } else if words.any(|word| word.contains("${"))
+            || (self.env.values().chain(self.headers.values())).any(|own| secret(own).is_none())
+        {
+            Some("only its client can fill in its `${...}`; write the value out")
         } else {
             None
         }
@@ -132,7 +138,13 @@ impl Server {
         };
         let _ = writeln!(table, "{first}");
         for (name, value) in values.1 {
-            let _ = writeln!(table, "{}.{} = {}", values.0, key(name), secret(value));
+            let _ = writeln!(
+                table,
+                "{}.{} = {}",
+                values.0,
+                key(name),
+                secret(value).unwrap_or_default()
+            );
         }
         table
     }
@@ -164,19 +176,21 @@ fn unused_name(written: &str, taken: &[String]) -> String {
     name
 }
 
-/// A value that ends in `${NAME}` stays in the environment.
-fn secret(value: &Value) -> String {
+/// A value that ends in `${NAME}` stays in the environment. None if it has any other `${`.
+fn secret(value: &Value) -> Option<String> {
     let text = value
         .as_str()
         .map_or_else(|| value.to_string(), str::to_owned);
-    let Some((prefix, name)) = text.strip_suffix('}').and_then(|own| own.split_once("${")) else {
-        return quoted(&text);
+    let Some((prefix, rest)) = text.split_once("${") else {
+        return Some(quoted(&text));
     };
-    let name = name.trim_start_matches("env:").trim_start_matches("input:");
-    match prefix {
-        "" => format!("{{ env = {} }}", quoted(name)),
-        _ => format!("{{ env = {}, prefix = {} }}", quoted(name), quoted(prefix)),
-    }
+    let name = rest.strip_suffix('}')?.trim_start_matches("env:");
+    name.chars()
+        .all(|own| own.is_ascii_alphanumeric() || own == '_')
+        .then(|| match prefix {
+            "" => format!("{{ env = {} }}", quoted(name)),
+            _ => format!("{{ env = {}, prefix = {} }}", quoted(name), quoted(prefix)),
+        })
 }
 
 fn head(tags: &[String]) -> String {

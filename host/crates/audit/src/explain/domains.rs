@@ -166,7 +166,10 @@ pub(crate) fn program_refused(
     let record = Record::new(
         Kind::Refusal,
         &domain.name,
-        "turned away a call from the embedding program",
+        match policy.is_narrowed {
+            true => "turned the call away",
+            false => "turned away a call from the embedding program",
+        },
     );
     match unfit {
         Unfit::NoValue(placeholder) => {
@@ -181,9 +184,12 @@ pub(crate) fn program_refused(
             .tags(tags.clone()),
         Unfit::Unanswerable(label) => {
             let tags = label.secrecy().without(accepts);
-            let fix = format!(
-                "add {tags} to the call's `accepts`, if whoever gets the result may see all of it"
-            );
+            let fix = match policy.is_narrowed {
+                true => format!("run it with{}", super::remedies::showing(&tags)),
+                false => format!(
+                    "add {tags} to the call's `accepts`, if whoever gets the result may see all of it"
+                ),
+            };
             record
                 .because(6, "the call does not accept")
                 .fix(fix)

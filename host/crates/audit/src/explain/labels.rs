@@ -237,6 +237,7 @@ fn receiver(subject: &LabelState) -> &'static str {
     match subject.receiver.who {
         Who::Client(Audience::OtherSite) => "the client or the other site",
         Who::Client(_) => "the client",
+        Who::Program if subject.policy.is_narrowed => "the terminal",
         Who::Program => "the embedding program",
         Who::Agent => "the agent",
         Who::Caller => "the caller",
@@ -294,6 +295,10 @@ fn raising_ceiling(
             );
             (words.into(), None)
         }
+        Who::Program if policy.is_narrowed && uncleared.is_empty() => (
+            format!("run it with{}", remedies::showing(unaccepted)).into(),
+            None,
+        ),
         Who::Program => {
             let clearance = if uncleared.is_empty() {
                 ""

@@ -61,9 +61,12 @@ fn of_tool(mcp: &Mcp, tool: &Tool) -> Vec<Problem> {
         let message = format!("the agent does not accept `{tag}`, so it can never call {location}");
         Problem::new(span.clone(), message).help("add it to `accepts` in [mcp]")
     });
-    let unheld = (tool.requires.iter()).filter(|(tag, _)| !mcp.integrity.may_cover(tag));
+    let unheld =
+        (tool.requires.iter()).filter(|(tag, _)| !mcp.asks && !mcp.integrity.may_cover(tag));
     let unheld = unheld.map(|(tag, span)| {
-        let message = format!("{location} requires `{tag}`, which no conversation starts with");
+        let message = format!(
+            "{location} requires `{tag}`, which no conversation starts with, and nobody is asked"
+        );
         Problem::new(span.clone(), message).help("add it to `integrity` in [mcp]")
     });
     let wanted = tool

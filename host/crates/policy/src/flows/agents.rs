@@ -9,6 +9,13 @@ impl<'a> Graph<'a> {
         let agent = self.node("the agent's conversation", "", line, Kind::Agent(mcp));
         let model = self.node("agent", "", line, Kind::Exit(Some(&mcp.accepts)));
         self.edge(agent, model, Edge::Write);
+        let settings = &self.policy.settings;
+        let terminal = self.table(
+            &settings.terminal,
+            Kind::Exit(Some(&settings.terminal_accepts)),
+        );
+        // A denial quotes the call's arguments.
+        self.edge(agent, terminal, Edge::Write);
         let mut called = Vec::new();
         for domain in &mcp.domains {
             if let Some(domain) = self.find(domain.location.path()) {
@@ -27,6 +34,8 @@ impl<'a> Graph<'a> {
             if tool.is_of_server {
                 let exit = self.node(&name, "", line, Kind::Exit(tool.accepts.as_ref()));
                 called.push((exit, Edge::Write));
+                // A server's stderr may show all that it answers.
+                self.edge(results, terminal, Edge::Write);
             }
         }
         for (tool, edge) in called {

@@ -384,7 +384,7 @@ impl<'a> Graph<'a> {
         self.indices.get(name).copied()
     }
 
-    fn table(&mut self, location: &Location, kind: Kind<'a>) -> usize {
+    pub(super) fn table(&mut self, location: &Location, kind: Kind<'a>) -> usize {
         self.node(location.path(), "", location.line, kind)
     }
 

@@ -15,7 +15,10 @@ pub(super) fn report(graph: &Graph<'_>, tag: &Tag) -> IntegrityFlows {
         // Steering arguments, or the user, give one call what its tool requires.
         if let Kind::Agent(mcp) = node.kind {
             let mut steered = mcp.tools.iter().filter(|tool| !tool.steers.is_empty());
-            return steered.any(|tool| has(&tool.requires)) || (mcp.asks && has(&mcp.integrity));
+            let policy = graph.policy;
+            let user_vouches = (policy.auth.as_ref()).is_none_or(|auth| has(&auth.vouches))
+                || policy.roles.iter().any(|role| has(&role.vouches));
+            return steered.any(|tool| has(&tool.requires)) || (mcp.asks && user_vouches);
         }
         let Kind::Domain(domain, group) = node.kind else {
             return false;

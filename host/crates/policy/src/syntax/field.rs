@@ -90,8 +90,31 @@ pub fn texts_in(value: &Value) -> Vec<String> {
 pub fn links_in(value: &Value) -> Vec<String> {
     let mut finder = LinkFinder::new();
     finder.url_must_have_scheme(false).kinds(&[LinkKind::Url]);
-    let of_text = |text: &String| Vec::from_iter(finder.links(text).map(|own| own.as_str().into()));
-    texts_in(value).iter().flat_map(of_text).collect()
+    let mut links = Vec::new();
+    for text in texts_in(value) {
+        links.extend(finder.links(&text).map(|own| own.as_str().to_owned()));
+        links.extend(
+            text.split_whitespace()
+                .filter_map(as_written_link)
+                .map(str::to_owned),
+        );
+    }
+    links
+}
+
+/// A browser follows addresses that have no plain host name, such as `//8.8.8.8` or `https:134744072`.
+fn as_written_link(word: &str) -> Option<&str> {
+    let target = word.split_once("](").map(|(_, target)| target);
+    let bare = target
+        .unwrap_or(word)
+        .trim_start_matches(|own| "\"'`([<*".contains(own));
+    let bare = bare.trim_end_matches(|own| "\"'`)]>*.,;:!?".contains(own));
+    let lower = bare.to_ascii_lowercase();
+    let is_link = target.is_some()
+        || ["//", "http:", "https:"]
+            .iter()
+            .any(|own| lower.contains(own));
+    Some(bare).filter(|own| is_link && own.contains(char::is_alphanumeric))
 }
 
 fn members(value: &Value) -> Vec<String> {

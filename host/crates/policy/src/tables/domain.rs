@@ -188,6 +188,16 @@ impl Domain {
         [&self.endorse, &self.endorse_inputs]
     }
 
+    /// The integrity that it starts with, or that its grants ask of it.
+    pub(crate) fn integrity_lists(&self) -> impl Iterator<Item = &Tags> {
+        (self.integrity.iter())
+            .chain(self.mounts.iter().map(|mount| &mount.integrity))
+            .chain(self.buckets.iter().map(|bucket| &bucket.integrity))
+            .chain(self.mailboxes().map(|mailbox| &mailbox.integrity))
+            .chain(self.networks.iter().map(|network| &network.requires))
+            .chain(self.functions.iter().map(|function| &function.requires))
+    }
+
     pub(crate) fn mailboxes(&self) -> impl Iterator<Item = &Arc<Mailbox>> {
         self.sends.iter().chain(&self.receives)
     }

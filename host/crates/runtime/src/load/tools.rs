@@ -5,7 +5,7 @@ use std::sync::Arc;
 use difc_audit::terminal::printable;
 use difc_checkpoint::is_accessor;
 use difc_error::Error;
-use difc_policy::{Domain, Init, Mcp, Policy, Problem, Tool};
+use difc_policy::{Domain, Init, Mcp, Policy, Problem, Tags, Tool};
 use difc_value::Signature;
 use difc_wasi::calls::{find_export, signature};
 use wasmtime::component::types::ComponentItem;
@@ -24,6 +24,8 @@ pub struct Export {
     /// With no package and no version.
     pub interface: Option<String>,
     pub tool: Arc<Tool>,
+    /// The integrity that its guest has a use for.
+    pub usable: Tags,
     pub signature: Signature,
     pub docs: Option<String>,
     /// `function`, or `interface#function`.
@@ -44,7 +46,10 @@ pub(crate) fn of<'a>(
         let compiled = all.iter().find(|own| own.domain.name == domain.name);
         let exports = compiled.map(|own| of_domain(mcp, domain, own, &mut warnings));
         let exports = exports.transpose().map_err(|own| policy.refusal(&own))?;
-        tools.extend(exports.into_iter().flatten().map(Arc::new));
+        for mut export in exports.into_iter().flatten() {
+            export.usable = policy.integrity_for(&export.tool, domain);
+            tools.push(Arc::new(export));
+        }
     }
     Ok((tools, warnings))
 }
@@ -86,6 +91,7 @@ pub(crate) fn exports(
             domain: domain.clone(),
             interface: interface.and_then(bare),
             tool: Arc::new(Tool::unlisted(&domain.name, name)),
+            usable: Tags::default(),
             docs: None,
             signature,
             index,

@@ -55,7 +55,7 @@ pub(super) async fn question(me: &Me<'_>, agent_name: &str, id: &str) -> Answer 
         format!(
             "<p>Your agent {} wants to call {}.</p>\n<h2>Exactly what it sends</h2>\n{}\
              <h2>Why it was stopped</h2>{}<h2>What it has read</h2>{}{}\
-             <p>Allow it only if you want this done, and recognise all of it.</p>\n{}{}{TO_AGENTS}",
+             <p>Allow it only if you want this done, and recognise all of it. It cannot be taken back.</p>\n{}{}{TO_AGENTS}",
             name(agent_name),
             name(&question.tool),
             arguments(question),
@@ -187,13 +187,13 @@ fn read(view: &AgentView) -> String {
 fn arguments(question: &Question) -> String {
     let given = question.arguments.as_object().into_iter().flatten();
     let show = |(name, value): (&String, &Value)| {
-        let text = value
-            .as_str()
-            .map_or_else(|| value.to_string(), str::to_owned);
+        let (kind, text) = match value {
+            Value::String(text) => ("", visible(text)),
+            other => (", as JSON", visible(&other.to_string())),
+        };
         format!(
-            "<dt><bdi>{}</bdi></dt><dd dir=\"auto\">{}</dd>\n",
-            visible(name),
-            visible(&text)
+            "<dt><bdi>{}</bdi>{kind}</dt><dd dir=\"auto\">{text}</dd>\n",
+            visible(name)
         )
     };
     format!(
