@@ -3,6 +3,7 @@
 //! With no arguments it runs every part and rewrites the figures in `docs/reference/performance.md`. With
 //! the names of parts it runs those, and only prints.
 
+mod agents;
 mod applications;
 mod buckets;
 mod calls;
@@ -44,6 +45,8 @@ const PARTS: &[(&str, Part)] = &[
     ("applications", applications::measure),
     ("calls", calls::measure),
     ("commands", commands::measure),
+    ("gateway", agents::gateway),
+    ("agentdojo", agents::agentdojo),
     ("flows", flows::measure),
     ("channels", channels::measure),
     ("checkpoints", checkpoints::measure),
