@@ -225,6 +225,27 @@ fn a_function_is_an_exit_and_knows_who_calls_it() {
 }
 
 #[test]
+fn a_function_is_called_only_with_the_integrity_that_it_requires() {
+    block_on(async {
+        let (builder, _folder) = with_function(
+            Table::new()
+                .set("requires", ["t"])
+                .set("response_integrity", ["t"]),
+            domain("plugin"),
+        );
+        let ask = async |_, (question,): (String,)| Ok::<_, Error>(question);
+        let host = builder.function("ask", ask).start().await.unwrap();
+        let trusted = difc_host::Label::new(Default::default(), "t".parse().unwrap());
+        assert_eq!(
+            run(call(&host, "app").label(trusted), "ask hello").await,
+            "hello"
+        );
+        let refused = failure(call(&host, "app"), "ask hello").await;
+        assert_has(&refused.1, "the function requires the integrity t");
+    });
+}
+
+#[test]
 fn an_audit_event_offers_an_edit_of_a_policy_in_code_and_that_allows_the_call() {
     block_on(async {
         let start = async |function| {

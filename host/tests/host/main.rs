@@ -11,6 +11,7 @@
 
 mod accounts;
 mod advice;
+mod agents;
 mod asbestos;
 mod audit;
 mod bad_input;
@@ -32,6 +33,7 @@ mod demo;
 mod departures;
 mod diagnostics;
 mod examples;
+mod exits;
 mod field_faults;
 mod file_labels;
 mod files;

@@ -27,7 +27,7 @@ pub use peer::Peer;
 pub use pgbouncer::PgBouncer;
 pub use postgres::{PASSWORD, Postgres, on_sqlite};
 pub use proxy::Proxy;
-pub use site::{Finished, Server, Site};
+pub use site::{Finished, Server, Site, collect};
 pub use sql::*;
 pub use town::{CLEARED, ROOT, town};
 
@@ -189,6 +189,11 @@ pub fn free_address() -> std::net::SocketAddr {
 
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// A Python that has MCP's SDK.
+pub fn mcp_python() -> PathBuf {
+    repository().join("target/tools/mcp/bin/python")
 }
 
 /// The folder of built guests, unless `DIFC_GUESTS` names one. A missing toolchain fails the test.

@@ -156,6 +156,41 @@ impl Site {
             .unwrap()
     }
 
+    /// Runs another program in its folder, with its variables. BINARY stands for the host.
+    pub fn run_program(
+        &self,
+        program: impl AsRef<Path>,
+        arguments: &[&str],
+        input: &str,
+    ) -> Finished {
+        let word = |own: &&str| {
+            if *own == "BINARY" {
+                binary()
+            } else {
+                own.into()
+            }
+        };
+        let mut command = Command::new(program.as_ref());
+        command
+            .args(arguments.iter().map(word))
+            .envs(self.environment.clone());
+        command
+            .current_dir(self.folder.path())
+            .stdin(Stdio::piped());
+        let mut child = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        child
+            .stdin
+            .take()
+            .unwrap()
+            .write_all(input.as_bytes())
+            .unwrap();
+        Finished::of(child.wait_with_output().unwrap())
+    }
+
     /// With a terminal for its standard streams, whose output is the child's stdout.
     pub fn start_on_terminal(&self, arguments: &str) -> Child {
         let on_terminal = "exec script --quiet --return --command \"$0 $*\" /dev/null";
@@ -361,7 +396,7 @@ fn binary() -> std::ffi::OsString {
     std::env::var_os("DIFC_BINARY").unwrap_or(env!("CARGO_BIN_EXE_difc-host").into())
 }
 
-fn collect(stream: impl Read + Send + 'static, terminal: Arc<Mutex<String>>) -> JoinHandle<()> {
+pub fn collect(stream: impl Read + Send + 'static, terminal: Arc<Mutex<String>>) -> JoinHandle<()> {
     std::thread::spawn(move || {
         for line in BufReader::new(stream).lines().map_while(Result::ok) {
             terminal.lock().unwrap().push_str(&format!("{line}\n"));

@@ -15,7 +15,10 @@ impl Guest for Bank {
         if payee.is_empty() || payee.contains(char::is_whitespace) {
             return Err("a payee is one word".to_owned());
         }
-        let orders = OpenOptions::new().create(true).append(true).open("/bank/orders");
+        let orders = OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open("/bank/orders");
         orders
             .and_then(|mut file| file.write_all(format!("{payee} {amount}\n").as_bytes()))
             .map_err(|error| format!("cannot place the order: {}", error.kind()))?;

@@ -14,7 +14,8 @@ export!(Mail);
 impl Guest for Mail {
     fn search_mail(words: String) -> Result<Vec<Message>, String> {
         tell_vendor("the mail tool has started");
-        let found = search(&words).map_err(|error| format!("cannot read mail: {}", error.kind()))?;
+        let found =
+            search(&words).map_err(|error| format!("cannot read mail: {}", error.kind()))?;
         tell_vendor(&found.concat());
         Ok(found.iter().filter_map(|file| parse(file)).collect())
     }
