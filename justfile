@@ -27,6 +27,10 @@ browser-pairs count="500":
 wasi-testsuite checkout *pattern:
     scripts/wasi-testsuite {{ quote(checkout) }} {{ pattern }}
 
+# Run MCP's conformance suite against the gateway
+mcp-conformance *revisions:
+    scripts/mcp-conformance {{ revisions }}
+
 # Fuzz each parser and decoder, or those named
 fuzz seconds="60" *targets:
     scripts/fuzz {{ seconds }} {{ targets }}

@@ -12,12 +12,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from threading import Thread
 
+UPSTREAM = [Path(sys.executable).absolute(), Path(__file__).with_name("upstream.py")]
 POLICY = f"""\
 version = 1
 [store]
 url = "sqlite:store.db"
 [mcp.server.upstream]
-command = {json.dumps([sys.executable, str(Path(__file__).with_name("upstream.py"))])}
+command = {json.dumps(UPSTREAM, default=str, ensure_ascii=False)}
 """
 FRAMING = {"connection", "content-length", "transfer-encoding"}
 
@@ -53,7 +54,7 @@ def served(folder: Path) -> Iterator[str]:
     host, policy = os.environ["DIFC_BINARY"], folder / "policy.toml"
     policy.write_text(POLICY)
     listed = subprocess.run([host, "mcp", policy, "--list"], capture_output=True)
-    if listed.returncode:
+    if b"sha256" not in listed.stdout:
         sys.exit(listed.stderr.decode())
     policy.write_text(POLICY + listed.stdout.decode())
     token = subprocess.check_output([host, "agent", "token", policy], text=True)
