@@ -248,6 +248,10 @@ impl ServerHandler for Gateway {
             .with_instructions(INSTRUCTIONS)
     }
 
+    fn get_tool(&self, name: &str) -> Option<rmcp::model::Tool> {
+        (Toolbox::of(&self.deployment).find(name)?).definition(&self.deployment.policy)
+    }
+
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,

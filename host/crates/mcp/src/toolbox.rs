@@ -38,6 +38,19 @@ pub struct Listing {
     pub withheld: Vec<(String, String)>,
 }
 
+impl Offered {
+    /// None if its server is not running, or has changed it.
+    pub(crate) fn definition(&self, policy: &Policy) -> Option<rmcp::model::Tool> {
+        let offered = |definition: &Definition| definition.offered(&self.name, &self.table);
+        match &self.source {
+            Source::Component(_, definition) => Some(offered(definition)),
+            Source::Server(upstream) => pinned(policy, &*upstream.running()?, &self.table)
+                .ok()
+                .map(offered),
+        }
+    }
+}
+
 impl Toolbox {
     /// A server that it starts stops when the deployment has been replaced.
     pub fn of(deployment: &Deployment) -> Arc<Self> {
@@ -86,21 +99,10 @@ impl Toolbox {
 
     pub(crate) async fn list(&self, deployment: &Deployment) -> Vec<rmcp::model::Tool> {
         join_all(self.servers.iter().map(|own| connect(deployment, own))).await;
-        let mut tools = Vec::new();
-        for tool in &self.tools {
-            let offered = |definition: &Definition| definition.offered(&tool.name, &tool.table);
-            tools.extend(match &tool.source {
-                Source::Component(_, definition) => Some(offered(definition)),
-                Source::Server(upstream) => {
-                    (connect(deployment, upstream).await.ok()).and_then(|open| {
-                        pinned(&deployment.policy, &open, &tool.table)
-                            .ok()
-                            .map(offered)
-                    })
-                }
-            });
-        }
+        let tools = self.tools.iter();
         tools
+            .filter_map(|tool| tool.definition(&deployment.policy))
+            .collect()
     }
 
     fn new(deployment: &Deployment) -> Self {

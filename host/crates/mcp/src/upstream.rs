@@ -3,7 +3,7 @@
 
 use std::error::Error as StdError;
 use std::process::Stdio;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use difc_error::Error;
@@ -34,6 +34,7 @@ type Opened = Result<Arc<Connection>, String>;
 pub(crate) struct Upstream {
     pub(crate) server: Arc<McpServer>,
     last: Mutex<Option<(Opened, Instant)>>,
+    running: parking_lot::Mutex<Weak<Connection>>,
 }
 
 pub(crate) struct Connection {
@@ -46,8 +47,17 @@ pub(crate) struct Connection {
 
 impl Upstream {
     pub(crate) fn new(server: Arc<McpServer>) -> Self {
-        let last = Mutex::default();
-        Self { server, last }
+        let (last, running) = Default::default();
+        Self {
+            server,
+            last,
+            running,
+        }
+    }
+
+    /// It starts nothing, since a call that is then refused must not reach the server.
+    pub(crate) fn running(&self) -> Option<Arc<Connection>> {
+        self.running.lock().upgrade()
     }
 
     /// Starts the server if it is not running. `on_start` hears how that went. The error may quote the
@@ -65,6 +75,7 @@ impl Upstream {
         }
         let opened = Connection::open(policy, &self.server).await.map(Arc::new);
         on_start(opened.as_deref().map_err(String::as_str));
+        *self.running.lock() = opened.as_ref().map(Arc::downgrade).unwrap_or_default();
         *last = Some((opened.clone(), Instant::now()));
         opened
     }
