@@ -48,9 +48,9 @@ lint:
 bench *parts:
     scripts/bench {{ parts }}
 
-# Put a mixed load on one server for ten minutes
-soak *seconds:
-    scripts/soak {{ seconds }}
+# Put a mixed load, a hostile tenant (`tenants`) or `kills` on one server
+soak *words:
+    scripts/soak {{ words }}
 
 # Build the wheels and the npm tarball
 package:

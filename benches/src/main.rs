@@ -75,7 +75,7 @@ fn run(chosen: &[String]) -> Result<()> {
             measure(&mut report)?;
         }
     }
-    println!("{}", report.markdown()?);
+    println!("{}", report.markdown());
     match chosen {
         [] => report.publish(&repository().join("docs/reference")),
         _ => Ok(()),

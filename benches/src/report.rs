@@ -70,15 +70,11 @@ impl Report {
         self.tables += &table(title, heads, rows);
     }
 
-    pub fn markdown(&self) -> Result<String> {
+    pub fn markdown(&self) -> String {
         let rows = self.targets.iter().map(Target::row).collect();
         let targets = table("Targets", &["Work", "Measured", "Reach", "Goal"], rows);
         let plot = "![Requests a second for each server](performance.svg)";
-        Ok(format!(
-            "\n{}\n{targets}\n{plot}\n{}\n",
-            machine()?,
-            self.tables
-        ))
+        format!("{targets}\n{plot}\n{}\n", self.tables)
     }
 
     pub fn publish(&self, docs: &Path) -> Result<()> {
@@ -89,7 +85,17 @@ impl Report {
             parts.ok_or("docs/reference/performance.md has lost its markers")?;
         fs::write(
             &page,
-            [before, START, &self.markdown()?, END, after].concat(),
+            [
+                before,
+                START,
+                "\n",
+                &machine()?,
+                "\n",
+                &self.markdown(),
+                END,
+                after,
+            ]
+            .concat(),
         )?;
         plot::draw(&docs.join("performance.svg"), &self.bars)
     }

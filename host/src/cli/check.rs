@@ -39,7 +39,8 @@ enum Format {
 }
 
 pub(super) fn run(arguments: &Arguments) -> Result<(), Error> {
-    let policy = super::load(&arguments.policy)?;
+    let mut policy = super::load(&arguments.policy)?;
+    policy.settings.compiles_apart = true;
     let review = if arguments.policy_only {
         Review::default()
     } else {

@@ -9,6 +9,7 @@ mod data;
 mod flow_report;
 mod init;
 mod invoke;
+mod logs;
 mod mcp;
 mod new;
 mod owner;
@@ -65,6 +66,8 @@ enum Command {
     Check(check::Arguments),
     /// Explain what the audit log holds
     Audit(audit::Arguments),
+    /// Print what guests have written to stdout and stderr
+    Logs(logs::Arguments),
     /// List, export, import or erase what is stored, by tag
     #[command(subcommand)]
     Data(data::Command),
@@ -91,6 +94,12 @@ Example:
 }
 
 pub fn main() -> ExitCode {
+    if std::env::args_os()
+        .nth(1)
+        .is_some_and(|word| word == difc_runtime::COMPILER_COMMAND)
+    {
+        return difc_runtime::serve_as_compiler().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
     let outcome = match Arguments::parse().command {
         Command::Serve(arguments) => serve::run(&arguments),
         Command::Run(arguments) => return run::run(&arguments),
@@ -100,6 +109,7 @@ pub fn main() -> ExitCode {
         Command::Init(arguments) => init::run(&arguments),
         Command::Check(arguments) => check::run(&arguments),
         Command::Audit(arguments) => audit::run(&arguments),
+        Command::Logs(arguments) => logs::run(&arguments),
         Command::Data(command) => data::run(&command),
         Command::User(command) => user::run(&command),
         Command::Owner(arguments) => owner::run(arguments),
@@ -154,11 +164,15 @@ fn warn(warnings: &[String]) {
 
 /// A reader that has gone, as `head` does, is no error.
 fn print(text: &str) -> Result<(), Error> {
+    print_unless_closed(text).map(drop)
+}
+
+/// Returns whether the reader is still there.
+fn print_unless_closed(text: &str) -> Result<bool, Error> {
     match std::io::stdout().write_all(text.as_bytes()) {
-        Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
-            Err(Error::failed(format!("cannot write to stdout: {cause}")))
-        }
-        _ => Ok(()),
+        Ok(()) => Ok(true),
+        Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => Ok(false),
+        Err(cause) => Err(Error::failed(format!("cannot write to stdout: {cause}"))),
     }
 }
 

@@ -33,10 +33,13 @@ pub(super) struct Reloader {
 
 /// Loads a policy, and first builds its components if asked to. Blocks.
 pub(super) fn prepare(path: &Path, build: Build) -> Result<Policy, Error> {
-    let policy = build.load(|| super::load(path))?;
+    let mut policy = build.load(|| super::load(path))?;
+    // The cache of functions that `--build` uses is in this process.
+    policy.settings.compiles_apart = !policy.settings.expects_rebuilds;
     super::warn(&policy.warnings());
     // For `run` or an embedding program, such a policy is fine.
-    if policy.routes.is_empty() && policy.commands().next().is_none() {
+    if policy.routes.is_empty() && policy.commands().next().is_none() && policy.schedules.is_empty()
+    {
         say_now(&format!(
             "warning: {} has no [[route]], so every request gets 404",
             policy.name()

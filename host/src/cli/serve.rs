@@ -66,7 +66,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Error> {
             "http"
         };
         let ports = difc_http::Ports::take(&policy, arguments.addr)?;
-        let host = Host::start(policy).await?;
+        let host = Host::builder(policy).start_each_domain_alone().await?;
         let server = Server::on(host.clone(), ports)?;
         let mut signals = StopSignals::listen().map_err(cannot_start)?;
         let reloader = Reloader::new(

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::collections::{HashMap, VecDeque};
 use std::io::Write;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use difc_error::Error;
@@ -42,6 +43,7 @@ struct Shared {
     stdout: Arc<Queue>,
     stderr: Arc<Queue>,
     announced: Mutex<HashMap<Record, Announced>>,
+    has_access_log: AtomicBool,
 }
 
 struct Announced {
@@ -95,6 +97,7 @@ impl Terminal {
             stdout: Queue::start(stdout)?,
             stderr: Queue::start(stderr)?,
             announced: Mutex::default(),
+            has_access_log: false.into(),
         })))
     }
 
@@ -106,6 +109,11 @@ impl Terminal {
     /// As `say`, for a warning.
     pub fn warn(&self, line: &str) {
         (self.0.stderr).push(HOST, format!("{WARNING_PREFIX}{line}\n"), Content::Warning);
+    }
+
+    /// While there is an access log, stdout has nothing else.
+    pub fn set_has_access_log(&self, has_one: bool) {
+        self.0.has_access_log.store(has_one, Relaxed);
     }
 
     /// Shows a line of the access log, on stdout.
@@ -124,8 +132,8 @@ impl Terminal {
     pub fn print(&self, _: &Permit<Print>, domain: &str, stream: Stream, line: &[u8]) {
         let line = String::from_utf8_lossy(line.strip_suffix(b"\r").unwrap_or(line));
         let queue = match stream {
-            Stream::Stdout => &self.0.stdout,
-            Stream::Stderr => &self.0.stderr,
+            Stream::Stdout if !self.0.has_access_log.load(Relaxed) => &self.0.stdout,
+            _ => &self.0.stderr,
         };
         queue.push(
             domain,

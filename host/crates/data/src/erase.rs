@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use cap_primitives::fs as beneath;
 use difc_audit::log as audit;
 use difc_error::Error;
-use difc_store::AdminRequestKind;
+use difc_store::{AdminRequestKind, OutputLog};
 
 use crate::atomic_file::Staging;
 use crate::mounts::{self, Folder};
@@ -29,14 +29,23 @@ impl StoredData<'_> {
         let mut progress = self.progress("Erasing", Some(expected));
         let erased = self
             .send_admin_request(AdminRequestKind::BeginErasure)
-            .and_then(|_| self.erase_stores(&mut progress))
-            .and_then(|()| self.erase_files(&mut progress))
+            // Files go first, since on a full disk the stores need the room that they leave.
+            .and_then(|_| self.erase_files(&mut progress))
+            .and_then(|()| self.erase_stores(&mut progress))
             // Last, so that an owner whose erasure failed can try again.
             .and_then(|()| Ok(difc_owners::forget(&self.store, &self.tags)?))
             .and_then(|()| finish());
         let reopened = self.send_admin_request(AdminRequestKind::EndErasure);
         erased.and(reopened)?;
         // The log comes last, when the hosts have written out the records that were waiting.
+        let output = self.policy.settings.output_file();
+        let cleared = OutputLog::erase_in(&output, &self.tags);
+        if let (Err(cause), None) = (cleared, &self.sight) {
+            return Err(Error::failed(format!(
+                "cannot erase from {}: {cause}",
+                output.display()
+            )));
+        }
         let log = &self.policy.settings.audit;
         match audit::erase_text(log, &self.tags) {
             // An owner can do nothing about the log. Their host has tried too, and warned its operator.

@@ -68,7 +68,7 @@ impl AdmittedRequest<'_> {
 
     async fn ask_guest(
         &self,
-        domain: &Domain,
+        domain: &Arc<Domain>,
         mut head: Parts,
         body: impl Incoming,
         summary: &mut RequestSummary<'_>,

@@ -87,7 +87,10 @@ impl Accounts {
         let find = move |records: &AccountRecords<'_>| Account::find(records, &wanted);
         let account = self.store.read_accounts(find).await?;
         let hash = account.as_ref().and_then(|found| found.password.clone());
-        let is_right = self.hasher.verify(attempt.password.into(), hash).await?;
+        let is_right = self
+            .hasher
+            .verify(attempt.password.into(), hash, from)
+            .await?;
         let account = account.filter(|_| is_right).ok_or(Mistake::WrongPassword)?;
         if is_stranger {
             self.guesses.refund(name, from);

@@ -1,12 +1,13 @@
 //! Argon2id, off the request threads, and only a few at a time.
 
-use std::sync::Arc;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::net::IpAddr;
 use std::time::Duration;
 
 use argon2::Argon2;
 use argon2::password_hash::phc::PasswordHash;
 use argon2::password_hash::{PasswordHasher, PasswordVerifier};
-use tokio::sync::Semaphore;
+use difc_system::fair_pool::FairPool;
 
 use crate::{LoginError, Mistake};
 
@@ -15,19 +16,19 @@ pub(crate) const MAX_PASSWORD_BYTES: usize = 1024;
 const QUEUE_WAIT: Duration = Duration::from_secs(5);
 
 /// Each hash takes 19 MiB and a core.
-pub(crate) struct Hasher(Arc<Semaphore>);
+pub(crate) struct Hasher(FairPool);
 
 impl Hasher {
     pub(crate) fn new() -> Self {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Self(Arc::new(Semaphore::new(cores.div_ceil(2))))
+        Self(FairPool::new(difc_system::machine::cores().div_ceil(2), 1))
     }
 
     pub(crate) async fn hash(&self, password: String) -> Result<String, LoginError> {
         if password.chars().count() < MIN_PASSWORD_CHARS || password.len() > MAX_PASSWORD_BYTES {
             return Err(Mistake::UnfitPassword.into());
         }
-        self.run_limited(move || hash_with_new_salt(&password))
+        // New passwords take their turns as one client, so that sign-ups hold up no login.
+        self.run_limited(0, move || hash_with_new_salt(&password))
             .await?
             .ok_or_else(|| LoginError::Unavailable("Argon2 failed".to_owned()))
     }
@@ -37,29 +38,29 @@ impl Hasher {
         &self,
         password: String,
         hash: Option<String>,
+        from: Option<IpAddr>,
     ) -> Result<bool, LoginError> {
         let argon2 = Argon2::default();
         let verify = move || match hash.and_then(|hash| PasswordHash::new(&hash).ok()) {
             Some(hash) => argon2.verify_password(password.as_bytes(), &hash).is_ok(),
             None => std::hint::black_box(hash_with_new_salt(&password)).is_some_and(|_| false),
         };
-        self.run_limited(verify).await
+        let client = BuildHasherDefault::<DefaultHasher>::new().hash_one(from);
+        self.run_limited(client, verify).await
     }
 
     async fn run_limited<T: Send + 'static>(
         &self,
+        client: u64,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, LoginError> {
         let busy =
             || LoginError::Unavailable("too many passwords are waiting to be checked".to_owned());
-        let turn = tokio::time::timeout(QUEUE_WAIT, self.0.clone().acquire_owned())
+        let turn = tokio::time::timeout(QUEUE_WAIT, self.0.turn(Some(client)))
             .await
-            .map_err(|_| busy())?;
-        let done = tokio::task::spawn_blocking(move || {
-            let _turn = turn;
-            work()
-        });
-        done.await.map_err(|_| busy())
+            .ok()
+            .flatten();
+        turn.ok_or_else(busy)?.run(work).await.ok_or_else(busy)
     }
 }
 

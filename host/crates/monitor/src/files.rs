@@ -7,7 +7,7 @@ use difc_policy::Mount;
 
 use crate::event::{Decision, Event};
 use crate::object::Object;
-use crate::permit::{Permit, Print};
+use crate::permit::{KeepOutput, Permit, Print};
 use crate::subject::Subject;
 
 /// What a regular file says of its own label.
@@ -68,6 +68,10 @@ impl Subject {
 
     pub fn print(&self) -> Option<Permit<Print>> {
         (self.monitor.may_print(self.label.secrecy())).then(|| self.permit(&self.label, ()))
+    }
+
+    pub fn keep_output(&self) -> Permit<KeepOutput> {
+        self.permit(&self.label, ())
     }
 
     /// Whether whoever feeds the host's stdin may feel how fast the guest reads.

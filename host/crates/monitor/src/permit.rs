@@ -1,5 +1,6 @@
 //! Proof that a check ran, for one effect on one thing. Only the monitor can make a permit.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ pub struct Permit<E, T = ()> {
     /// Set if the permit reaches all entries that flow to some label, not just those at `label`.
     pub(crate) view: Option<Label>,
     pub(crate) since: i64,
+    pub(crate) client_id: Option<u64>,
     pub(crate) onlooker: Option<Arc<str>>,
     target: T,
     effect: PhantomData<fn() -> E>,
@@ -54,6 +56,8 @@ pub enum LookUp {}
 pub enum Listen {}
 /// Show a guest's text on the terminal.
 pub enum Print {}
+/// Store a guest's text under its label, for the operator.
+pub enum KeepOutput {}
 /// Keep an instance, or a checkpoint of it, for later activations.
 pub enum Keep {}
 /// Answer the client.
@@ -79,6 +83,11 @@ impl<E, T> Permit<E, T> {
         self.since
     }
 
+    /// Whose part of the host's pools the effect uses.
+    pub fn tenant(&self) -> u64 {
+        tenant(self.client_id, &self.label)
+    }
+
     /// The label that a shared store's entries must flow to, or that a reply's receiver gets.
     pub fn view(&self) -> &Label {
         self.view.as_ref().unwrap_or(&self.label)
@@ -94,6 +103,7 @@ impl<E, T> Permit<E, T> {
             label: label.clone(),
             view: None,
             since: 0,
+            client_id: None,
             onlooker: None,
             target,
             effect: PhantomData,
@@ -143,4 +153,10 @@ impl Permit<Take> {
 /// Rule 12. An entry of a shared store exists only for the labels that it may flow to.
 pub fn is_visible(entry: &Label, reader: &Label) -> bool {
     entry.flows_to(reader)
+}
+
+/// The client, or where there is none, the label that the work is for.
+pub(crate) fn tenant(client_id: Option<u64>, label: &Label) -> u64 {
+    client_id
+        .unwrap_or_else(|| BuildHasherDefault::<DefaultHasher>::new().hash_one(label.secrecy()))
 }

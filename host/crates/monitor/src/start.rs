@@ -45,6 +45,21 @@ impl Monitor {
         started.map_err(refuse)?.introduce()
     }
 
+    /// A scheduled run starts at the label of its member, and answers nobody.
+    pub fn activate_scheduled(
+        self: &Arc<Self>,
+        domain: &Arc<Domain>,
+        bindings: Bindings,
+        member: Option<difc_label::Tag>,
+    ) -> Decision<Arc<Subject>> {
+        let member = member.map(TagSet::from).unwrap_or_default();
+        let sent = domain.own_label(&bindings).adding(&member);
+        let unrecorded = || self.activate_for_init(domain).supposing();
+        let refuse = |unfit| unrecorded().deny(Event::UnfitForProgram(unfit, TagSet::default()));
+        let started = self.start(domain, sent, Receiver::nobody(), self.cause(bindings));
+        started.map_err(refuse)?.introduce()
+    }
+
     /// `init` has the part of the domain's label that every instance has, and no privilege.
     pub fn activate_for_init(self: &Arc<Self>, domain: &Arc<Domain>) -> Arc<Subject> {
         let label = domain.own_label(&Bindings::default());

@@ -143,8 +143,13 @@ impl Subject {
 
     pub(crate) fn permit<E, T>(&self, label: &Label, target: T) -> Permit<E, T> {
         let mut permit = Permit::new(label, target);
-        permit.since = self.cause.since;
+        (permit.since, permit.client_id) = (self.cause.since, self.cause.client_id);
         permit
+    }
+
+    /// Whose part of the host's pools it uses.
+    pub fn tenant(&self) -> u64 {
+        crate::permit::tenant(self.cause.client_id, &self.sent)
     }
 
     /// The subject after a change that has been allowed, with the ceiling that follows from it.

@@ -61,6 +61,6 @@ pub use syntax::template::{Bindings, Placeholder, Tags, toml_list};
 pub use tables::{
     Allowed, Auth, AuthKind, Bucket, Database, Domain, DomainRef, FileLabels, Function, Grant,
     Init, Jwks, Jwt, Limits, Mailbox, Mcp, McpServer, Mount, Network, OWN_SEGMENT, Oidc, Origin,
-    ProxyLogin, Reached, Role, Route, Settings, Share, StoreUrl, Target, Tls, TokenTerms, Tool,
-    Vouched, WebOrigin, is_private, is_protected,
+    ProxyLogin, Reached, Role, Route, Schedule, Settings, Share, StoreUrl, Target, Tls, TokenTerms,
+    Tool, Vouched, WebOrigin, is_private, is_protected,
 };

@@ -15,7 +15,7 @@ use crate::syntax::pattern::RequestPath;
 use crate::syntax::template::{Bindings, Placeholder, TagTemplate, Tags};
 use crate::tables::{
     Assertion, Auth, AuthKind, Bucket, CallGraph, Database, DeclaredTags, Domain, Function, Jwks,
-    Mailbox, Mcp, Mount, Network, Role, Route, Settings, Share, Tool, Var, WebOrigin,
+    Mailbox, Mcp, Mount, Network, Role, Route, Schedule, Settings, Share, Tool, Var, WebOrigin,
 };
 
 const MAX_VAR_BYTES: usize = 1024;
@@ -54,6 +54,8 @@ pub struct Policy {
     pub functions: Vec<Arc<Function>>,
     #[doc(hidden)]
     pub mcp: Option<Arc<Mcp>>,
+    #[doc(hidden)]
+    pub schedules: Vec<Arc<Schedule>>,
     #[doc(hidden)]
     pub vars: Vec<Var>,
     #[doc(hidden)]
@@ -203,6 +205,14 @@ impl Policy {
                 _ => None,
             })
             .collect()
+    }
+
+    /// The placeholders that a run of `schedule` fills with its member.
+    pub fn filled_by(&self, schedule: &Schedule) -> BTreeSet<&Placeholder> {
+        let mut found = (schedule.family.as_ref())
+            .map_or_else(BTreeSet::new, |family| self.placeholders_of(family.name()));
+        found.retain(|own| own.is_filled_by_schedules());
+        found
     }
 
     pub(crate) fn source(&self) -> &Source {

@@ -18,6 +18,7 @@
 #![allow(missing_docs, reason = "only difc-host has a public interface")]
 
 pub mod files;
+pub mod host_memory;
 pub mod http;
 pub mod memory;
 #[cfg(doctest)]

@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use wasmtime::ResourceLimiter;
 
+use crate::host_memory::MemoryShare;
+
 #[derive(Default)]
 pub struct MemoryBudget {
     /// What its memories and tables have left of the limit.
@@ -12,6 +14,9 @@ pub struct MemoryBudget {
     /// What its handles keep in use on the host. None until there is any.
     pub held: Option<Arc<AtomicUsize>>,
     was_exceeded: bool,
+    /// None for an instance that `max_memory` does not bound.
+    pub share: Option<MemoryShare>,
+    has_met_max_memory: bool,
 }
 
 /// Bytes that count against an instance until this is dropped.
@@ -21,14 +26,17 @@ impl MemoryBudget {
     pub fn new(bytes: usize) -> Self {
         Self {
             left: bytes,
-            held: None,
-            was_exceeded: false,
+            ..Self::default()
         }
     }
 
     /// Whether the guest was ever refused memory, which is then the likely cause of a trap.
     pub fn was_exceeded(&self) -> bool {
         self.was_exceeded
+    }
+
+    pub fn has_met_max_memory(&self) -> bool {
+        self.has_met_max_memory
     }
 
     pub fn free(&self) -> usize {
@@ -48,11 +56,16 @@ impl MemoryBudget {
         })
     }
 
-    fn take(&mut self, bytes: usize) -> bool {
+    /// `max_memory` ends the guest, which could otherwise keep probing how much others use.
+    fn take(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         let fits = self.has_room_for(bytes);
+        if fits && self.share.as_mut().is_some_and(|share| !share.take(bytes)) {
+            self.has_met_max_memory = true;
+            wasmtime::bail!("the host has no more memory for this client");
+        }
         self.left -= if fits { bytes } else { 0 };
         self.was_exceeded |= !fits;
-        fits
+        Ok(fits)
     }
 }
 
@@ -69,7 +82,7 @@ impl ResourceLimiter for MemoryBudget {
         wanted: usize,
         most: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        Ok(most.is_none_or(|most| wanted <= most) && self.take(wanted.saturating_sub(now)))
+        Ok(most.is_none_or(|most| wanted <= most) && self.take(wanted.saturating_sub(now))?)
     }
 
     fn table_growing(
@@ -81,6 +94,6 @@ impl ResourceLimiter for MemoryBudget {
         let bytes = wanted
             .saturating_sub(now)
             .saturating_mul(size_of::<usize>());
-        Ok(most.is_none_or(|most| wanted <= most) && self.take(bytes))
+        Ok(most.is_none_or(|most| wanted <= most) && self.take(bytes)?)
     }
 }

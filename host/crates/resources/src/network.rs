@@ -7,13 +7,14 @@ use std::time::Instant;
 use difc_error::Error;
 use difc_monitor::{CutOnRelabel, LabelTracker, Registered};
 use difc_policy::Policy;
+use difc_system::fair_pool::FairPool;
 use parking_lot::RwLock;
-use tokio::sync::Semaphore;
 
 use crate::http::Pools;
 use crate::sockets::Listeners;
 
 const MAX_LOOKUPS: usize = 8;
+const LOOKUPS_PER_CLIENT: u32 = 4;
 
 #[derive(Default)]
 pub struct Networks {
@@ -30,7 +31,7 @@ pub struct OwnAddresses(Arc<RwLock<Vec<SocketAddr>>>);
 /// The system's resolver, for a few lookups at a time. A lookup cannot be cancelled, and it takes a
 /// thread that files and the store need too.
 #[derive(Clone)]
-pub(crate) struct Resolver(Arc<Semaphore>);
+pub(crate) struct Resolver(Arc<FairPool>);
 
 impl Networks {
     /// Reads the credentials and the root certificates that the policy's networks need.
@@ -76,7 +77,7 @@ impl OwnAddresses {
 
 impl Default for Resolver {
     fn default() -> Self {
-        Self(Arc::new(Semaphore::new(MAX_LOOKUPS)))
+        Self(Arc::new(FairPool::new(MAX_LOOKUPS, LOOKUPS_PER_CLIENT)))
     }
 }
 
@@ -84,11 +85,12 @@ impl Resolver {
     /// Empty if the name is unknown, or if the lookup could not begin by `deadline`.
     pub(crate) async fn look_up(
         &self,
+        client: Option<u64>,
         name: String,
         port: u16,
         deadline: Option<Instant>,
     ) -> Vec<SocketAddr> {
-        let turn = self.0.clone().acquire_owned();
+        let turn = self.0.turn(client);
         let turn = match deadline {
             Some(deadline) => tokio::time::timeout_at(deadline.into(), turn).await,
             None => Ok(turn.await),

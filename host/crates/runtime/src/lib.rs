@@ -9,6 +9,7 @@
 //! | `deployment` | One policy with its domains ready to run, and the state that outlasts a reload. |
 //! | `activation` | Takes one request, call, child or command through an instance. |
 //! | `one_way` | Stores the requests that owe no reply, and runs them again after a crash. |
+//! | `schedules` | Runs domains at set times. |
 //! | `host` | The interface of a program that embeds the host. |
 
 #![allow(missing_docs, reason = "only difc-host has a public interface")]
@@ -20,6 +21,7 @@ mod host;
 mod instance;
 mod load;
 mod one_way;
+mod schedules;
 
 pub use activation::CommandExit;
 pub use deployment::{Caller, Connection, Deployment};
@@ -28,6 +30,6 @@ pub use host::TestInstance;
 pub use host::{AuditEvent, AuditEvents, AuditKind, Call, Host, HostBuilder};
 pub use instance::Failure;
 pub use load::{
-    Export, Import, Review, Survey, database_storage, local_databases, migrations_of,
-    refuse_local_databases, review, survey,
+    COMPILER_COMMAND, Export, Import, Review, Survey, database_storage, local_databases,
+    migrations_of, refuse_local_databases, review, serve_as_compiler, survey,
 };

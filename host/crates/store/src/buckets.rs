@@ -15,6 +15,8 @@ const MAX_KEY_BYTES: usize = 2 << 10;
 const MAX_VALUE_BYTES: usize = 8 << 20;
 const MAX_BATCH_KEYS: usize = 10_000;
 const MAX_BATCH_BYTES: usize = 32 << 20;
+/// Writing one key takes about as long as writing this many bytes.
+const COST_OF_A_KEY: usize = 4 << 10;
 const KEYS_PER_PAGE: usize = 1000;
 
 pub type GuardedBucket = Guarded<BucketEntries, Bucket>;
@@ -103,16 +105,17 @@ impl UnlockedBucket<Read> {
         self,
         query: impl FnOnce(&View<'_>) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
-        let store = self.entries.store.clone();
-        store.read(move |tx| query(&self.view(tx)?)).await
+        let (store, client) = (self.entries.store.clone(), self.permit.tenant());
+        let read = move |store: &Store| store.read_now(|tx| query(&self.view(tx)?));
+        store.on_worker_for(Some(client), read).await
     }
 }
 
 impl UnlockedBucket<Write> {
     /// Makes all of `changes` or none. The writer's label may keep `quota` bytes in the bucket.
     pub async fn set(self, changes: Vec<(String, Value)>, quota: u64) -> Result<(), StoreError> {
-        check_sizes(&changes)?;
-        (self.write(move |own, tx| own.put(tx, &changes, quota))).await
+        let bytes = self.weigh(&changes)?;
+        (self.write(bytes, move |own, tx| own.put(tx, &changes, quota))).await
     }
 
     /// Sets `key` if it is still at `expected`, and returns whether it was.
@@ -124,8 +127,8 @@ impl UnlockedBucket<Write> {
         quota: u64,
     ) -> Result<bool, StoreError> {
         let changes = [(key.clone(), Some(value))];
-        check_sizes(&changes)?;
-        self.write(move |own, tx| {
+        let bytes = self.weigh(&changes)?;
+        self.write(bytes, move |own, tx| {
             let current = Version::of(own.view(tx)?.entry(&key)?);
             if current == expected {
                 own.put(tx, &changes, quota)?;
@@ -149,7 +152,8 @@ impl UnlockedBucket<Take> {
     {
         check_key(&key)?;
         let refused = |why: &str| StoreError::Refused(why.to_owned());
-        self.write(move |own, tx| {
+        self.entries.store.require_room()?;
+        self.write(0, move |own, tx| {
             let old = match lookup(&own.view(tx)?, &key)?.0 {
                 None => N::default(),
                 Some(text) => (std::str::from_utf8(&text).ok())
@@ -169,15 +173,26 @@ impl<E: 'static> UnlockedBucket<E> {
         View::new(tx, &self.entries.bucket.name, &self.permit)
     }
 
+    /// Refuses changes that are too large, and on a full disk any but deletions.
+    fn weigh(&self, changes: &[(String, Value)]) -> Result<usize, StoreError> {
+        let bytes = check_sizes(changes)?;
+        if changes.iter().any(|(_, value)| value.is_some()) {
+            self.entries.store.require_room()?;
+        }
+        Ok(bytes + changes.len() * COST_OF_A_KEY)
+    }
+
     async fn write<T: Send + 'static>(
         self,
+        bytes: usize,
         work: impl FnOnce(&Self, &dyn Transaction) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
         let lock = WriteLock::of(&self.entries.bucket.name, self.permit.label());
         let store = self.entries.store.clone();
         let table = format!("bucket.{}", self.entries.bucket.name);
         let label = self.permit.label().clone();
-        let written = store.write(lock, move |tx| work(&self, tx)).await;
+        let client = Some(self.permit.tenant());
+        let written = (store.write_for(client, bytes, lock, move |tx| work(&self, tx))).await;
         written.inspect(|_| store.announce(&table, &label))
     }
 
@@ -251,7 +266,8 @@ pub fn check_key(key: &str) -> Result<(), StoreError> {
     at_most(key.len(), MAX_KEY_BYTES, "a key", "bytes")
 }
 
-fn check_sizes(changes: &[(String, Value)]) -> Result<(), StoreError> {
+/// Returns their bytes.
+fn check_sizes(changes: &[(String, Value)]) -> Result<usize, StoreError> {
     at_most(changes.len(), MAX_BATCH_KEYS, "a batch", "keys")?;
     let mut total = 0;
     for (key, value) in changes {
@@ -260,7 +276,7 @@ fn check_sizes(changes: &[(String, Value)]) -> Result<(), StoreError> {
         at_most(size, MAX_VALUE_BYTES, "a value", "bytes")?;
         total += key.len() + size;
     }
-    at_most(total, MAX_BATCH_BYTES, "a batch", "bytes")
+    at_most(total, MAX_BATCH_BYTES, "a batch", "bytes").map(|()| total)
 }
 
 fn at_most(size: usize, limit: usize, what: &str, unit: &str) -> Result<(), StoreError> {

@@ -16,6 +16,8 @@
 //! | `transfer`, [`archive`] | The operator's access to every label's data, and the export format |
 //! | `transaction`, `partitions`, `partition_index`, `tables`, `upgrade` | The SQL that both backends run |
 //! | `sqlite`, `writer`, `schema`, `postgres` | The two backends |
+//! | `schedules` | Which host runs a schedule |
+//! | `output` | What guests print, in a file of its own |
 //! | `spill` | A scratch file for parked instances |
 //! | [`sql`] | Guests' own databases, whose rows have labels |
 
@@ -35,12 +37,14 @@ mod held;
 mod key_table;
 mod liveness;
 mod mail;
+mod output;
 mod owners;
 mod page_storage;
 mod partition_index;
 mod partitions;
 mod postgres;
 mod records;
+mod schedules;
 mod schema;
 mod sealing;
 mod spill;
@@ -60,11 +64,11 @@ mod writer;
 use std::fmt;
 use std::fs::File;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use rusqlite::ErrorCode;
-use tokio::sync::Semaphore;
 
 pub use accounts::AccountRecords;
 pub use admin_requests::{AdminRequest, AdminRequestKind};
@@ -75,6 +79,7 @@ pub use cookies::Cookie;
 pub use expiry::now;
 pub use liveness::OtherHosts;
 pub use mail::{ReceivableBy, StoredMailbox};
+pub use output::{OutputLine, OutputLog};
 pub use owners::OwnerRecords;
 pub use page_storage::MAX_PAGE_STORAGE_BYTES;
 pub use partitions::Partition;
@@ -85,6 +90,8 @@ pub use watchers::Watch;
 
 use difc_error::Error;
 use difc_policy::{Policy, StoreUrl};
+use difc_system::disk_room::Reserve;
+use difc_system::fair_pool::FairPool;
 
 use postgres::Postgres;
 use sqlite::SqliteFile;
@@ -93,12 +100,21 @@ use wakers::MailboxWakers;
 
 /// Each worker holds a connection. PostgreSQL's usual limit is 100 for all hosts together.
 const MAX_WORKERS: usize = 12;
+const WORKERS_PER_CLIENT: u32 = 4;
+/// How many small writes of one client may wait for the writer, and so share a commit.
+const WRITES_PER_CLIENT: u32 = 32;
+/// A write counts as one more for each of these.
+const SMALL_WRITE_BYTES: usize = 64 << 10;
 const WORKER_WAIT: Duration = Duration::from_secs(10);
+const DISK_FULL: &str = "the disk is full";
 const LOCKED: &str = "another program has it locked";
 
 pub struct Store {
     backend: Backend,
-    workers: Arc<Semaphore>,
+    workers: FairPool,
+    writes: FairPool,
+    /// Whether guests may add data, as of the last `watch_disk`.
+    has_room: AtomicBool,
     wakers: MailboxWakers,
     watchers: watchers::Watchers,
     sealer: tokio::sync::OnceCell<Sealer>,
@@ -131,6 +147,8 @@ impl Store {
         let failed = |name: &dyn fmt::Display, cause| {
             Error::failed(format!("cannot open the store {name}: {cause}"))
         };
+        // On a full disk, even opening the store needs the reserve.
+        Reserve::beside(&policy.settings.store_file).adjust();
         let store = Self::on(match &policy.settings.store {
             StoreUrl::Sqlite(path) => Backend::Sqlite(
                 tables::open_sqlite(path).map_err(|cause| failed(&path.display(), cause))?,
@@ -144,8 +162,24 @@ impl Store {
                 )
             }
         });
+        store.watch_disk();
         store.upgrade_partitions()?;
         Ok(store)
+    }
+
+    /// Keeps room on a SQLite store's disk for the host itself. Blocks.
+    pub fn watch_disk(&self) {
+        if let Backend::Sqlite(file) = &self.backend {
+            (self.has_room).store(Reserve::beside(file.path()).adjust(), Relaxed);
+        }
+    }
+
+    /// Call it before a guest's data grows.
+    fn require_room(&self) -> Result<()> {
+        match self.has_room.load(Relaxed) {
+            true => Ok(()),
+            false => Err(StoreError::Unavailable(DISK_FULL.to_owned())),
+        }
     }
 
     /// Whether other machines may use the store too.
@@ -169,7 +203,9 @@ impl Store {
     fn on(backend: Backend) -> Arc<Self> {
         Arc::new(Self {
             backend,
-            workers: Arc::new(Semaphore::new(MAX_WORKERS)),
+            workers: FairPool::new(MAX_WORKERS, WORKERS_PER_CLIENT),
+            writes: FairPool::new(usize::MAX, WRITES_PER_CLIENT),
+            has_room: true.into(),
             wakers: MailboxWakers::new(),
             watchers: watchers::Watchers::default(),
             sealer: tokio::sync::OnceCell::new(),
@@ -193,13 +229,27 @@ impl Store {
         lock: WriteLock,
         work: impl FnOnce(&dyn Transaction) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        match &self.backend {
-            Backend::Sqlite(file) => file.write(|batch| work(batch)).await,
-            Backend::Postgres(_) => {
-                self.on_worker(move |store| store.write_now(lock, work))
-                    .await
-            }
-        }
+        self.write_for(None, 0, lock, work).await
+    }
+
+    /// As `write`, for about `bytes` of a client's.
+    async fn write_for<T: Send + 'static>(
+        self: &Arc<Self>,
+        client: Option<u64>,
+        bytes: usize,
+        lock: WriteLock,
+        work: impl FnOnce(&dyn Transaction) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let Backend::Sqlite(file) = &self.backend else {
+            return (self.on_worker_for(client, move |store| store.write_now(lock, work))).await;
+        };
+        let weight = 1 + (bytes / SMALL_WRITE_BYTES) as u32;
+        let turn = self.writes.heavy_turn(client, weight).await;
+        file.write(move |batch| {
+            let _turn = turn;
+            work(batch)
+        })
+        .await
     }
 
     fn read_now<T, E: From<StoreError>>(
@@ -228,16 +278,20 @@ impl Store {
         self: &Arc<Self>,
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let turn = tokio::time::timeout(WORKER_WAIT, self.workers.clone().acquire_owned()).await;
-        let turn = turn.map_err(|_| {
+        self.on_worker_for(None, work).await
+    }
+
+    async fn on_worker_for<T: Send + 'static>(
+        self: &Arc<Self>,
+        client: Option<u64>,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let turn = tokio::time::timeout(WORKER_WAIT, self.workers.turn(client)).await;
+        let turn = turn.ok().flatten().ok_or_else(|| {
             StoreError::Unavailable("all of its connections stayed busy".to_owned())
         })?;
         let store = self.clone();
-        let done = tokio::task::spawn_blocking(move || {
-            let _turn = turn;
-            work(&store)
-        });
-        done.await.map_err(|_| StoreError::stopped())?
+        (turn.run(move || work(&store)).await).ok_or_else(StoreError::stopped)?
     }
 }
 
@@ -263,7 +317,7 @@ impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
         Self::Unavailable(match error.sqlite_error_code() {
             Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => LOCKED.to_owned(),
-            Some(ErrorCode::DiskFull) => "the disk is full".to_owned(),
+            Some(ErrorCode::DiskFull) => DISK_FULL.to_owned(),
             Some(ErrorCode::SystemIoFailure) => "the disk is full or failing".to_owned(),
             Some(ErrorCode::NotADatabase) => "it is not a difc-host store".to_owned(),
             _ => error.to_string(),

@@ -13,7 +13,7 @@
 //! passes over every label that has a `user:` tag in one step. There is a key that starts with each
 //! family, so `team:*, user:alice` can go to Alice's labels without visiting every team.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use difc_label::{Label, Tag, TagSet};
 use sha2::{Digest, Sha256};
@@ -59,13 +59,42 @@ pub(crate) trait Ranked {
 
 pub(crate) fn latest_unshadowed<T: Ranked>(mut visible: Vec<T>) -> Option<T> {
     visible.sort_by_key(|entry| std::cmp::Reverse(entry.sequence()));
-    let winner = visible.iter().position(|entry| {
-        let shadows = |other: &T| {
-            other.secrecy() != entry.secrecy() && entry.secrecy().is_subset(other.secrecy())
-        };
-        !visible.iter().any(shadows)
-    });
+    let all: Vec<_> = visible.iter().map(Ranked::secrecy).collect();
+    let winner = match all.first() {
+        Some(latest) if !is_shadowed(latest, &all) => Some(0),
+        _ => first_unshadowed(&all),
+    };
     winner.map(|index| visible.swap_remove(index))
+}
+
+fn is_shadowed(own: &TagSet, by: &[&TagSet]) -> bool {
+    by.iter().any(|other| own != *other && own.is_subset(other))
+}
+
+/// Compares each set only with those that cover its rarest tag, or many entries would take quadratic time.
+fn first_unshadowed(all: &[&TagSet]) -> Option<usize> {
+    let mut holders = HashMap::<&Tag, Vec<&TagSet>>::new();
+    for set in all {
+        set.iter()
+            .for_each(|tag| holders.entry(tag).or_default().push(set));
+    }
+    let universal: Vec<_> = all
+        .iter()
+        .copied()
+        .filter(|set| set.is_everything())
+        .collect();
+    let of = |tag: Option<&Tag>| {
+        tag.and_then(|tag| holders.get(tag))
+            .map_or(&[][..], Vec::as_slice)
+    };
+    all.iter().position(|own| {
+        let covering = own
+            .iter()
+            .map(|tag| [of(Some(tag)), of(tag.family().as_ref()), &universal]);
+        let rarest =
+            covering.min_by_key(|lists| lists.iter().map(|list| list.len()).sum::<usize>());
+        !(rarest.unwrap_or([all, &[], &[]]).iter()).any(|list| is_shadowed(own, list))
+    })
 }
 
 /// The keys under which `search` looks for a label. `scope` names the set that it belongs to.

@@ -1,5 +1,6 @@
 //! The host's side of one instance: the state of each capability, side by side.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -33,6 +34,8 @@ pub struct Guest {
     /// None between activations, and during `init`.
     pub(crate) dispatcher: Option<Arc<dyn Dispatcher>>,
     pub(crate) children: Children,
+    /// For each bucket, the next page of its last listing and the key that it follows.
+    pub(crate) bookmarks: BTreeMap<String, (u64, String)>,
     /// After each time slice, the guest waits for a permit of this before it computes on.
     pub pace: Option<Arc<Semaphore>>,
 
@@ -79,6 +82,7 @@ impl Guest {
             deadline: activation.deadline,
             dispatcher: activation.dispatcher,
             children: Children::new(activation.children),
+            bookmarks: BTreeMap::new(),
             table,
             calls: Calls::new(limits.memory),
             stdio: Stdio::default(),
@@ -114,6 +118,7 @@ impl Guest {
         self.sessions.roll_back(&self.tracker);
         self.stdio.flush();
         self.dispatcher = None;
+        self.bookmarks.clear();
         self.tracker.end()
     }
 

@@ -9,8 +9,8 @@ use difc_policy::Policy;
 use difc_resources::files::Disk;
 use difc_resources::network::Networks;
 use difc_resources::objects::NamedMailboxes;
-use difc_store::Store;
 use difc_store::sql::Database;
+use difc_store::{OutputLog, Store};
 use parking_lot::RwLock;
 use tokio_util::task::TaskTracker;
 
@@ -18,6 +18,8 @@ pub struct HostResources {
     pub(crate) terminal: Terminal,
     /// Empty for a command with no policy.
     pub store: OnceLock<Arc<Store>>,
+    /// Empty for a command with no policy.
+    pub output: OnceLock<Arc<OutputLog>>,
     pub databases: RwLock<HashMap<String, Arc<Database>>>,
     pub mailboxes: NamedMailboxes,
     /// Work that has left the task of whoever asked for it.
@@ -33,6 +35,7 @@ impl HostResources {
         Self {
             terminal,
             store: OnceLock::new(),
+            output: OnceLock::new(),
             databases: RwLock::default(),
             mailboxes: NamedMailboxes::default(),
             tasks: TaskTracker::new(),

@@ -46,8 +46,16 @@ pub(crate) fn link_store_1(linker: &mut Linker<Guest>, name: &str) -> Result<()>
         // The cursor counts pages of this label's own view, so it tells of no other.
         "[method]bucket.list-keys" => async |guest, this: This, pages: Option<u64>| {
             let pages = pages.unwrap_or_default();
-            let page = guest.table.get(&this)?.list(&guest.tracker, None, pages).await?;
-            let cursor = page.next_after.map(|_| pages.saturating_add(1));
+            let bucket = guest.table.get(&this)?;
+            let name = &bucket.grant().name;
+            let (after, skipped) = match guest.bookmarks.remove(name) {
+                Some((next, after)) if next == pages => (Some(after), 0),
+                _ => (None, pages),
+            };
+            let page = bucket.list(&guest.tracker, after, skipped).await?;
+            let bookmark = page.next_after.map(|after| (pages.saturating_add(1), after));
+            let cursor = bookmark.as_ref().map(|(next, _)| *next);
+            guest.bookmarks.extend(bookmark.map(|own| (name.clone(), own)));
             Ok(KeyResponse { keys: page.keys, cursor })
         }
     }

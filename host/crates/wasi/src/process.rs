@@ -78,7 +78,13 @@ impl Guest {
             (Some(None), _) => Output::Passthrough(Passthrough::new(&self.tracker, stream)),
             (Some(Some(reply)), Stream::Stdout) => Output::Reply(reply.clone()),
             _ => {
-                let open = || Console::open(self.host.terminal.clone(), &self.tracker);
+                let open = || {
+                    Console::open(
+                        self.host.terminal.clone(),
+                        self.host.output.get().cloned(),
+                        &self.tracker,
+                    )
+                };
                 Output::Console(self.stdio.console.get_or_insert_with(open).writer(stream))
             }
         }

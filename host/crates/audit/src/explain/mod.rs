@@ -212,7 +212,7 @@ pub(crate) fn hidden_output(guest: &LabelState) -> Record {
                 .terminal_accepts
                 .line_with("accepts", &tags.families(), &Bindings::default());
         (edit(&guest.policy, &settings.terminal, &line))
-            .noting("Do that only where nobody else reads the terminal or its log")
+            .noting("Do that only where nobody else reads the terminal or its log. Or read it with `difc-host logs --show TAG`")
             .into()
     };
     Record::new(Kind::Denial, &guest.domain.name, "has its output hidden")

@@ -120,12 +120,8 @@ impl Client {
         })
     }
 
-    /// The client's address, or its /64 for IPv6, where one machine can have a whole network.
     pub(crate) fn network(&self) -> Option<IpAddr> {
-        self.address.map(|address| match address {
-            IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
-            address => address,
-        })
+        self.address.map(network_of)
     }
 
     /// A hash of the user, or else of the address. None if the host knows neither.
@@ -151,6 +147,14 @@ impl Client {
             (parts.scheme, parts.authority) = (Some(Scheme::HTTPS), Some(self.authority.clone()));
             head.uri = Uri::from_parts(parts).unwrap_or_else(|_| head.uri.clone());
         }
+    }
+}
+
+/// The address, or its /64 for IPv6, where one machine can have a whole network.
+pub(crate) fn network_of(address: IpAddr) -> IpAddr {
+    match address {
+        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
+        address => address,
     }
 }
 

@@ -18,6 +18,7 @@ use crate::telemetry::Metrics;
 
 pub(crate) const MAX_CONNECTIONS: usize = 64;
 const CONNECTION_LIFE: Duration = Duration::from_secs(30);
+const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 struct Admin {
@@ -49,7 +50,7 @@ pub(crate) fn start(
         };
         let accept = async {
             loop {
-                let ((stream, _, room), admin) =
+                let ((stream, _, place), admin) =
                     (listener.accept(&admin.host).await, admin.clone());
                 tokio::spawn(async move {
                     let service =
@@ -57,8 +58,10 @@ pub(crate) fn start(
                     let connection = http1::Builder::new()
                         .keep_alive(false)
                         .serve_connection(TokioIo::new(stream), service);
-                    let _ = tokio::time::timeout(CONNECTION_LIFE, connection).await;
-                    drop(room);
+                    tokio::select! {
+                        _ = tokio::time::timeout(CONNECTION_LIFE, connection) => {}
+                        () = place.progress.displaced.notified() => {}
+                    }
                 });
             }
         };
@@ -69,7 +72,7 @@ pub(crate) fn start(
 impl Admin {
     async fn answer(&self, path: String) -> Result<Response, Infallible> {
         let deployment = self.host.deployment();
-        let say = |status, text| response::typed(status, "text/plain; charset=utf-8", text);
+        let say = |status, text| response::typed(status, PLAIN_TEXT, text);
         Ok(match path.as_str() {
             "/healthz" => say(StatusCode::OK, "ok\n"),
             "/readyz" if self.stopping.is_cancelled() => {
@@ -84,7 +87,17 @@ impl Admin {
                     "the store is unavailable\n",
                 )
             }
-            "/readyz" => say(StatusCode::OK, "ready\n"),
+            "/readyz" => {
+                let (failed, left) = deployment.unready_domains();
+                let mut text = "ready\n".to_owned();
+                text.extend(
+                    failed
+                        .iter()
+                        .map(|name| format!("[domain.{name}] did not load\n")),
+                );
+                text.extend((left > 0).then(|| format!("{left} domains are loading\n")));
+                response::typed(StatusCode::OK, PLAIN_TEXT, text)
+            }
             "/metrics" => {
                 response::typed(StatusCode::OK, OPEN_METRICS, self.metrics.text(&deployment))
             }

@@ -15,10 +15,11 @@ use hyper_util::server::conn::auto;
 use hyper_util::server::graceful::Watcher;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::Notify;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
+use super::room::Place;
 use crate::handler::Handler;
 use crate::response::{Body, BoxError};
 
@@ -28,11 +29,13 @@ const STREAM_WINDOW: u32 = 256 << 10;
 const CHECKS_PER_TIMEOUT: u32 = 4;
 
 #[derive(Default)]
-struct Progress {
+pub(super) struct Progress {
     /// Goes up when a request is answered, and when the client takes part of a response.
     steps: AtomicU32,
     /// How many responses the client is waiting for.
     pending: AtomicU32,
+    /// Notified when a new connection takes this one's place.
+    pub(super) displaced: Notify,
 }
 
 /// While one exists, the client is waiting for the host, so the connection does not time out.
@@ -49,12 +52,12 @@ pub(crate) async fn serve(
     stream: TcpStream,
     watcher: Watcher,
     stopping: CancellationToken,
-    _room: Option<OwnedSemaphorePermit>,
+    place: Place,
 ) {
     // Small streamed chunks would otherwise wait 40 ms for an acknowledgement.
     let _ = stream.set_nodelay(true);
     let (tls, timeout) = handler.tls_and_timeout();
-    let progress = Arc::<Progress>::default();
+    let progress = &place.progress;
     let serving = async {
         let Some(config) = tls else {
             return serve_http(handler, stream, watcher, progress.clone()).await;
@@ -74,6 +77,7 @@ pub(crate) async fn serve(
         biased;
         () = serving => {}
         () = progress.stalls_for(timeout) => {}
+        () = progress.displaced.notified() => {}
     }
 }
 
@@ -114,14 +118,22 @@ async fn serve_http(
 }
 
 impl Progress {
+    /// Whether the client is waiting for the host.
+    pub(super) fn is_waiting(&self) -> bool {
+        self.pending.load(Relaxed) > 0
+    }
+
+    pub(super) fn has_been_answered(&self) -> bool {
+        self.steps.load(Relaxed) > 0
+    }
+
     /// One test for a slow handshake, a slow head, an idle connection and a client that does not read.
     async fn stalls_for(&self, timeout: Duration) {
         let (mut seen, mut quiet_checks) = (0, 0);
         while quiet_checks < CHECKS_PER_TIMEOUT {
             tokio::time::sleep(timeout / CHECKS_PER_TIMEOUT).await;
             let steps = self.steps.load(Relaxed);
-            let is_quiet =
-                std::mem::replace(&mut seen, steps) == steps && self.pending.load(Relaxed) == 0;
+            let is_quiet = std::mem::replace(&mut seen, steps) == steps && !self.is_waiting();
             quiet_checks = if is_quiet { quiet_checks + 1 } else { 0 };
         }
     }

@@ -7,7 +7,9 @@ use std::time::Duration;
 use difc_error::Error;
 use difc_runtime::Host;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::room::{Place, Room};
+use crate::request::network_of;
 
 const BACKLOG: u32 = 4096;
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
@@ -15,8 +17,7 @@ const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 pub(super) struct Listener {
     socket: TcpListener,
     pub(super) address: SocketAddr,
-    /// Has a permit for each connection that may still open.
-    pub(super) room: Arc<Semaphore>,
+    pub(super) room: Arc<Room>,
 }
 
 pub(super) fn bind(address: SocketAddr) -> Result<TcpSocket, Error> {
@@ -39,19 +40,19 @@ impl Listener {
         Ok(Self {
             address,
             socket,
-            room: Arc::new(Semaphore::new(max_connections)),
+            room: Room::new(max_connections),
         })
     }
 
-    /// At the limit, connections wait in the system's backlog.
-    pub(super) async fn accept(
-        &self,
-        host: &Host,
-    ) -> (TcpStream, SocketAddr, Option<OwnedSemaphorePermit>) {
-        let (room, mut was_failing) = (self.room.clone().acquire_owned().await.ok(), false);
+    /// While it waits for room, further connections wait in the system's backlog.
+    pub(super) async fn accept(&self, host: &Host) -> (TcpStream, SocketAddr, Place) {
+        let mut was_failing = false;
         loop {
             match self.socket.accept().await {
-                Ok((stream, peer)) => return (stream, peer, room),
+                Ok((stream, peer)) => {
+                    let place = self.room.enter(network_of(peer.ip().to_canonical())).await;
+                    return (stream, peer, place);
+                }
                 Err(_) if std::mem::replace(&mut was_failing, true) => {}
                 Err(cause) => host
                     .deployment()

@@ -3,6 +3,7 @@
 mod admin;
 mod connection;
 mod listener;
+pub(crate) mod room;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -47,7 +48,9 @@ impl Server {
 
     #[doc(hidden)]
     pub fn on(host: Host, ports: Ports) -> Result<Self, Error> {
-        let max_connections = host.deployment().policy.settings.max_connections;
+        // Connections must leave descriptors for the store and for guests.
+        let affordable = difc_system::machine::max_open_files() / 4 * 3;
+        let max_connections = (host.deployment().policy.settings.max_connections).min(affordable);
         let admin = (ports.admin).map(|port| Listener::on(&host, port, admin::MAX_CONNECTIONS));
         let frames = (ports.frames).map(|port| Listener::on(&host, port, max_connections));
         Ok(Self {
@@ -85,7 +88,7 @@ impl Server {
                 return std::future::pending().await;
             };
             loop {
-                let (stream, peer, room) = listener.accept(&host).await;
+                let (stream, peer, place) = listener.accept(&host).await;
                 let handler = Handler::new(host.clone(), Some(peer.ip()))
                     .on_own_listener(metrics.clone(), stopping.clone());
                 tokio::spawn(connection::serve(
@@ -93,7 +96,7 @@ impl Server {
                     stream,
                     connections.watcher(),
                     stopping.clone(),
-                    room,
+                    place,
                 ));
             }
         };

@@ -10,9 +10,9 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
-use tokio::sync::Semaphore;
 
 use super::access_log::RequestSummary;
+use crate::server::room::Room;
 
 type Names<const N: usize> = [(&'static str, String); N];
 
@@ -20,18 +20,18 @@ pub(crate) struct Metrics {
     requests: Family<Names<2>, Counter>,
     durations: Family<Names<1>, Histogram>,
     events: Family<Names<2>, Counter>,
-    room_for_connections: Arc<Semaphore>,
+    room: Arc<Room>,
 }
 
 impl Metrics {
-    pub(crate) fn new(room_for_connections: Arc<Semaphore>) -> Self {
+    pub(crate) fn new(room: Arc<Room>) -> Self {
         Self {
             requests: Family::default(),
             durations: Family::new_with_constructor(|| {
                 Histogram::new(exponential_buckets(0.000_25, 4.0, 9))
             }),
             events: Family::default(),
-            room_for_connections,
+            room,
         }
     }
 
@@ -67,12 +67,14 @@ impl Metrics {
             "Denials, refusals, releases, failures and warnings",
             self.events.clone(),
         );
-        // The listener holds room for its next connection.
-        let taken = deployment.policy.settings.max_connections
-            - self.room_for_connections.available_permits();
         for (name, help, value) in [
-            ("connections", "Open connections", taken.saturating_sub(1)),
+            ("connections", "Open connections", self.room.connections()),
             ("instances", "Live instances", deployment.live_instances()),
+            (
+                "memory_bytes",
+                "Memory that live instances take",
+                deployment.memory_bytes(),
+            ),
             (
                 "parked_bytes",
                 "Memory that parked instances take",

@@ -18,6 +18,20 @@ pub(super) fn check(policy: &Policy) -> Result<(), Problem> {
             runs_for_everyone(policy, domain, placeholder, span)?;
         }
     }
+    for schedule in &policy.schedules {
+        let (filled, reached) = (policy.filled_by(schedule), graph.reach(&schedule.domain));
+        let mut uses = reached.into_iter().flat_map(Domain::placeholder_uses);
+        if let Some((placeholder, span)) =
+            uses.find(|(own, _)| !filled.contains(own) && !has_default(policy, own))
+        {
+            let message = format!("a [[schedule]] would leave `{placeholder}` with no value");
+            return Err(Problem::new(span.clone(), message)
+                .related(&schedule.location.span, "it runs for no client")
+                .help(
+                    "`each = \"user:*\"` fills the placeholder that names that family's members",
+                ));
+        }
+    }
     for route in &policy.routes {
         let domains = (route.domain()).map_or_else(Vec::new, |domain| graph.reach(domain));
         let own = [&route.secrecy, &route.integrity].map(Tags::placeholders);

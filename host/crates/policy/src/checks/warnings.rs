@@ -28,6 +28,12 @@ fn find_all(policy: &Policy) -> Vec<Problem> {
     let called = (policy.domains.iter()).flat_map(|domain| domain.callees_and_children());
     let tools = policy.mcp.iter().flat_map(|mcp| &mcp.domains);
     let called: HashSet<_> = (called.map(|other| &other.name))
+        .chain(
+            policy
+                .schedules
+                .iter()
+                .map(|schedule| &schedule.domain.name),
+        )
         .chain(tools.map(|domain| &domain.name))
         .collect();
     found.extend(

@@ -62,8 +62,24 @@ pub(crate) struct Description {
     pub(crate) tool: Map<Map<Spanned<Tool>>>,
     /// Each key declares a placeholder {var.NAME}. Its value is the default, or {} for none.
     pub(crate) vars: Map<Spanned<TextOr<Var>>>,
+    /// Domains that run at set times.
+    pub(crate) schedule: Vec<Spanned<Schedule>>,
     /// Flows that the policy must not allow.
     pub(crate) assert: Vec<Spanned<Assertion>>,
+}
+
+/// A domain that runs at set times, on one of the hosts.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[schemars(extend("required" = ["domain", "cron"]))]
+pub(crate) struct Schedule {
+    /// The domain to run.
+    pub(crate) domain: Option<Text>,
+    /// The minute, hour, day, month and weekday in UTC, such as "30 3 * * *". Seconds may come first.
+    pub(crate) cron: Option<Text>,
+    /// A family, such as "user:*". The domain runs once for each member that has data, at that member's label.
+    pub(crate) each: Option<Text>,
+    /// The path to which the host sends a POST. Without it, the domain runs as a command.
+    pub(crate) path: Option<Text>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -76,6 +92,12 @@ pub(crate) struct Server {
     pub(crate) max_body: Option<Size<0, { u64::MAX }>>,
     /// How many instances may be live at once.
     pub(crate) max_instances: Option<Number<1, 10_000>>,
+    /// The memory of all live instances together, such as "4GiB". The default is half of the machine's, or of the cgroup's.
+    pub(crate) max_memory: Option<Size<{ 1 << 20 }, { 1 << 50 }>>,
+    /// The memory that compiling one component may take. The default is a quarter of the machine's, or of the cgroup's.
+    pub(crate) compile_memory: Option<Size<{ 1 << 20 }, { 1 << 50 }>>,
+    /// How long compiling one component may take, such as "10m".
+    pub(crate) compile_timeout: Option<Time>,
     /// How many requests one user, or else one address, may have running.
     pub(crate) max_per_client: Option<Number<1, 10_000>>,
     /// How long a request waits for room before it gets 503, such as "5s".

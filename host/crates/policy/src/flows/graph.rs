@@ -37,7 +37,7 @@ pub(super) enum Kind<'a> {
     /// A mount, bucket or database, with its data's secrecy and integrity. None stands for any.
     Store(Option<&'a Tags>, Option<&'a Tags>),
     Mailbox,
-    /// A peer's answers, or a function's results.
+    /// A peer's answers, a function's results, or the runs of a schedule.
     Answers(&'a Tags, &'a Tags),
     /// An exit, with the tags that it accepts. None stands for any tag that gets as far.
     Exit(Option<&'a Tags>),
@@ -103,6 +103,15 @@ impl<'a> Graph<'a> {
         let confined = |route: &&Route| route.browser == Browser::Confined;
         for page in policy.routes.iter().filter(confined) {
             graph.add_requests_of(page);
+        }
+        for schedule in &policy.schedules {
+            let (domain, family) = (&schedule.domain.location, schedule.family.as_ref());
+            if let Some((at, family)) = graph.find(domain.path()).zip(family) {
+                let name = format!("schedule of {} for {family}", domain.path());
+                let kind = Kind::Answers(&schedule.secrecy, &schedule.integrity);
+                let runs = graph.node(&name, "", schedule.location.line, kind);
+                graph.edge(runs, at, Edge::Starts);
+            }
         }
         graph.add_owners();
         policy.mcp.iter().for_each(|mcp| graph.add_agent(mcp));

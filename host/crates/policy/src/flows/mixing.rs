@@ -19,7 +19,7 @@ pub(super) fn find(graph: &Graph<'_>, family: &Tag) -> Option<(Vec<String>, Vec<
         matches!(
             node.kind,
             Kind::Domain(..) | Kind::Request(_) | Kind::Agent(_)
-        )
+        ) || (matches!(node.kind, Kind::Answers(..)) && node.started().next().is_some())
     });
     let mut pending: VecDeque<Visit> = starts.into_iter().map(|at| (at, None)).collect();
     let mut came_from: HashMap<Visit, Option<Visit>> =
@@ -45,6 +45,13 @@ pub(super) fn find(graph: &Graph<'_>, family: &Tag) -> Option<(Vec<String>, Vec<
                 }
                 members.extend(domain.secrecy.holding(family));
                 members.extend(graph.group(group)?.clearance.holding(family));
+            }
+            // Each run of a schedule has one member, which the policy writes as its routes do.
+            Kind::Answers(secrecy, _) if secrecy.holding(family).next().is_some() => {
+                let mut usual = graph.policy.placeholders_of(family.name()).into_iter();
+                let usual = usual.find(|own| own.is_filled_by_schedules());
+                let member = usual.map_or_else(|| "MEMBER".to_owned(), ToString::to_string);
+                members.insert(format!("{}:{member}", family.name()));
             }
             Kind::Agent(mcp) => members.extend(mcp.accepts.holding(family)),
             _ => {}

@@ -13,7 +13,7 @@ use crate::source::Source;
 use crate::syntax::template::Tags;
 use crate::tables::{
     Assertion, Auth, Bucket, Context, Database, Declarations, Domain, Function, Grantable, Mailbox,
-    Mcp, Mount, Network, Role, Routable, Settings, Share, WebOrigin, check_routes,
+    Mcp, Mount, Network, Role, Routable, Schedule, Settings, Share, WebOrigin, check_routes,
     collect_placeholders,
 };
 
@@ -114,6 +114,12 @@ pub(super) fn check(description: Description, source: Arc<Source>) -> Result<Pol
         },
     };
     let routes = check_routes(&tables.route, &root, &routable)?;
+    let schedules = tables.schedule.iter().map(|table| {
+        root.table("[[schedule]]", &table.span, |context| {
+            Schedule::check(table, context, &domains).map(Arc::new)
+        })
+    });
+    let schedules = schedules.collect::<Result<_, _>>()?;
     let assertions = tables.assert.iter().map(|table| {
         root.table("[[assert]]", &table.span, |context| {
             Assertion::check(table, context, tables)
@@ -142,6 +148,7 @@ pub(super) fn check(description: Description, source: Arc<Source>) -> Result<Pol
         mailboxes,
         functions,
         mcp,
+        schedules,
         vars: declared.vars,
         tags: declared.tags.into_inner(),
         runs: None,

@@ -78,6 +78,7 @@ impl Policy {
         let networks = reached.iter().flat_map(|domain| &domain.networks);
         keep_granted(&mut self.networks, networks);
         self.routes.clear();
+        self.schedules.clear();
         self.is_narrowed = true;
         self
     }

@@ -2,6 +2,7 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use ipnet::IpNet;
@@ -18,6 +19,8 @@ use crate::syntax::template::Tags;
 
 const DEFAULT_PORT: u16 = 8080;
 
+static MACHINE_BYTES: LazyLock<u64> = LazyLock::new(difc_system::machine::memory_bytes);
+
 #[derive(Debug)]
 pub struct Settings {
     pub server: Location,
@@ -26,6 +29,9 @@ pub struct Settings {
     pub anonymous_accepts: Tags,
     pub max_body: u64,
     pub max_instances: u32,
+    pub max_memory: usize,
+    pub compile_memory: u64,
+    pub compile_timeout: Duration,
     /// How many of one client's requests may run at once.
     pub max_per_client: usize,
     pub max_connections: usize,
@@ -57,6 +63,8 @@ pub struct Settings {
     pub compile_cache: Option<PathBuf>,
     /// Set by `--build`, whose components are likely to come back with small changes.
     pub expects_rebuilds: bool,
+    /// Set by the command, which can run itself as the compiler.
+    pub compiles_apart: bool,
 }
 
 #[derive(Debug)]
@@ -89,6 +97,12 @@ impl Settings {
             StoreUrl::Postgres(_) => root.source.folder.join(store::DEFAULT_FILE),
         };
         let table = &policy.server;
+        // A program that runs with no policy shares the process with nothing.
+        let usual_memory = if root.source.is_standalone {
+            u64::MAX / 2
+        } else {
+            *MACHINE_BYTES / 2
+        };
         let max_instances = table.max_instances.map_or(1000, |count| count.0);
         let max_per_client = table.max_per_client.map(|count| count.0);
         root.table("[server]", &table.span, |context| {
@@ -98,6 +112,13 @@ impl Settings {
                 anonymous_accepts: context.tags(&table.accepts, Use::Anonymous)?,
                 max_body: table.max_body.map_or(64 << 20, |size| size.0),
                 max_instances: max_instances as u32,
+                max_memory: table.max_memory.map_or(usual_memory, |size| size.0) as usize,
+                compile_memory: table
+                    .compile_memory
+                    .map_or_else(|| *MACHINE_BYTES / 4, |size| size.0),
+                compile_timeout: table
+                    .compile_timeout
+                    .map_or(Duration::from_mins(10), |time| time.0),
                 max_per_client: max_per_client.unwrap_or((max_instances / 4).max(16)) as usize,
                 max_connections: table.max_connections.map_or(50_000, |count| count.0) as usize,
                 tls: (table.tls.as_ref().map(|tls| Tls::check(tls, &context))).transpose()?,
@@ -124,12 +145,18 @@ impl Settings {
                 audit,
                 compile_cache: compile_cache(),
                 expects_rebuilds: false,
+                compiles_apart: false,
             })
         })
     }
 
     pub fn is_per_host(&self, table: &Location) -> bool {
         (self.per_host.iter()).any(|name| name == "*" || name == table.path())
+    }
+
+    /// What guests have printed. It is beside the audit log, so what keeps mounts from that keeps them from this.
+    pub fn output_file(&self) -> PathBuf {
+        self.audit.with_extension("output.db")
     }
 
     pub fn databases_folder(&self) -> PathBuf {

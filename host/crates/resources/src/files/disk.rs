@@ -3,10 +3,18 @@
 use std::hash::RandomState;
 use std::io;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use difc_policy::Policy;
+use difc_system::fair_pool::FairPool;
 use tokio::task::{JoinHandle, spawn_blocking};
+
+use super::quota::Ledgers;
+
+/// Half of the threads that Tokio starts for work that blocks.
+const MAX_THREADS: usize = 256;
+const THREADS_PER_CLIENT: u32 = 8;
 
 #[derive(Clone)]
 pub struct Disk {
@@ -15,6 +23,11 @@ pub struct Disk {
     /// Rule 14, unless there are no labels to keep apart.
     pub(super) hides_traces: bool,
     pub(super) identity_key: RandomState,
+    /// None if there is no policy, and so no quota.
+    pub(super) ledgers: Option<Arc<Ledgers>>,
+    threads: Arc<FairPool>,
+    /// Whose part of `threads` it uses.
+    tenant: u64,
 }
 
 /// Work that blocks. Dropping this does not stop it.
@@ -29,6 +42,16 @@ impl Disk {
             may_block: policy.runs.is_some(),
             hides_traces: !policy.is_standalone(),
             identity_key: RandomState::new(),
+            ledgers: (!policy.is_standalone()).then(Arc::default),
+            threads: Arc::new(FairPool::new(MAX_THREADS, THREADS_PER_CLIENT)),
+            tenant: 0,
+        }
+    }
+
+    pub(super) fn for_tenant(&self, tenant: u64) -> Self {
+        Self {
+            tenant,
+            ..self.clone()
         }
     }
 
@@ -36,10 +59,22 @@ impl Disk {
         &self,
         work: impl FnOnce() -> io::Result<T> + Send + 'static,
     ) -> Job<T> {
-        match self.may_block {
-            true => Job::Done(work()),
-            false => Job::Running(spawn_blocking(work)),
+        if self.may_block {
+            return Job::Done(work());
         }
+        let run = |turn| {
+            spawn_blocking(move || {
+                let _turn = turn;
+                work()
+            })
+        };
+        Job::Running(match self.threads.turn_at_once(self.tenant) {
+            turn @ Some(_) => run(turn),
+            None => {
+                let (threads, tenant) = (self.threads.clone(), self.tenant);
+                tokio::spawn(async move { run(threads.turn(Some(tenant)).await).await? })
+            }
+        })
     }
 }
 

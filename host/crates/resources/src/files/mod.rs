@@ -9,6 +9,7 @@ mod disk;
 pub mod label_attribute;
 mod metadata;
 mod paths;
+mod quota;
 
 use std::io;
 

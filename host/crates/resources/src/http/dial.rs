@@ -22,6 +22,8 @@ const DEFAULT_CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 tokio::task_local! {
     /// The timeout that the guest asked for, which the pool has no other way to pass on.
     pub(super) static CONNECT_TIMEOUT: Option<Duration>;
+    /// Whose part of the resolver it uses.
+    pub(super) static TENANT: u64;
 }
 
 #[derive(Clone)]
@@ -53,7 +55,11 @@ impl tower_service::Service<Uri> for Dialer {
 
     fn call(&mut self, uri: Uri) -> Self::Future {
         let timeout = CONNECT_TIMEOUT.try_get().ok().flatten();
-        Box::pin((self.clone()).dial(uri, timeout.unwrap_or(DEFAULT_CONNECT_TIMEOUT)))
+        Box::pin((self.clone()).dial(
+            uri,
+            TENANT.try_get().ok(),
+            timeout.unwrap_or(DEFAULT_CONNECT_TIMEOUT),
+        ))
     }
 }
 
@@ -71,7 +77,12 @@ impl Dialer {
         }
     }
 
-    async fn dial(self, uri: Uri, timeout: Duration) -> Result<TokioIo<TcpStream>, DialError> {
+    async fn dial(
+        self,
+        uri: Uri,
+        client: Option<u64>,
+        timeout: Duration,
+    ) -> Result<TokioIo<TcpStream>, DialError> {
         let origin = Origin::of(&uri).ok_or(DialError::UnknownName)?;
         let network = self.network.upgrade().ok_or(DialError::Refused)?;
         let is_spelt_out = network.origins.contains(&origin);
@@ -80,12 +91,12 @@ impl Dialer {
         let (addresses, through_name) =
             match (host.trim_matches(['[', ']']).parse::<IpAddr>(), &proxy) {
                 (Ok(ip), _) => (vec![(ip, port).into()], !is_spelt_out),
-                (Err(_), None) => (self.resolver.look_up(host, port, None).await, true),
+                (Err(_), None) => (self.resolver.look_up(client, host, port, None).await, true),
                 (Err(_), Some(proxy)) => {
                     let is_own_port = self.own_addresses.include_port(port);
                     match difc_monitor::dial_by_name(&network, &host, port, is_own_port) {
                         Ok(permit) => return tunnel(proxy, permit.target(), timeout).await,
-                        Err(why) => match self.resolver.look_up(host, port, None).await {
+                        Err(why) => match self.resolver.look_up(client, host, port, None).await {
                             none if none.is_empty() => return Err(DialError::Forbidden(why)),
                             found => (found, true),
                         },

@@ -24,7 +24,7 @@ use rustls::{ClientConfig, RootCertStore};
 use wasmtime_wasi_http::Error as HttpError;
 
 use super::RequestContext;
-use super::dial::{CONNECT_TIMEOUT, DialError, Dialer};
+use super::dial::{CONNECT_TIMEOUT, DialError, Dialer, TENANT};
 use crate::network::OwnAddresses;
 use crate::streams::PipeReader;
 
@@ -100,7 +100,8 @@ impl Pools {
         CONNECT_TIMEOUT.scope(context.options.connect_timeout, async move {
             let pool = pool.ok_or(HttpError::ConfigurationError)?;
             declare_if_empty(&mut head, &body).await;
-            let sent = pool.request(Request::from_parts(head, body)).await;
+            let sent = pool.request(Request::from_parts(head, body));
+            let sent = TENANT.scope(sender.tenant(), sent).await;
             sent.map_err(|error| classify(&error, network, &sender))
         })
     }

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use difc_monitor::{Activity, Event, LabelTracker};
-use difc_store::sql::{Answer, Cell, GuardedSession, Limits, SqlError};
+use difc_store::sql::{Answer, Cell, GuardedSession, Limits, SqlError, may_write};
 
 use super::error::{Error, Result};
 
@@ -15,13 +15,13 @@ pub async fn execute_sql(
     deadline: Instant,
 ) -> Result<Answer> {
     let session = connection.unlock(tracker)?;
-    // Only running any other statement would tell whether it writes.
-    if !(sql.trim_start().get(..6)).is_some_and(|verb| verb.eq_ignore_ascii_case("select")) {
+    if may_write(&sql) {
         tracker.note(Activity::Write);
     }
     let own = tracker.now().domain().limits;
     let limits = Limits {
         deadline,
+        is_abandoned: None,
         memory: own.memory,
         storage: own.storage,
     };

@@ -82,9 +82,12 @@ impl Lookup {
         let charge = (context.memory.charge(LOOKUP_BYTES)).ok_or(SocketError::OutOfMemory)?;
         let (resolver, deadline) = (context.networks.resolver.clone(), context.deadline);
         let (name, target) = (permit.target().at.clone(), permit.target());
+        let client = permit.tenant();
         let task = tokio::spawn(async move {
             let _held = charge;
-            let found = resolver.look_up(name, 0, Some(deadline)).await;
+            let found = resolver
+                .look_up(Some(client), name, 0, Some(deadline))
+                .await;
             found.iter().map(|at| at.ip().to_canonical()).collect()
         });
         let answer = (target.peer.clone()).guard(Answer(Mutex::new(Progress::Waiting(task))));

@@ -1,11 +1,14 @@
-//! A served guest's stdout and stderr, as whole lines on the host's terminal.
+//! A served guest's stdout and stderr, as whole lines on the host's terminal and in its file of output.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 use difc_audit::terminal::{Stream, Terminal};
-use difc_monitor::{CutOnRelabel, Event, LabelTracker, Permit, Print, Registered, Subject};
+use difc_monitor::{
+    CutOnRelabel, Event, KeepOutput, LabelTracker, Permit, Print, Registered, Subject,
+};
 use difc_policy::Domain;
+use difc_store::OutputLog;
 use parking_lot::Mutex;
 
 use crate::streams::{Sink, StreamError};
@@ -19,25 +22,27 @@ pub struct ConsoleWriter(Registered<Lines>, Stream);
 
 struct Lines {
     terminal: Terminal,
+    log: Option<Arc<OutputLog>>,
     domain: Arc<Domain>,
     state: Mutex<State>,
 }
 
-enum State {
-    Shown {
-        permit: Permit<Print>,
-        stdout: Vec<u8>,
-        stderr: Vec<u8>,
-    },
-    /// Holds the subject until it has recorded that output is hidden.
-    Hidden(Option<Arc<Subject>>),
+struct State {
+    /// None if the terminal does not accept the label.
+    shown: Option<Permit<Print>>,
+    kept: Arc<Permit<KeepOutput>>,
+    /// Held until it has recorded that output is hidden.
+    unwarned: Option<Arc<Subject>>,
+    stdout: Vec<u8>,
+    stderr: Vec<u8>,
 }
 
 impl Console {
-    pub fn open(terminal: Terminal, tracker: &LabelTracker) -> Self {
+    pub fn open(terminal: Terminal, log: Option<Arc<OutputLog>>, tracker: &LabelTracker) -> Self {
         let subject = tracker.now();
         let lines = Lines {
             terminal,
+            log,
             domain: subject.domain().clone(),
             state: Mutex::new(State::of(&subject)),
         };
@@ -77,54 +82,57 @@ impl Drop for Lines {
 
 impl Lines {
     fn show_unfinished(&self, state: &mut State) {
-        if let State::Shown {
-            permit,
-            stdout,
-            stderr,
-        } = state
-        {
-            for (stream, line) in [(Stream::Stdout, stdout), (Stream::Stderr, stderr)] {
-                if !line.is_empty() {
-                    self.terminal.print(permit, &self.domain.name, stream, line);
-                    line.clear();
-                }
+        for stream in [Stream::Stdout, Stream::Stderr] {
+            if !state.line(stream).is_empty() {
+                self.end_line(state, stream);
             }
         }
     }
 
     fn write(&self, stream: Stream, bytes: &[u8]) {
         let mut state = self.state.lock();
-        let (permit, line) = match (&mut *state, stream) {
-            (State::Shown { permit, stdout, .. }, Stream::Stdout) => (permit, stdout),
-            (State::Shown { permit, stderr, .. }, Stream::Stderr) => (permit, stderr),
-            (State::Hidden(subject), _) => {
-                if let Some(subject) = subject.take_if(|_| !bytes.is_empty()) {
-                    subject.deny(Event::HiddenOutput);
-                }
-                return;
-            }
-        };
+        if let Some(subject) = state.unwarned.take_if(|_| !bytes.is_empty()) {
+            subject.deny(Event::HiddenOutput);
+        }
         for byte in bytes {
+            let line = state.line(stream);
             if *byte != b'\n' {
                 line.push(*byte);
             }
             if *byte == b'\n' || line.len() >= MAX_LINE_BYTES {
-                self.terminal.print(permit, &self.domain.name, stream, line);
-                line.clear();
+                self.end_line(&mut state, stream);
             }
+        }
+    }
+
+    fn end_line(&self, state: &mut State, stream: Stream) {
+        let line = std::mem::take(state.line(stream));
+        if let Some(permit) = &state.shown {
+            self.terminal
+                .print(permit, &self.domain.name, stream, &line);
+        }
+        if let Some(log) = &self.log {
+            log.keep(&state.kept, &self.domain.name, &line);
         }
     }
 }
 
 impl State {
     fn of(subject: &Arc<Subject>) -> Self {
-        match subject.print() {
-            Some(permit) => Self::Shown {
-                permit,
-                stdout: Vec::new(),
-                stderr: Vec::new(),
-            },
-            None => Self::Hidden(Some(subject.clone())),
+        let shown = subject.print();
+        Self {
+            unwarned: shown.is_none().then(|| subject.clone()),
+            kept: Arc::new(subject.keep_output()),
+            stdout: Vec::new(),
+            stderr: Vec::new(),
+            shown,
+        }
+    }
+
+    fn line(&mut self, stream: Stream) -> &mut Vec<u8> {
+        match stream {
+            Stream::Stdout => &mut self.stdout,
+            Stream::Stderr => &mut self.stderr,
         }
     }
 }

@@ -15,6 +15,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use difc_monitor::{Subject, Turn};
+use difc_resources::host_memory::MemoryShare;
 use difc_resources::{Streaming, WorkBegun};
 use difc_wasi::{Activation, Guest};
 use tokio::sync::OwnedSemaphorePermit;
@@ -28,7 +29,7 @@ pub use commands::CommandExit;
 use early_stop::EarlyStop;
 pub(crate) use early_stop::{Detachable, stop_unless};
 use invocation::{CgiRequest, Invocation};
-pub(crate) use invocation::{HttpRequest, TypedCall};
+pub(crate) use invocation::{CommandRun, HttpRequest, TypedCall};
 use overlap::AsyncRequest;
 pub(crate) use overlap::Lobby;
 pub(crate) use stored_request::StoredRequest;
@@ -250,13 +251,14 @@ impl Job {
                 return Ok((instance, deadline));
             }
         }
-        let slots = self.slots(reservation.is_some()).await?;
+        let (slots, memory) = self.room(reservation.is_some()).await?;
         if reservation.is_none() {
             readmitted = self.begin_one_way().await?;
         }
         let activation = self.activation(readmitted, turn);
         let deadline = activation.deadline;
-        let guest = Guest::new(shared.services.clone(), activation);
+        let mut guest = Guest::new(shared.services.clone(), activation);
+        guest.memory.share = Some(memory);
         let mut instance = Instance::new(self.domain.clone(), guest, Some(slots));
         let restored = match &self.role {
             Role::Child { original, .. } => instance.restore_as_child(original.as_deref()),
@@ -266,16 +268,21 @@ impl Job {
         Ok((instance, deadline))
     }
 
-    async fn slots(&self, is_kept: bool) -> Result<PoolSlots, Failure> {
+    async fn room(&self, is_kept: bool) -> Result<(PoolSlots, MemoryShare), Failure> {
         let pool = &self.deployment.shared.pool;
         loop {
-            match (pool.slots_for(&self.domain, is_kept).await, &self.role) {
-                (Some(slots), _) => return Ok(slots),
+            // Memory comes first, or one client's waiting requests would hold the slots.
+            let why = match pool.memory_for(&self.subject).await {
+                Some(memory) => match pool.slots_for(&self.domain, is_kept).await {
+                    Some(slots) => return Ok((slots, memory)),
+                    None => "all of `max_instances` in [server] stayed busy",
+                },
+                None => failure::NO_MEMORY,
+            };
+            match self.role {
                 // The request has been acknowledged, so it cannot be turned away.
-                (None, Role::OneWay { .. }) => Box::pin(tokio::time::sleep(RETRY_AFTER)).await,
-                (None, _) => {
-                    return Err(self.overloaded("all of `max_instances` in [server] stayed busy"));
-                }
+                Role::OneWay { .. } => Box::pin(tokio::time::sleep(RETRY_AFTER)).await,
+                _ => return Err(self.overloaded(why)),
             }
         }
     }

@@ -39,16 +39,12 @@ impl Deployment {
     pub async fn reply(
         self: &Arc<Self>,
         route: &Route,
-        domain: &Domain,
+        domain: &Arc<Domain>,
         admitted: &Admitted,
         request: Box<Request<Option<WasiBody>>>,
         connection: Arc<Connection>,
     ) -> Result<Reply, Failure> {
-        let ready = self
-            .find(&domain.name)
-            .ok_or(Failure::Broken(None))?
-            .ready
-            .clone();
+        let ready = self.wait_for(domain).await?;
         let subject = self
             .monitor
             .activate(route, &ready.policy, admitted)

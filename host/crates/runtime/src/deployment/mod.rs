@@ -5,11 +5,13 @@ mod client_limits;
 mod connection;
 mod functions;
 mod init;
+mod loading;
 mod registration;
 mod shared;
 
 use std::any::Any;
 use std::collections::{HashMap, HashSet};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use difc_audit::Audit;
@@ -19,10 +21,10 @@ use difc_login::Accounts;
 use difc_monitor::{Erasures, Monitor};
 use difc_owners::RightsCache;
 use difc_policy::{Bindings, Domain, Policy, Problem};
-use difc_store::{Store, StoreError};
+use difc_store::{OutputLog, Store, StoreError};
 use difc_wasi::{HostResources, imports};
 use hashlink::DefaultHashBuilder;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SetOnce};
 
 use crate::instance::{ParkedInstances, ReadyDomain};
 use crate::load::{
@@ -35,6 +37,7 @@ pub(crate) use client_limits::ClientSlot;
 pub use connection::Connection;
 pub use functions::Caller;
 pub(crate) use functions::Functions;
+use loading::FirstUnits;
 pub(crate) use shared::SharedState;
 
 /// An activation, and all that it calls, stays with the deployment that it began in.
@@ -49,7 +52,21 @@ pub struct Deployment {
     /// What the layers above keep for as long as this policy is in use.
     pub attached: OnceLock<Arc<dyn Any + Send + Sync>>,
     rights: Arc<RightsCache>,
-    domains: HashMap<String, DeployedDomain, DefaultHashBuilder>,
+    domains: HashMap<String, Slot, DefaultHashBuilder>,
+}
+
+#[derive(Default)]
+struct Slot {
+    /// Empty while the domain is loading, and None if that failed.
+    loaded: SetOnce<Option<DeployedDomain>>,
+    /// Whether a request has waited for it.
+    is_wanted: AtomicBool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Loading {
+    AllOrNone,
+    EachAlone,
 }
 
 pub(crate) struct DeployedDomain {
@@ -61,30 +78,46 @@ pub(crate) struct DeployedDomain {
 }
 
 impl Deployment {
-    /// Blocks. Nothing is written until every component has loaded.
+    /// Blocks. Nothing is written until the components that it starts with have loaded.
     pub(crate) fn first(
         policy: Arc<Policy>,
         functions: Functions,
         terminal: Terminal,
+        loading: Loading,
     ) -> Result<Arc<Self>, Error> {
         let services = Arc::new(HostResources::new(&policy, terminal.clone()));
         let credentials = check(&policy, &functions, &services, None)?;
         let engine = Engine::new(&policy, terminal.clone())?;
         let linker = imports::linker(&engine.wasmtime).map_err(Error::failed)?;
-        let compiled = Compiled::all(&policy, &engine, &linker, &terminal, |_| true)?;
+        let (compiled, units) = match loading {
+            Loading::AllOrNone => (
+                Compiled::all(&policy, &engine, &linker, &terminal, |_| true)?,
+                FirstUnits::default(),
+            ),
+            Loading::EachAlone => (
+                Vec::new(),
+                FirstUnits::compile(&policy, &engine, &linker, &terminal)?,
+            ),
+        };
         linking::resolve(&policy, &compiled)?;
-        LocalState::of(&policy, &compiled).claim(&services, &terminal)?;
+        LocalState::of(&policy, compiled.iter().chain(units.all())).claim(&services, &terminal)?;
 
         services.networks.open_listeners(&policy)?;
         let erasures = Arc::<Erasures>::default();
         let audit = Arc::new(Audit::start(policy.clone(), terminal)?);
         stores::open(&policy, &services, &audit, &erasures)?;
+        if !policy.is_standalone() {
+            (services.output)
+                .get_or_init(|| OutputLog::new(policy.settings.output_file(), erasures.clone()));
+        }
         folders::create(&policy)?;
         engine.start_clock()?;
         let settings = &policy.settings;
         let shared = SharedState::new(settings, engine, linker, services, functions, &erasures)?;
         let first = Self::new(policy, Arc::new(shared), audit, erasures, credentials);
-        first.assemble(Vec::new(), compiled).map(Self::publish)
+        first.add(Vec::new(), compiled)?;
+        first.start_units(units)?;
+        first.with_tools().map(Self::publish)
     }
 
     /// The deployment of a changed policy. Blocks. A running domain is kept if `is_same` says so,
@@ -132,7 +165,8 @@ impl Deployment {
         let audit = Arc::new(self.audit.under(policy.clone()));
         let erasures = &self.monitor.erasures;
         let next = Self::new(policy, shared.clone(), audit, erasures.clone(), credentials);
-        let next = next.assemble(kept, compiled)?;
+        next.add(kept, compiled)?;
+        let next = next.with_tools()?;
         // Last, since a migration cannot be taken back.
         stores::open(&next.policy, &shared.services, &next.audit, erasures)?;
         Ok(next.publish())
@@ -167,6 +201,10 @@ impl Deployment {
         self.policy.settings.max_instances as usize - self.shared.pool.free()
     }
 
+    pub fn memory_bytes(&self) -> usize {
+        self.shared.pool.memory.used()
+    }
+
     pub fn parked_bytes(&self) -> usize {
         self.shared.storage.used()
     }
@@ -177,11 +215,15 @@ impl Deployment {
     }
 
     pub(crate) fn find(&self, name: &str) -> Option<&DeployedDomain> {
-        self.domains.get(name)
+        self.domains.get(name)?.loaded.get()?.as_ref()
     }
 
     pub(crate) fn domains(&self) -> impl Iterator<Item = &Arc<ReadyDomain>> {
-        self.domains.values().map(|deployed| &deployed.ready)
+        let loaded = self
+            .domains
+            .values()
+            .filter_map(|slot| slot.loaded.get()?.as_ref());
+        loaded.map(|deployed| &deployed.ready)
     }
 
     pub(crate) fn has(&self, ready: &Arc<ReadyDomain>) -> bool {
@@ -222,7 +264,9 @@ impl Deployment {
             tools: Vec::new(),
             attached: OnceLock::new(),
             rights: Arc::default(),
-            domains: HashMap::default(),
+            domains: (policy.domains.iter())
+                .map(|domain| (domain.name.clone(), Slot::default()))
+                .collect(),
             policy,
             shared,
             audit,
@@ -235,21 +279,19 @@ impl Deployment {
         checkpoints.map(|checkpoints| &checkpoints.parked)
     }
 
-    fn assemble(
-        mut self,
-        mut all: Vec<Arc<ReadyDomain>>,
-        compiled: Vec<Compiled>,
-    ) -> Result<Self, Error> {
+    /// Starts `compiled`, and adds it and the domains that are running already. Blocks.
+    fn add(&self, mut all: Vec<Arc<ReadyDomain>>, compiled: Vec<Compiled>) -> Result<(), Error> {
         self.warn(compiled.iter().filter_map(Compiled::capture_warning));
         for compiled in compiled {
             all.push(self.start_domain(compiled)?);
         }
         // An `init` may have made a new component, so the targets are found again.
-        let import_targets =
-            linking::resolve(&self.policy, all.iter().map(|ready| &ready.compiled))?;
-        let (tools, unfit) = tools::of(&self.policy, all.iter().map(|ready| &ready.compiled))?;
-        self.tools = tools;
-        self.warn(unfit);
+        let loaded = Vec::from_iter(self.domains().map(|ready| &ready.compiled));
+        let import_targets = linking::resolve_beside(
+            &self.policy,
+            all.iter().map(|ready| &ready.compiled),
+            &loaded,
+        )?;
         let routed = self.policy.routes.iter().filter_map(|route| route.domain());
         let routed: HashSet<_> = routed.map(|domain| &domain.name).collect();
         let most = (self.policy.settings.max_instances as usize * 3).div_ceil(4);
@@ -260,8 +302,18 @@ impl Deployment {
                 import_targets,
                 request_limit: (routed.len() > 1).then(|| Arc::new(Semaphore::new(most))),
             };
-            self.domains.insert(name, deployed);
+            let _ = self
+                .domains
+                .get(&name)
+                .map(|slot| slot.loaded.set(Some(deployed)));
         }
+        Ok(())
+    }
+
+    fn with_tools(mut self) -> Result<Self, Error> {
+        let (tools, unfit) = tools::of(&self.policy, self.domains().map(|ready| &ready.compiled))?;
+        self.tools = tools;
+        self.warn(unfit);
         Ok(self)
     }
 
@@ -273,6 +325,7 @@ impl Deployment {
     }
 
     fn publish(self) -> Arc<Self> {
+        (self.audit.terminal()).set_has_access_log(self.policy.settings.access_log.is_some());
         let deployment = Arc::new(self);
         deployment.shared.set_newest(&deployment);
         deployment

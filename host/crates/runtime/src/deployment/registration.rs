@@ -49,6 +49,7 @@ impl HostRegistration {
                 // While the store is down, guests' own failures say so.
                 let _ = self.poll(&deployment, &mut unreported);
                 drop(deployment);
+                self.store.watch_disk();
                 if swept.elapsed() > SWEEP_EVERY {
                     let store = self.store.clone();
                     let _ =
@@ -129,6 +130,9 @@ impl Deployment {
             self.parked().for_each(|parked| drop(parked.take(&key)));
         }
         self.shared.services.mailboxes.erase(tags);
+        if let Some(Err(cause)) = self.shared.services.output.get().map(|log| log.erase(tags)) {
+            (self.audit.terminal()).warn(&format!("cannot erase guests' output: {cause}"));
+        }
         let databases: Vec<_> = (self.shared.services.databases.read().values().cloned()).collect();
         for cause in databases
             .iter()

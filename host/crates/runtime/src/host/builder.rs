@@ -11,7 +11,7 @@ use difc_value::{Value, deserialize};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::deployment::{Caller, Deployment, Functions};
+use crate::deployment::{Caller, Deployment, Functions, Loading};
 use crate::host::Host;
 
 /// Made by [`Host::builder`].
@@ -94,9 +94,26 @@ impl HostBuilder {
     /// If a component, a folder, a function or a credential is missing or wrong, or a file cannot
     /// be opened.
     pub async fn start(self) -> Result<Host, Error> {
+        self.start_by(Loading::AllOrNone).await
+    }
+
+    /// As `start`, but a domain that does not load fails alone, and many load while the host serves.
+    #[doc(hidden)]
+    pub async fn start_each_domain_alone(self) -> Result<Host, Error> {
+        let host = self.start_by(Loading::EachAlone).await?;
+        host.load_rest()?;
+        Ok(host)
+    }
+
+    async fn start_by(self, loading: Loading) -> Result<Host, Error> {
         let terminal = Terminal::start(self.stdout, self.stderr)?;
         let start = move || {
-            let first = Deployment::first(Arc::new(self.policy), self.functions, terminal.clone());
+            let first = Deployment::first(
+                Arc::new(self.policy),
+                self.functions,
+                terminal.clone(),
+                loading,
+            );
             terminal.flush();
             first
         };

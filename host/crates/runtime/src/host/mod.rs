@@ -129,6 +129,7 @@ impl Host {
         let _ = last.give_up_own_messages().await;
         let leave = move || {
             last.audit.flush();
+            last.shared.services.output.get().inspect(|log| log.flush());
             last.shared
                 .registration
                 .iter()
@@ -162,6 +163,9 @@ impl Host {
             changing: Mutex::new(()),
         }));
         tokio::spawn(keep_evicting(Arc::downgrade(&shared)));
+        if !host.deployment().policy.is_narrowed {
+            tokio::spawn(crate::schedules::keep_running(shared.clone()));
+        }
         if let Some(registration) = shared.registration.clone() {
             registration.watch(Arc::downgrade(&shared))?;
         }
@@ -169,6 +173,24 @@ impl Host {
             Recovery::start(store.clone(), shared.clone()).await;
         }
         Ok(host)
+    }
+
+    /// A reload waits for this, since requests that wait for a domain stay with this deployment.
+    fn load_rest(&self) -> Result<(), Error> {
+        let (host, runtime, first) = (
+            self.clone(),
+            tokio::runtime::Handle::current(),
+            self.deployment(),
+        );
+        let (_, left @ 1..) = first.unready_domains() else {
+            return Ok(());
+        };
+        difc_system::threads::spawn("load", move || {
+            let (_entered, _one_at_a_time) = (runtime.enter(), host.0.changing.lock());
+            (first.audit.terminal()).say(&format!("Loading {left} more domains"));
+            first.load_rest();
+            (first.audit.terminal()).say("Finished loading");
+        })
     }
 
     async fn edit_domain(&self, name: &str, table: Option<Table>) -> Result<(), Error> {

@@ -6,6 +6,7 @@ use wasmtime::component::ResourceTableError;
 use wasmtime::{PoolConcurrencyLimitError, Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
+pub(crate) const NO_MEMORY: &str = "too much of `max_memory` in [server] is in use";
 const FRAMES_SHOWN: usize = 12;
 
 /// Why there is no reply from the guest.
@@ -66,6 +67,8 @@ pub(crate) fn trapped(guest: &Guest, error: &wasmtime::Error) -> Failure {
     let limits = &subject.domain().limits;
     if error.is::<PoolConcurrencyLimitError>() {
         return overloaded(&subject, "the pool of instances is full");
+    } else if guest.memory.has_met_max_memory() {
+        return overloaded(&subject, NO_MEMORY);
     }
     let summary = if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) {
         format!(

@@ -1,9 +1,11 @@
-//! The slots of `max_instances`. When they run short, kept instances that are not in use are parked.
+//! The slots of `max_instances`, and `max_memory`. When either runs short, kept instances that are not in use are parked.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use difc_monitor::Subject;
 use difc_policy::Settings;
+use difc_resources::host_memory::{HostMemory, MemoryShare};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::instance::domain::ReadyDomain;
@@ -11,9 +13,11 @@ use crate::instance::kept::KeptInstances;
 
 /// An instance that is not used for this long is parked, even with room to spare.
 const WARM_FOR: Duration = Duration::from_secs(5);
+const LOOK_FOR_MEMORY_EVERY: Duration = Duration::from_millis(10);
 
 pub(crate) struct InstancePool {
     pub(crate) kept: KeptInstances,
+    pub(crate) memory: Arc<HostMemory>,
     all: Arc<Semaphore>,
     /// Kept instances that cannot be parked may not take all the slots.
     for_pinned: Arc<Semaphore>,
@@ -34,6 +38,7 @@ impl InstancePool {
         let count = settings.max_instances as usize;
         Self {
             kept: KeptInstances::default(),
+            memory: Arc::new(HostMemory::new(settings.max_memory)),
             all: Arc::new(Semaphore::new(count)),
             for_pinned: Arc::new(Semaphore::new((count * 3 / 4).max(1))),
             queue: Semaphore::new((count * 4).max(1024)),
@@ -56,13 +61,37 @@ impl InstancePool {
         Some(PoolSlots { _slots, _pin })
     }
 
+    /// None if there is no room for `subject`'s client within the time that a request may wait.
+    pub(crate) async fn memory_for(&self, subject: &Subject) -> Option<MemoryShare> {
+        let (limit, cause) = (subject.domain().limits.memory, &subject.cause);
+        let admit = || self.memory.admit(subject.tenant(), limit, cause.depth == 0);
+        if let Some(share) = admit() {
+            return Some(share);
+        }
+        let wait = async {
+            loop {
+                self.park_while(|_, _| admit().is_none());
+                match admit() {
+                    Some(share) => return share,
+                    None => tokio::time::sleep(LOOK_FOR_MEMORY_EVERY).await,
+                }
+            }
+        };
+        // Boxed, or every activation's future would carry room for it.
+        Box::pin(tokio::time::timeout(self.timeout, wait))
+            .await
+            .ok()
+    }
+
     pub(crate) fn free(&self) -> usize {
         self.all.available_permits()
     }
 
     /// Call this after keeping an instance, since a request may be waiting for its slots.
     pub(crate) fn park_surplus(&self) {
-        self.park_while(|_, warm| warm > self.max_warm || self.all.available_permits() == 0);
+        self.park_while(|_, warm| {
+            warm > self.max_warm || self.all.available_permits() == 0 || self.memory.is_half_used()
+        });
     }
 
     pub(crate) fn park_unused(&self) {

@@ -151,8 +151,9 @@ impl Compiled {
                 let why = failed
                     .and_then(Result::err)
                     .map(|cause| printable(&format!("{cause:#}")).into());
-                let component =
-                    compile(engine, domain, &original).map_err(|cause| invalid(domain, &cause))?;
+                let component = engine
+                    .compile(domain, &original)
+                    .map_err(|cause| invalid(domain, &cause))?;
                 (
                     component,
                     why.map_or(Capture::NotNeeded, Capture::Impossible),
@@ -304,7 +305,7 @@ pub(crate) fn instrumented(
     original: &[u8],
 ) -> wasmtime::Result<(Component, StateLayout)> {
     let (bytes, layout) = instrument(original)?;
-    Ok((compile(engine, domain, &bytes)?, layout))
+    Ok((engine.compile(domain, &bytes)?, layout))
 }
 
 pub(crate) fn invalid(domain: &Domain, cause: &wasmtime::Error) -> Problem {
@@ -314,10 +315,4 @@ pub(crate) fn invalid(domain: &Domain, cause: &wasmtime::Error) -> Problem {
         false => format!("is not a component that this host can run: {cause}"),
     };
     component_problem(domain, &fault)
-}
-
-fn compile(engine: &Engine, domain: &Domain, bytes: &[u8]) -> wasmtime::Result<Component> {
-    engine.compile(domain, bytes, |engine| {
-        Component::from_binary(engine, bytes)
-    })
 }

@@ -1,7 +1,9 @@
 //! Wasmtime's engine: the pooling allocator, the compile cache, and the clock that interrupts guests.
 
 use std::io::IsTerminal;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,10 +14,9 @@ use difc_system::private_file;
 use difc_wasi::Guest;
 use parking_lot::Mutex;
 use wasmtime::component::Linker;
-use wasmtime::{
-    Cache, CacheConfig, Config, Enabled, InstanceAllocationStrategy, PoolingAllocationConfig,
-};
+use wasmtime::{Cache, CacheConfig, Config, Enabled, PoolingAllocationConfig};
 
+use super::compiler::{Code, Order};
 use super::function_cache::FunctionCache;
 use super::progress;
 
@@ -38,15 +39,26 @@ pub(crate) struct Engine {
     terminal: Option<Terminal>,
     /// None unless a person is watching stderr.
     watched: Option<Terminal>,
-    is_timed: bool,
+    options: CodeOptions,
+    /// The memory and the time that a compiler gets. None to compile in this process.
+    apart: Option<(u64, Duration)>,
     /// Wasmtime has one size for all guests.
     stack: usize,
     cache: Option<Cache>,
     functions: Option<Arc<FunctionCache>>,
-    /// The settings of `wasmtime`, and the size of its pool if it has one.
-    settings: Arc<(Config, Option<u32>)>,
+    /// The size of its pool, if it has one.
+    slots: Option<u32>,
     /// Made when the first component needs it.
     concurrent: Arc<Mutex<Option<Arc<Concurrent>>>>,
+}
+
+/// All that the machine code depends on.
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
+pub(super) struct CodeOptions {
+    is_timed: bool,
+    has_tasks: bool,
+    /// With little address space, a memory cannot reserve the 4 GiB that saves bounds checks.
+    is_cramped: bool,
 }
 
 /// The engine for components that have tasks, with all that they may import.
@@ -59,37 +71,58 @@ impl Engine {
     pub(crate) fn new(policy: &Policy, terminal: Terminal) -> Result<Self, Error> {
         let settings = &policy.settings;
         let cache = open_cache(settings, &terminal);
-        // With no policy there is no time limit, and nobody to share the thread with.
-        let is_alone = policy.is_standalone();
         let stacks = policy.domains.iter().map(|domain| domain.limits.stack);
-        let stack = stacks.max().unwrap_or(Limits::default().stack);
-        let mut config = Config::new();
-        config
-            .max_wasm_stack(stack)
-            .async_stack_size(stack + HOST_STACK_BYTES)
-            .epoch_interruption(!is_alone)
-            .concurrency_support(false)
-            .cache(cache.clone());
         // Cranelift calls its cache of functions experimental, so a deployment does without it.
         let functions = (cache.as_ref().filter(|_| settings.expects_rebuilds))
             .map(|cache| Arc::new(FunctionCache::new(cache.directory())));
-        if let Some(functions) = &functions {
-            (config.enable_incremental_compilation(functions.clone())).map_err(Error::failed)?;
-        }
-        let slots = policy.runs.is_none().then_some(settings.max_instances);
-        let wasmtime = start(config.clone(), slots.map(pool), Some(&terminal))
-            .map_err(|cause| Error::failed(format!("cannot start Wasmtime: {cause:#}")))?;
-        Ok(Self {
-            wasmtime,
+        let mut engine = Self {
+            wasmtime: wasmtime::Engine::default(),
+            // With no policy there is no time limit, and nobody to share the thread with.
+            options: CodeOptions {
+                is_timed: !policy.is_standalone(),
+                has_tasks: false,
+                is_cramped: false,
+            },
+            apart: (settings.compiles_apart)
+                .then_some((settings.compile_memory, settings.compile_timeout)),
             watched: std::io::stderr().is_terminal().then(|| terminal.clone()),
             terminal: policy.runs.is_none().then_some(terminal),
-            is_timed: !is_alone,
-            stack,
+            stack: stacks.max().unwrap_or(Limits::default().stack),
+            slots: policy.runs.is_none().then_some(settings.max_instances),
+            concurrent: Arc::default(),
             cache,
             functions,
-            settings: Arc::new((config, slots)),
-            concurrent: Arc::default(),
-        })
+        };
+        (engine.start(engine.slots.map(pool)))
+            .map_err(|cause| Error::failed(format!("cannot start Wasmtime: {cause:#}")))?;
+        Ok(engine)
+    }
+
+    fn start(&mut self, pool: Option<PoolingAllocationConfig>) -> wasmtime::Result<()> {
+        let mut config = self.options.config();
+        config
+            .max_wasm_stack(self.stack)
+            .async_stack_size(self.stack + HOST_STACK_BYTES)
+            .cache(self.cache.clone());
+        if let Some(functions) = &self.functions {
+            config.enable_incremental_compilation(functions.clone())?;
+        }
+        if let Some(pool) = pool {
+            config.allocation_strategy(pool);
+        }
+        match wasmtime::Engine::new(&config) {
+            Err(cause) if !self.options.is_cramped => {
+                self.terminal.iter().for_each(|terminal| {
+                    terminal.warn(&format!(
+                        "not using the pooling allocator, so instances start more slowly: {}",
+                        cause.root_cause()
+                    ));
+                });
+                self.options.is_cramped = true;
+                self.start(None)
+            }
+            started => started.map(|started| self.wasmtime = started),
+        }
     }
 
     /// For a domain that comes after the host has started.
@@ -112,14 +145,14 @@ impl Engine {
         if let Some(made) = &*made {
             return Ok(made.clone());
         }
-        let (mut config, slots) = (self.settings.0.clone(), self.settings.1);
-        config.concurrency_support(true);
-        let pool = slots.map(|slots| pool(slots).total_stacks(slots * STACKS_PER_SLOT).clone());
-        let engine = Self {
-            wasmtime: start(config, pool, self.terminal.as_ref())?,
+        let mut engine = Self {
             concurrent: Arc::default(),
             ..self.clone()
         };
+        (engine.options.has_tasks, engine.options.is_cramped) = (true, false);
+        engine.start(
+            (self.slots).map(|slots| pool(slots).total_stacks(slots * STACKS_PER_SLOT).clone()),
+        )?;
         engine.start_clock()?;
         let linker = difc_wasi::imports::linker(&engine.wasmtime)?;
         Ok(made.insert(Arc::new(Concurrent { engine, linker })).clone())
@@ -127,7 +160,7 @@ impl Engine {
 
     /// Starts the thread that ends guests' time slices. It runs until the engine is dropped.
     pub(crate) fn start_clock(&self) -> Result<(), Error> {
-        if !self.is_timed {
+        if !self.options.is_timed {
             return Ok(());
         }
         let engine = self.wasmtime.weak();
@@ -142,27 +175,17 @@ impl Engine {
         })
     }
 
-    /// Runs `compile`, and says how long it took unless the cache had the result.
-    pub(crate) fn compile<T>(
-        &self,
-        domain: &Domain,
-        wasm: &[u8],
-        compile: impl FnOnce(&wasmtime::Engine) -> wasmtime::Result<T>,
-    ) -> wasmtime::Result<T> {
-        let compile = |engine: &wasmtime::Engine| match &self.functions {
-            Some(functions) => functions.serving(engine, wasm, || compile(engine)),
-            None => compile(engine),
-        };
-        let cache_hits = || self.cache.as_ref().map_or(0, Cache::cache_hits);
-        let (started, hits) = (Instant::now(), cache_hits());
+    /// Says how long it took, unless the cache had the result.
+    pub(crate) fn compile<T: Code>(&self, domain: &Domain, wasm: &[u8]) -> wasmtime::Result<T> {
+        let (started, compile) = (Instant::now(), || self.compile_or_find(wasm));
         let (compiled, was_announced) = match &self.watched {
-            Some(terminal) => progress::showing(terminal, &domain.name, || compile(&self.wasmtime)),
-            None => (compile(&self.wasmtime), false),
+            Some(terminal) => progress::showing(terminal, &domain.name, compile),
+            None => (compile(), false),
         };
-        let compiled = compiled?;
+        let (compiled, was_cached) = compiled?;
         let terminal = match was_announced {
             true => self.watched.as_ref(),
-            false => self.terminal.as_ref().filter(|_| cache_hits() == hits),
+            false => self.terminal.as_ref().filter(|_| !was_cached),
         };
         if let Some(terminal) = terminal {
             terminal.say(&format!(
@@ -177,31 +200,45 @@ impl Engine {
         }
         Ok(compiled)
     }
+
+    /// Also returns whether the cache had the result.
+    fn compile_or_find<T: Code>(&self, wasm: &[u8]) -> wasmtime::Result<(T, bool)> {
+        let engine = &self.wasmtime;
+        if let Some((max_bytes, timeout)) = self.apart {
+            let cache = (self.cache.as_ref())
+                .map(|cache| cache.directory().as_os_str().as_bytes().to_vec());
+            return Order {
+                options: self.options,
+                cache,
+                max_bytes,
+                timeout,
+            }
+            .run(engine, wasm);
+        }
+        let cache_hits = || self.cache.as_ref().map_or(0, Cache::cache_hits);
+        let hits = cache_hits();
+        let compiled = match &self.functions {
+            Some(functions) => functions.serving(engine, wasm, || T::compile(engine, wasm)),
+            None => T::compile(engine, wasm),
+        };
+        Ok((compiled?, cache_hits() != hits))
+    }
 }
 
-fn start(
-    mut config: Config,
-    pool: Option<PoolingAllocationConfig>,
-    terminal: Option<&Terminal>,
-) -> wasmtime::Result<wasmtime::Engine> {
-    if let Some(pool) = pool {
-        config.allocation_strategy(pool);
-    }
-    wasmtime::Engine::new(&config).or_else(|cause| {
-        terminal.inspect(|terminal| {
-            terminal.warn(&format!(
-                "not using the pooling allocator, so instances start more slowly: {}",
-                cause.root_cause()
-            ));
-        });
-        // With little address space, a memory cannot reserve the 4 GiB that saves bounds checks.
+impl CodeOptions {
+    pub(super) fn config(self) -> Config {
+        let mut config = Config::new();
         config
-            .allocation_strategy(InstanceAllocationStrategy::OnDemand)
-            .memory_reservation(0)
-            .memory_reservation_for_growth(16 << 20)
-            .memory_guard_size(64 << 10);
-        wasmtime::Engine::new(&config)
-    })
+            .epoch_interruption(self.is_timed)
+            .concurrency_support(self.has_tasks);
+        if self.is_cramped {
+            config
+                .memory_reservation(0)
+                .memory_reservation_for_growth(16 << 20)
+                .memory_guard_size(64 << 10);
+        }
+        config
+    }
 }
 
 fn pool(slots: u32) -> PoolingAllocationConfig {
@@ -237,12 +274,7 @@ fn open_cache(settings: &Settings, terminal: &Terminal) -> Option<Cache> {
             metadata.mode() & 0o022 == 0 && [user, 0].contains(&metadata.uid()),
             "other users can write to it"
         );
-        let mut config = CacheConfig::new();
-        // Recompressing at the highest level would take a core from requests for minutes.
-        config
-            .with_directory(folder)
-            .with_optimized_compression_usage_counter_threshold(u64::MAX);
-        Cache::new(config)
+        cache_in(folder)
     };
     let warn = |cause: &wasmtime::Error| {
         terminal.warn(&format!(
@@ -252,4 +284,13 @@ fn open_cache(settings: &Settings, terminal: &Terminal) -> Option<Cache> {
         ));
     };
     open().inspect_err(warn).ok()
+}
+
+pub(super) fn cache_in(folder: &Path) -> wasmtime::Result<Cache> {
+    let mut config = CacheConfig::new();
+    // Recompressing at the highest level would take a core from requests for minutes.
+    config
+        .with_directory(folder)
+        .with_optimized_compression_usage_counter_threshold(u64::MAX);
+    Cache::new(config)
 }

@@ -24,20 +24,40 @@ pub(crate) fn resolve<'a>(
     policy: &Policy,
     all: impl IntoIterator<Item = &'a Compiled>,
 ) -> Result<Vec<Vec<ImportTarget>>, Error> {
-    let all: Vec<_> = all.into_iter().collect();
+    resolve_beside(policy, all, &[])
+}
+
+/// As `resolve`, for domains that may also call those in `loaded`.
+pub(crate) fn resolve_beside<'a>(
+    policy: &Policy,
+    own: impl IntoIterator<Item = &'a Compiled>,
+    loaded: &[&'a Compiled],
+) -> Result<Vec<Vec<ImportTarget>>, Error> {
+    let own: Vec<_> = own.into_iter().collect();
+    let all = [&own, loaded].concat();
     let targets = |compiled: &&Compiled| {
         // A domain that a reload keeps was compiled under the old policy, whose spans are stale.
         let mut domains = policy.domains.iter();
         let Some(domain) = domains.find(|domain| domain.name == compiled.domain.name) else {
             return Ok(Vec::new());
         };
+        let is_loaded = |name: &str| all.iter().any(|other| other.domain.name == name);
+        if let Some(callee) =
+            (domain.calls.iter().chain(&domain.spawns)).find(|callee| !is_loaded(&callee.name))
+        {
+            let message = format!(
+                "{} needs [domain.{}], which did not load",
+                domain.location, callee.name
+            );
+            return Err(Problem::new(callee.span.clone(), message));
+        }
         let imports = compiled.foreign.iter();
         let targets = imports
             .map(|import| target(domain, import, &all))
             .collect::<Result<_, _>>()?;
         check_exports(policy, domain, compiled).map(|()| targets)
     };
-    let targets: Result<_, Problem> = all.iter().map(targets).collect();
+    let targets: Result<_, Problem> = own.iter().map(targets).collect();
     targets.map_err(|problem| policy.refusal(&problem))
 }
 
@@ -115,7 +135,22 @@ fn check_exports(policy: &Policy, domain: &Domain, compiled: &Compiled) -> Resul
         .routes
         .iter()
         .filter_map(|route| route.domain())
+        .chain(
+            policy
+                .schedules
+                .iter()
+                .filter(|own| own.path.is_some())
+                .map(|own| &own.domain),
+        )
         .any(|own| own.name == domain.name);
+    let mut as_command = (policy.schedules.iter())
+        .filter(|own| own.path.is_none() && own.domain.name == domain.name);
+    if let Some(schedule) = as_command.next().filter(|_| !compiled.is_command()) {
+        let problem = schedule
+            .location
+            .problem(format!("{} is not a command", domain.location));
+        return Err(problem.help("give the schedule a `path`, to which the host sends a POST"));
+    }
     match (
         is_routed && !compiled.answers_requests(),
         compiled.is_command(),

@@ -1,5 +1,6 @@
 //! Reading, compiling and checking what a policy names. Nothing here runs a guest.
 
+mod compiler;
 mod component;
 mod concurrency;
 mod credentials;
@@ -22,6 +23,7 @@ mod wasm_file;
 use difc_audit::terminal::printable;
 use difc_policy::{Domain, Problem};
 
+pub use compiler::{COMPILER_COMMAND, serve_as_compiler};
 pub(crate) use component::{Capture, Compiled, Linked, find_function, instrumented};
 pub(crate) use credentials::Credentials;
 pub(crate) use engine::Engine;

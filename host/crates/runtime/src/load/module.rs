@@ -18,7 +18,7 @@ pub(crate) fn load(
     domain: &Arc<Domain>,
     bytes: &[u8],
 ) -> Result<Compiled, Problem> {
-    let module = engine.compile(domain, bytes, |engine| Module::from_binary(engine, bytes));
+    let module = engine.compile::<Module>(domain, bytes);
     let module = module.map_err(|cause| invalid(domain, &cause))?;
     if let Some(import) = module
         .imports()

@@ -7,6 +7,8 @@ use wasmparser::{Parser, Payload, TypeRef};
 use crate::load::component_problem;
 
 const MAX_COMPONENT_BYTES: u64 = 1 << 30;
+/// The server parses text itself, in about twenty times its size.
+const MAX_TEXT_BYTES: usize = 32 << 20;
 
 /// A component or a core module, in binary.
 pub(crate) fn read(domain: &Domain) -> Result<Vec<u8>, Problem> {
@@ -48,6 +50,11 @@ fn read_binary(domain: &Domain) -> Result<Vec<u8>, Problem> {
     match (bytes.as_slice(), text.trim_ascii_start()) {
         ([], _) => Err(component_problem(domain, "is empty")),
         ([0, b'a', b's', b'm', ..], _) => Ok(bytes),
+        (_, [b'(' | b';', ..]) if text.len() > MAX_TEXT_BYTES => Err(component_problem(
+            domain,
+            "is more than 32 MiB of WebAssembly text",
+        )
+        .help("convert it with `wasm-tools parse`")),
         (_, [b'(' | b';', ..]) => match wat::parse_bytes(text) {
             Ok(binary) => Ok(binary.into_owned()),
             Err(cause) => {

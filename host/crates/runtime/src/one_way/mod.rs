@@ -22,13 +22,12 @@ impl Deployment {
     pub async fn accept(
         self: &Arc<Self>,
         route: &Route,
-        domain: &Domain,
+        domain: &Arc<Domain>,
         admitted: &Admitted,
         request: Request<Bytes>,
     ) -> Result<(), Failure> {
-        let found = self.find(&domain.name).zip(self.store());
-        let (deployed, store) = found.ok_or(Failure::Broken(None))?;
-        let (ready, store) = (deployed.ready.clone(), store.clone());
+        let ready = self.wait_for(domain).await?;
+        let store = self.store().ok_or(Failure::Broken(None))?.clone();
         let subject = self
             .monitor
             .activate(route, &ready.policy, admitted)

@@ -154,7 +154,11 @@ impl Recovery {
         let Some(((index, route), ready)) =
             route.zip(deployed.map(|deployed| deployed.ready.clone()))
         else {
-            return keep("its route is gone, or is no longer `one_way`", &head.label);
+            let why = match route {
+                Some(_) => "its domain did not load",
+                None => "its route is gone, or is no longer `one_way`",
+            };
+            return keep(why, &head.label);
         };
         let mut client = head.bindings;
         deployment.attach_rights(&mut client).await?;

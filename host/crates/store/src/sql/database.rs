@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use difc_label::TagSet;
+use difc_label::{Label, TagSet};
 use difc_monitor::{Erasures, Permit, Take, is_visible};
-use difc_system::private_file;
+use difc_system::fair_pool::FairPool;
+use difc_system::{disk_room, machine, private_file};
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
 
 use super::SqlError;
 use super::catalog::{Catalog, Commit, Share, Storage};
@@ -25,7 +25,7 @@ const RACES: usize = 3;
 pub struct Database {
     pub(super) storage: Arc<Storage>,
     pub(super) views: Views,
-    pub(super) workers: Arc<Semaphore>,
+    pub(super) workers: FairPool,
     /// The folder of its snapshots.
     cache: PathBuf,
     heap: Arc<Heap>,
@@ -47,7 +47,11 @@ impl Database {
         Ok(Arc::new(Self {
             storage: Arc::new(storage),
             views: Views::new(&heap),
-            workers: Arc::new(Semaphore::new(MAX_WORKERS)),
+            // One client gets as many as can compute at once.
+            workers: FairPool::new(
+                MAX_WORKERS,
+                machine::cores().clamp(2, MAX_WORKERS / 4) as u32,
+            ),
             cache: cache.to_owned(),
             heap,
             era: Mutex::default(),
@@ -66,6 +70,10 @@ impl Database {
 
     /// Blocks. Brings the largest labels' snapshots up to date, so that no first statement has to.
     pub fn warm_up(&self) -> Result<(), SqlError> {
+        // What room is left is for erasing.
+        if !disk_room::has_room_beside(&self.cache) {
+            return Ok(());
+        }
         self.storage.read(|catalog| {
             snapshots::sweep(&self.cache, catalog)?;
             let era = self.era(catalog)?;
@@ -75,6 +83,16 @@ impl Database {
             }
             Ok(())
         })
+    }
+
+    /// Blocks. The labels that have rows.
+    pub fn labels(&self) -> Result<Vec<Label>, SqlError> {
+        let shares = self.storage.read(|catalog| catalog.all_shares())?;
+        Ok(shares
+            .into_iter()
+            .filter(|share| share.bytes > 0)
+            .map(|share| share.label)
+            .collect())
     }
 
     /// Blocks. Deletes the rows that migrations have replaced.
@@ -90,6 +108,10 @@ impl Database {
         }
         self.heap.scrub()?;
         (self.storage).read(|catalog| snapshots::sweep(&self.cache, catalog))
+    }
+
+    pub(super) fn require_room(&self) -> Result<(), StoreError> {
+        (self.watched.get()).map_or(Ok(()), |(store, _)| store.require_room())
     }
 
     pub(super) fn is_current(&self, view: &View) -> bool {

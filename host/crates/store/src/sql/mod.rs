@@ -29,6 +29,8 @@ mod transfer;
 mod view;
 mod work;
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 pub use catalog::Storage;
@@ -41,9 +43,16 @@ pub use migrations::{History, Limits as MigrationLimits, Migrations, Prepared};
 pub use session::SavedSession;
 pub use transfer::{ShareHead, Snapshot, StoredDatabase, StoredRow};
 
-#[derive(Clone, Copy)]
+/// False only if the statement surely reads.
+pub fn may_write(sql: &str) -> bool {
+    language::statement::Statement::may_write(sql)
+}
+
+#[derive(Clone)]
 pub struct Limits {
     pub deadline: Instant,
+    /// Set once nobody waits for the answer, which ends the statement as its deadline would.
+    pub is_abandoned: Option<Arc<AtomicBool>>,
     pub memory: usize,
     pub storage: u64,
 }

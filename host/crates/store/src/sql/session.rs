@@ -1,6 +1,7 @@
 //! A guest's connection: its transaction, and its turn at its label's view.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use difc_label::Label;
@@ -137,21 +138,23 @@ impl Session {
     /// It waits for another host here, where that takes no thread from other labels.
     async fn run_on_worker(
         &self,
-        work: Work,
+        mut work: Work,
         sql: String,
         parameters: Vec<Cell>,
         patience: Instant,
     ) -> Result<(Result<Answer, SqlError>, Work), SqlError> {
+        let (client, wanted) = (Some(work.permit.tenant()), AbandonOnDrop::default());
+        work.limits.is_abandoned = (!Statement::may_write(&sql)).then(|| wanted.0.clone());
         let mut job = (work, sql, parameters);
         loop {
-            let room = self.database.workers.clone().acquire_owned().await;
+            let turn = self.database.workers.turn(client).await;
             let run = move || {
-                let (_room, (work, sql, parameters)) = (room, &mut job);
+                let (work, sql, parameters) = &mut job;
                 (work.run(sql, parameters).transpose(), job)
             };
             let outcome;
             (outcome, job) =
-                (tokio::task::spawn_blocking(run).await).map_err(|_| SqlError::damaged())?;
+                (turn.ok_or_else(SqlError::busy)?.run(run).await).ok_or_else(SqlError::damaged)?;
             match outcome.or_else(|| (Instant::now() > patience).then(|| Err(SqlError::busy()))) {
                 Some(outcome) => return Ok((outcome, job.0)),
                 None => tokio::time::sleep(POLL_EVERY).await,
@@ -211,9 +214,18 @@ impl Session {
         let plan = runner.known_plan(sql).filter(|plan| plan.is_brisk)?;
         let limits = Limits {
             deadline: Instant::now() + BRISK_FOR,
-            ..*limits
+            ..limits.clone()
         };
         runner.query_briskly(&plan, parameters, counts, &limits)
+    }
+}
+
+#[derive(Default)]
+struct AbandonOnDrop(Arc<AtomicBool>);
+
+impl Drop for AbandonOnDrop {
+    fn drop(&mut self) {
+        self.0.store(true, Relaxed);
     }
 }
 

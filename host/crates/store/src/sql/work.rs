@@ -225,6 +225,12 @@ impl Attempt<'_> {
     fn commit(&mut self) -> Result<(), SqlError> {
         let (database, permit, limits) = (self.database, self.permit, self.limits);
         let store = |commit: &_, as_of| database.store(permit, commit, as_of, limits.deadline);
-        self.view.commit(self.may_write, limits.storage, store)
+        // On a full disk, a label may keep no more than it has.
+        let room = database.require_room();
+        let quota = if room.is_ok() { limits.storage } else { 0 };
+        match (self.view.commit(self.may_write, quota, store), room) {
+            (Err(SqlError::Full(_)), Err(full)) => Err(full.into()),
+            (outcome, _) => outcome,
+        }
     }
 }

@@ -148,3 +148,52 @@ fn keys_are_as_format_2_stored_them() {
         ]
     );
 }
+
+impl crate::visibility::Ranked for (TagSet, i64) {
+    fn secrecy(&self) -> &TagSet {
+        &self.0
+    }
+
+    fn sequence(&self) -> i64 {
+        self.1
+    }
+}
+
+#[test]
+fn a_read_finds_the_latest_entry_that_no_other_hides() {
+    let all = [
+        "",
+        "*",
+        "a",
+        "user:x",
+        "user:y",
+        "user:*",
+        "a, user:x",
+        "a, user:*",
+        "user:x, user:y",
+    ];
+    for chosen in 0..1_usize << all.len() {
+        for turn in 0..all.len() {
+            let own = all
+                .iter()
+                .enumerate()
+                .filter(|(at, _)| chosen >> at & 1 == 1);
+            let entries = Vec::from_iter(
+                own.map(|(at, text)| (tags(text), ((at + turn) % all.len()) as i64)),
+            );
+            let is_hidden = |own: &TagSet| {
+                entries
+                    .iter()
+                    .any(|(other, _)| own != other && own.is_subset(other))
+            };
+            let wanted = entries
+                .iter()
+                .filter(|(own, _)| !is_hidden(own))
+                .max_by_key(|(_, sequence)| *sequence);
+            assert_eq!(
+                crate::visibility::latest_unshadowed(entries.clone()).as_ref(),
+                wanted
+            );
+        }
+    }
+}

@@ -11,7 +11,7 @@ use rustix::fs::{Advice, OFlags, fcntl_getfl, fcntl_setfl};
 use rustix::io::{Errno, ReadWriteFlags, pread, pwritev2, retry_on_intr};
 
 use super::{Unlocked, cached};
-use crate::files::{Entry, FileKind, Listing, NewTime, Stat};
+use crate::files::{Entry, FileKind, Listing, NewTime, Stat, quota};
 use crate::memory::MemoryBudget;
 use crate::streams::CHUNK_BYTES;
 
@@ -51,17 +51,31 @@ impl Unlocked<'_, Read> {
 impl Unlocked<'_, Write> {
     /// Returns how many of the bytes were written.
     pub async fn write(self, bytes: Vec<u8>, offset: u64) -> io::Result<usize> {
-        let write = move |file: &File| file.write_at(&bytes, offset);
-        self.run(self.file()?, write).await
+        let end = offset.saturating_add(bytes.len() as u64);
+        (self.grow(move |_| end, move |file| file.write_at(&bytes, offset))).await
     }
 
     pub async fn append(self, bytes: Vec<u8>) -> io::Result<()> {
-        let append = move |file: &File| append(file, &bytes);
-        self.run(self.file()?, append).await
+        let added = bytes.len() as u64;
+        (self.grow(
+            move |length| length + added,
+            move |file| append(file, &bytes),
+        ))
+        .await
     }
 
     pub async fn set_size(self, size: u64) -> io::Result<()> {
-        self.run(self.file()?, move |file| file.set_len(size)).await
+        (self.grow(move |_| size, move |file| file.set_len(size))).await
+    }
+
+    async fn grow<T: Send + 'static>(
+        self,
+        end: impl FnOnce(u64) -> u64 + Send + 'static,
+        write: impl FnOnce(&File) -> io::Result<T> + Send + 'static,
+    ) -> io::Result<T> {
+        let (shared, quota) = (self.file()?.clone(), self.quota());
+        let work = move |file: &File| quota::grow(quota.as_ref(), &shared, end, || write(file));
+        self.run(self.file()?, work).await
     }
 
     pub async fn set_times(self, accessed: NewTime, modified: NewTime) -> io::Result<()> {

@@ -13,12 +13,13 @@ use std::sync::{Arc, OnceLock};
 
 use difc_monitor::{Denied, Effect, Endpoint, Guarded, LabelTracker, Object, Permit};
 use difc_monitor::{SafeOnRelabel, Subject, Unlock};
-use difc_policy::Mount;
+use difc_policy::{FileLabels, Mount};
 use rustix::io::Errno;
 
 pub use open::OpenOptions;
 pub use streams::{FileReader, FileWriter};
 
+use super::quota::Quota;
 use super::{Disk, refused};
 
 /// Like a file descriptor, except that each use is checked against its mount's label, or its file's own.
@@ -58,6 +59,8 @@ enum Kind {
 struct Inner {
     /// Empty for a mount that the guest has been handed but has not looked into.
     file: OnceLock<Arc<File>>,
+    /// The mount's folder. None for the mount itself, and where there is no quota.
+    root: Option<Arc<File>>,
     mode: AccessMode,
     disk: Disk,
 }
@@ -67,8 +70,9 @@ impl Descriptor {
     pub fn root(mount: Object<Mount>, tracker: &LabelTracker, disk: &Disk) -> Self {
         let inner = Inner {
             file: OnceLock::new(),
+            root: None,
             mode: AccessMode::of_root(&mount),
-            disk: disk.clone(),
+            disk: disk.for_tenant(tracker.now().tenant()),
         };
         Self {
             guarded: mount.guard(inner),
@@ -172,6 +176,35 @@ impl<'a, E> Unlocked<'a, E> {
         }
     }
 
+    /// None until the mount's folder is open.
+    fn root(&self) -> Option<&'a Arc<File>> {
+        match self.descriptor.kind {
+            Kind::Root => self.inner.file.get(),
+            _ => self.inner.root.as_ref(),
+        }
+    }
+
+    /// Call it once the file or folder is open.
+    fn quota(&self) -> Option<Quota> {
+        let (object, subject) = (self.descriptor.object(), self.descriptor.subject());
+        let (mount, secrecy) = (object.grant(), object.label().secrecy().clone());
+        let has_file_labels = mount.files == FileLabels::Stored;
+        Some(Quota {
+            ledgers: self.inner.disk.ledgers.clone()?,
+            root: self.root()?.clone(),
+            of_mount: match has_file_labels {
+                true => mount
+                    .secrecy
+                    .as_label(subject.bindings())
+                    .unwrap_or_default(),
+                false => secrecy.clone(),
+            },
+            limit: subject.domain().limits.storage,
+            has_file_labels,
+            secrecy,
+        })
+    }
+
     /// Does `work` on a thread that may block.
     async fn run<T: Send + 'static>(
         &self,
@@ -179,6 +212,21 @@ impl<'a, E> Unlocked<'a, E> {
         work: impl FnOnce(&File) -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
         let file = file.clone();
-        self.inner.disk.start(move || work(&file)).result().await
+        let outcome = self.inner.disk.start(move || work(&file)).result().await;
+        outcome.map_err(|cause| {
+            reported_if_full(&self.descriptor.tracker, self.descriptor.object(), cause)
+        })
     }
+}
+
+/// The guest gets `ENOSPC` for a quota too, since Wasmtime's bindings would make `EDQUOT` a plain `EIO`.
+fn reported_if_full(tracker: &LabelTracker, mount: &Object<Mount>, cause: io::Error) -> io::Error {
+    let why = match super::errno(&cause) {
+        Errno::DQUOT => "its label has used up its quota (`limits.storage`)",
+        Errno::NOSPC => "the disk is full",
+        _ => return cause,
+    };
+    let summary = format!("could not write to {}: {why}", mount.grant().location);
+    tracker.now().failed(&summary, "");
+    Errno::NOSPC.into()
 }

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 
 use cap_primitives::fs::{self as sandboxed, DirOptions, FollowSymlinks, Metadata, SystemTimeSpec};
 use cap_primitives::time::SystemTime;
@@ -11,7 +12,7 @@ use difc_monitor::{Read, Status, Write};
 use rustix::io::Errno;
 
 use super::{Unlocked, UnlockedPath};
-use crate::files::{NewTime, Stat, label_attribute};
+use crate::files::{NewTime, Stat, label_attribute, quota};
 
 impl UnlockedPath<'_, Read> {
     pub async fn read_link(self) -> io::Result<String> {
@@ -44,7 +45,8 @@ impl UnlockedPath<'_, Status> {
 
 impl UnlockedPath<'_, Write> {
     pub async fn create_folder(self) -> io::Result<()> {
-        (self.run(|folder, path| sandboxed::create_dir(folder, path, &DirOptions::new()))).await
+        (self.add_name(|folder, path| sandboxed::create_dir(folder, path, &DirOptions::new())))
+            .await
     }
 
     pub async fn remove_folder(self) -> io::Result<()> {
@@ -56,7 +58,7 @@ impl UnlockedPath<'_, Write> {
     }
 
     pub async fn create_symlink(self, target: String) -> io::Result<()> {
-        (self.run(move |folder, path| sandboxed::symlink(target.as_ref(), folder, path))).await
+        (self.add_name(move |folder, path| sandboxed::symlink(target.as_ref(), folder, path))).await
     }
 
     pub(in crate::files) async fn create_labelled(self, label: Label) -> io::Result<()> {
@@ -64,7 +66,7 @@ impl UnlockedPath<'_, Write> {
             return Err(io::Error::other("the mount's folder cannot be opened"));
         }
         let path = self.path.clone();
-        (self.run(move |folder, _| label_attribute::create(folder, &path, &label))).await
+        (self.add_name(move |folder, _| label_attribute::create(folder, &path, &label))).await
     }
 
     /// The caller has made sure that the path is no file with a label of its own.
@@ -92,12 +94,12 @@ impl UnlockedPath<'_, Write> {
         old: String,
         follow: bool,
     ) -> io::Result<()> {
-        let from = from.folder().await?.clone();
+        let from = self.source(&from).await?;
         let link = move |to: &File, new: &Path| match follow {
             true => Err(Errno::INVAL.into()),
             false => sandboxed::hard_link(&from, old.as_ref(), to, new),
         };
-        self.run(link).await
+        self.add_name(link).await
     }
 
     pub(in crate::files) async fn rename_from(
@@ -109,8 +111,33 @@ impl UnlockedPath<'_, Write> {
         if self.path.ends_with('/') && !old.is_empty() {
             old.push('/');
         }
-        let from = from.folder().await?.clone();
+        let from = self.source(&from).await?;
         (self.run(move |to, new| sandboxed::rename(&from, old.as_ref(), to, new))).await
+    }
+
+    /// The folder that a link or a rename comes from. What comes from another mount's counts here from now on.
+    async fn source(&self, from: &Unlocked<'_, Write>) -> io::Result<Arc<File>> {
+        let (folder, _) = (from.folder().await?.clone(), self.folder.folder().await?);
+        let (own, other) = (self.folder.descriptor.object(), from.descriptor.object());
+        if let Some(quota) = self
+            .folder
+            .quota()
+            .filter(|_| own.grant().location.path() != other.grant().location.path())
+        {
+            self.folder
+                .run(&folder, move |_| quota.recount_soon())
+                .await?;
+        }
+        Ok(folder)
+    }
+
+    async fn add_name(
+        self,
+        make: impl FnOnce(&File, &Path) -> io::Result<()> + Send + 'static,
+    ) -> io::Result<()> {
+        self.folder.folder().await?;
+        let quota = self.folder.quota();
+        (self.run(move |folder, path| quota::add_name(quota.as_ref(), || make(folder, path)))).await
     }
 }
 

@@ -11,8 +11,8 @@ use difc_policy::{FileLabels, Mount};
 use rustix::io::Errno;
 
 use super::names::{following, refuse_special};
-use super::{AccessMode, Descriptor, Inner, Kind, UnlockedPath, cached};
-use crate::files::{Disk, label_attribute, refused};
+use super::{AccessMode, Descriptor, Inner, Kind, Unlocked, UnlockedPath, cached};
+use crate::files::{Disk, label_attribute, quota, refused};
 
 /// The flags of `openat`.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -64,6 +64,7 @@ impl UnlockedPath<'_, Read> {
     /// For what has its folder's label.
     pub(in crate::files) async fn open(self, options: OpenOptions) -> io::Result<Descriptor> {
         let (parent, disk) = (self.folder.descriptor, &self.folder.inner.disk);
+        let root = self.folder.root_for_child().await?;
         let mut options = options.changing_nothing();
         options.write = false;
         let is_plain = options == OpenOptions::to_read(options.follow);
@@ -75,7 +76,7 @@ impl UnlockedPath<'_, Read> {
             Some(opened) => opened,
             None => (self.run(move |folder, path| open(folder, path, options))).await?,
         };
-        Ok(parent.child(parent.object().clone(), opened, options, disk))
+        Ok(parent.child(parent.object().clone(), opened, options, (disk, root)))
     }
 }
 
@@ -83,16 +84,20 @@ impl UnlockedPath<'_, Write> {
     /// For what has its folder's label, which a new file has.
     pub(in crate::files) async fn open(self, options: OpenOptions) -> io::Result<Descriptor> {
         let (parent, disk) = (self.folder.descriptor, &self.folder.inner.disk);
+        let (root, quota) = (self.folder.root_for_child().await?, self.folder.quota());
         let mode_is_label = parent.object().grant().files == FileLabels::Mode;
         let work = move |folder: &File, path: &Path| {
-            let (file, kind) = open(folder, path, options)?;
+            let is_new =
+                || cap_primitives::fs::stat(folder, path, following(options.follow)).is_err();
+            let quota = quota.filter(|_| options.create && is_new());
+            let (file, kind) = quota::add_name(quota.as_ref(), || open(folder, path, options))?;
             if mode_is_label && kind == Kind::File {
                 label_attribute::make_private(&file)?;
             }
             Ok((file, kind))
         };
         let opened = self.run(work).await?;
-        Ok(parent.child(parent.object().clone(), opened, options, disk))
+        Ok(parent.child(parent.object().clone(), opened, options, (disk, root)))
     }
 }
 
@@ -101,6 +106,7 @@ impl<E> UnlockedPath<'_, E> {
     /// the open file, never from its path, so a link or a rename in between makes no difference.
     pub(in crate::files) async fn find(self, options: OpenOptions) -> io::Result<Descriptor> {
         let (parent, disk) = (self.folder.descriptor, &self.folder.inner.disk);
+        let root = self.folder.root_for_child().await?;
         let (labels, path) = (parent.object().grant().files, self.path.clone());
         let mut options = options.changing_nothing();
         options.exclusive = false;
@@ -113,7 +119,15 @@ impl<E> UnlockedPath<'_, E> {
         };
         let (label, opened) = self.run(work).await?;
         let object = parent.subject().file(parent.object(), label, &path);
-        Ok(parent.child(object.map_err(refused)?, opened, options, disk))
+        Ok(parent.child(object.map_err(refused)?, opened, options, (disk, root)))
+    }
+}
+
+impl<E> Unlocked<'_, E> {
+    async fn root_for_child(&self) -> io::Result<Option<Arc<File>>> {
+        self.folder().await?;
+        let is_writable = self.descriptor.object().grant().writable;
+        Ok(self.root().filter(|_| is_writable).cloned())
     }
 }
 
@@ -123,10 +137,11 @@ impl Descriptor {
         object: Object<Mount>,
         (file, kind): Opened,
         options: OpenOptions,
-        disk: &Disk,
+        (disk, root): (&Disk, Option<Arc<File>>),
     ) -> Self {
         let inner = Inner {
             file: Arc::new(file).into(),
+            root,
             mode: options.mode(),
             disk: disk.clone(),
         };

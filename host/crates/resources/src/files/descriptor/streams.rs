@@ -12,9 +12,10 @@ use difc_monitor::{SafeOnRelabel, Unlock, Write};
 use difc_policy::Mount;
 use rustix::io::Errno;
 
-use super::{Descriptor, contents};
+use super::{Descriptor, contents, reported_if_full};
 use crate::files::Disk;
 use crate::files::disk::Job;
+use crate::files::quota::{self, Quota};
 use crate::streams::{Sink, Source, StreamError};
 
 /// What it has read ahead is behind the label too.
@@ -44,13 +45,14 @@ struct Reading {
 struct Writing {
     file: Arc<File>,
     disk: Disk,
+    quota: Option<Quota>,
     /// None to append.
     offset: Option<u64>,
 }
 
 impl Descriptor {
     pub fn reader(&self, offset: u64) -> io::Result<FileReader> {
-        let (file, disk) = self.unlock_for_stream::<Read>()?;
+        let (file, disk, _) = self.unlock_for_stream::<Read>()?;
         let reading = Reading {
             file,
             disk,
@@ -66,9 +68,14 @@ impl Descriptor {
 
     /// With no offset, it appends.
     pub fn writer(&self, offset: Option<u64>) -> io::Result<FileWriter> {
-        let (file, disk) = self.unlock_for_stream::<Write>()?;
+        let (file, disk, quota) = self.unlock_for_stream::<Write>()?;
         Ok(FileWriter {
-            guarded: self.object().clone().guard(Writing { file, disk, offset }),
+            guarded: self.object().clone().guard(Writing {
+                file,
+                disk,
+                quota,
+                offset,
+            }),
             tracker: self.tracker.clone(),
             last_write: None,
             has_failed: false,
@@ -76,12 +83,13 @@ impl Descriptor {
         })
     }
 
-    fn unlock_for_stream<E: Effect>(&self) -> io::Result<(Arc<File>, Disk)> {
+    fn unlock_for_stream<E: Effect>(&self) -> io::Result<(Arc<File>, Disk, Option<Quota>)> {
         if self.is_folder() {
             return Err(Errno::ISDIR.into());
         }
         let unlocked = self.unlock::<E>()?;
-        Ok((unlocked.file()?.clone(), unlocked.inner.disk.clone()))
+        let quota = E::WRITES.then(|| unlocked.quota()).flatten();
+        Ok((unlocked.file()?.clone(), unlocked.inner.disk.clone(), quota))
     }
 }
 
@@ -169,6 +177,7 @@ impl FileWriter {
             _ if self.has_failed => Err(StreamError::Closed),
             Some(Job::Done(Err(cause))) => {
                 self.has_failed = true;
+                let cause = reported_if_full(&self.tracker, self.guarded.object(), cause);
                 Err(StreamError::Failed(cause))
             }
             running @ Some(Job::Running(_)) => {
@@ -187,9 +196,13 @@ impl Writing {
     fn start(&mut self, bytes: Bytes) -> Job<()> {
         let (file, offset) = (self.file.clone(), self.offset);
         self.offset = offset.map(|offset| offset.saturating_add(bytes.len() as u64));
-        self.disk.start(move || match offset {
-            Some(offset) => file.write_all_at(&bytes, offset),
-            None => contents::append(&file, &bytes),
+        let quota = self.quota.clone();
+        self.disk.start(move || {
+            let end = |length| offset.unwrap_or(length).saturating_add(bytes.len() as u64);
+            quota::grow(quota.as_ref(), &file, end, || match offset {
+                Some(offset) => file.write_all_at(&bytes, offset),
+                None => contents::append(&file, &bytes),
+            })
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
 use parking_lot::{Mutex, MutexGuard};
@@ -59,6 +60,7 @@ pub(crate) struct Guard(Arc<Mutex<State>>);
 pub(crate) struct State {
     /// Set while a guest's SQL is prepared or run.
     pub(crate) deadline: Option<Instant>,
+    pub(crate) is_abandoned: Option<Arc<AtomicBool>>,
     /// Why the last statement was refused.
     pub(crate) refusal: Option<SqlError>,
     /// Set while a guest's statement is first prepared.
@@ -210,6 +212,7 @@ impl State {
     pub(crate) fn new(ids: Ids, tags: Arc<str>) -> Self {
         Self {
             deadline: None,
+            is_abandoned: None,
             refusal: None,
             uses: None,
             bytes_left: 0,
@@ -226,6 +229,7 @@ impl State {
     fn is_late(&self) -> bool {
         self.deadline
             .is_some_and(|deadline| Instant::now() > deadline)
+            || (self.is_abandoned.as_ref()).is_some_and(|flag| flag.load(Relaxed))
     }
 
     fn authorize(&mut self, context: &AuthContext<'_>, schema: &Schema) -> Authorization {

@@ -53,6 +53,7 @@ impl<'a> StageTransaction<'a> {
         let room = 8 * loaded.rows.pages.bytes() as usize;
         let limits = sql::Limits {
             deadline,
+            is_abandoned: None,
             memory: limits.memory.saturating_add(room),
             storage: limits.storage,
         };

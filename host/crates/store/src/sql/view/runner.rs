@@ -219,7 +219,17 @@ impl Runner {
         limits: &Limits,
     ) -> Option<Answer> {
         let memory = limits.memory.checked_sub(CACHE_BYTES)?;
-        let run = || self.run_plan(plan, parameters, counts, &Limits { memory, ..*limits });
+        let run = || {
+            self.run_plan(
+                plan,
+                parameters,
+                counts,
+                &Limits {
+                    memory,
+                    ..limits.clone()
+                },
+            )
+        };
         self.with_values_up_to(BRISK_VALUE_BYTES, run).ok()
     }
 
@@ -306,13 +316,17 @@ impl Runner {
         limits: &Limits,
         work: impl FnOnce(&Connection) -> Result<T, SqlError>,
     ) -> Result<T, SqlError> {
-        self.guard.state().deadline = Some(limits.deadline);
+        {
+            let mut state = self.guard.state();
+            (state.deadline, state.is_abandoned) =
+                (Some(limits.deadline), limits.is_abandoned.clone());
+        }
         costly::prepare_thread();
         // A few bytes still vary with the connection's past, so the exact limit is not known either.
         let spare = rand::random_range(0..=SPARE_BYTES);
         let outcome = meter::within(limits.memory.saturating_add(spare), || work(&self.database));
         let mut state = self.guard.state();
-        state.deadline = None;
+        (state.deadline, state.is_abandoned) = (None, None);
         let refusal = state.refusal.take();
         outcome.map_err(|error| refusal.unwrap_or(error))
     }

@@ -1,0 +1,189 @@
+//! Runs each `[[schedule]]` when it is due, on one of the hosts.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use difc_error::Error;
+use difc_label::{Label, Member, Tag};
+use difc_policy::{Bindings, Mount, Schedule, Segment};
+use futures_util::StreamExt;
+use http::header::HOST;
+use http::{HeaderValue, Method, Request};
+use http_body_util::BodyExt;
+use jiff::Timestamp;
+use percent_encoding::percent_decode_str;
+use tokio::task::JoinHandle;
+
+use crate::activation::{CommandRun, Job, Role};
+use crate::deployment::{Deployment, SharedState};
+
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+/// For one schedule.
+const RUNS_AT_ONCE: usize = 4;
+
+pub(crate) async fn keep_running(shared: Arc<SharedState>) -> Option<()> {
+    let (mut looked, mut rounds) = (Timestamp::now(), HashMap::<String, JoinHandle<()>>::new());
+    loop {
+        (shared
+            .closing
+            .run_until_cancelled(tokio::time::sleep(LOOK_EVERY)))
+        .await?;
+        let (deployment, now) = (shared.newest()?, Timestamp::now());
+        rounds.retain(|_, round| !round.is_finished());
+        for schedule in &deployment.policy.schedules {
+            let Some(due) = schedule.next_after(looked).filter(|due| *due <= now) else {
+                continue;
+            };
+            if rounds.contains_key(&schedule.identity) {
+                deployment.warn_of(schedule, "its last round has not ended");
+                continue;
+            }
+            let (deployment, own) = (deployment.clone(), schedule.clone());
+            let round = shared.services.tasks.spawn(async move {
+                if let Err(cause) = deployment.run_round(&own, due).await {
+                    deployment.warn_of(&own, &cause.to_string());
+                }
+            });
+            rounds.insert(schedule.identity.clone(), round);
+        }
+        looked = now;
+    }
+}
+
+impl Deployment {
+    fn warn_of(&self, schedule: &Schedule, why: &str) {
+        let domain = self.monitor.activate_for_init(&schedule.domain);
+        domain.warn(&format!("missed a time of its [[schedule]]: {why}"), "");
+    }
+
+    async fn run_round(
+        self: &Arc<Self>,
+        schedule: &Arc<Schedule>,
+        due: Timestamp,
+    ) -> Result<(), Error> {
+        if let Some(store) = self.store()
+            && !store.claim_run(&schedule.identity, due.as_second()).await?
+        {
+            return Ok(());
+        }
+        let members = match schedule.family {
+            None => vec![None],
+            Some(_) => {
+                let (deployment, schedule) = (self.clone(), schedule.clone());
+                let found = tokio::task::spawn_blocking(move || deployment.members_for(&schedule));
+                Vec::from_iter(found.await.map_err(Error::failed)??.into_iter().map(Some))
+            }
+        };
+        futures_util::stream::iter(members)
+            .take_until(self.shared.closing.cancelled())
+            .for_each_concurrent(RUNS_AT_ONCE, |member| async {
+                self.run_once(schedule, member).await;
+            })
+            .await;
+        Ok(())
+    }
+
+    /// The monitor has recorded whatever makes this return None.
+    async fn run_once(self: &Arc<Self>, schedule: &Schedule, member: Option<Tag>) -> Option<()> {
+        let ready = self.wait_for(&schedule.domain).await.ok()?;
+        let mut bindings = Bindings::default();
+        if let Some(Member::One(name)) = member.as_ref().map(Tag::which_member) {
+            for placeholder in self.policy.filled_by(schedule) {
+                bindings.bind(placeholder.clone(), name.clone());
+            }
+        }
+        self.policy.bind_defaults(&mut bindings);
+        // Without rights it has no consent, and so can send less.
+        let _ = self.attach_rights(&mut bindings).await;
+        let subject = (self
+            .monitor
+            .activate_scheduled(&ready.policy, bindings, member))
+        .ok()?;
+        let mut job = Job::new(self.clone(), ready, subject.clone());
+        let Some(path) = &schedule.path else {
+            job.role = Role::Command;
+            let (job, mut ended) = (
+                job.until(Instant::now() + schedule.domain.limits.timeout),
+                subject,
+            );
+            let status = (job.run_then(CommandRun { arguments: None }, |last| ended = last))
+                .await
+                .ok()?;
+            return (status != 0)
+                .then(|| drop(ended.failed("ended with an error", &format!("status {status}"))));
+        };
+        let mut request = Request::new(None);
+        (*request.method_mut(), *request.uri_mut()) = (Method::POST, path.clone().into());
+        (request.headers_mut()).insert(HOST, HeaderValue::from_static("localhost"));
+        let (_, response) = self.respond(job, Box::new(request)).await.ok()?;
+        let mut body = response.into_body();
+        while body.frame().await?.is_ok() {}
+        None
+    }
+
+    /// Blocks. Data with any further tag does not count, since a run would then tell of it.
+    fn members_for(&self, schedule: &Schedule) -> Result<BTreeSet<Tag>, Error> {
+        let (mut labels, policy) = (Vec::new(), &self.policy);
+        let reached = policy.reach(&schedule.domain);
+        if let Some(store) = self.store() {
+            for bucket in reached.iter().flat_map(|domain| &domain.buckets) {
+                labels.extend(store.labels_in(&bucket.name)?);
+            }
+        }
+        for granted in reached.iter().flat_map(|domain| &domain.databases) {
+            let database = self
+                .shared
+                .services
+                .databases
+                .read()
+                .get(&granted.name)
+                .cloned();
+            let found = database.map(|database| database.labels()).transpose();
+            labels.extend(found.map_err(Error::failed)?.into_iter().flatten());
+        }
+        for mount in reached.iter().flat_map(|domain| &domain.mounts) {
+            labels.extend(self.labels_of_folders(mount).into_iter().flatten());
+        }
+        let member = |label: &Label| {
+            let tag = label
+                .secrecy()
+                .iter()
+                .next()
+                .filter(|_| label.secrecy().len() == 1)?;
+            (!tag.is_family() && tag.family() == schedule.family).then(|| tag.clone())
+        };
+        Ok(labels.iter().filter_map(member).collect())
+    }
+
+    /// The label of each folder of `mount` that holds anything, if its path has one placeholder.
+    fn labels_of_folders(&self, mount: &Mount) -> Option<Vec<Label>> {
+        let (Segment::Filled(placeholder), rest) = mount.host.below.split_first()? else {
+            return None;
+        };
+        let fixed = rest.iter().map(|segment| match segment {
+            Segment::Name(name) => Some(name),
+            Segment::Filled(_) => None,
+        });
+        let rest: std::path::PathBuf = fixed.collect::<Option<_>>()?;
+        let label = |folder: std::fs::DirEntry| {
+            folder.path().join(&rest).read_dir().ok()?.next()?.ok()?;
+            let name = folder.file_name().into_string().ok()?;
+            let value = percent_decode_str(&name).decode_utf8().ok();
+            let value = value.filter(|value| difc_policy::directory_name(value) == name)?;
+            let mut bindings = Bindings::default();
+            bindings.bind(placeholder.clone(), value.as_ref().into());
+            mount.secrecy.as_label(&bindings).map(Label::secret)
+        };
+        Some(
+            mount
+                .host
+                .root
+                .read_dir()
+                .ok()?
+                .flatten()
+                .filter_map(label)
+                .collect(),
+        )
+    }
+}
