@@ -98,7 +98,7 @@ fn a_long_compile_shows_progress_on_a_terminal_and_nowhere_else() {
     );
     let module = format!(
         "(module (memory 1) (func (export \"_start\")) {})",
-        function.repeat(1500)
+        function.repeat(8000)
     );
     site.write("large.wasm", wat::parse_str(module).unwrap());
 

@@ -74,6 +74,10 @@ impl World {
             }
         }
         seen.insert(FILES, self.files(&case.name));
+        // Or earlier cases would use up a small quota, and later ones could write no file.
+        for mount in ["low", "high"] {
+            let _ = std::fs::remove_dir_all(self.server.path(&format!("{mount}/{}", case.name)));
+        }
         seen
     }
 
