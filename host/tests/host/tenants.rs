@@ -173,6 +173,30 @@ fn a_stream_and_a_file_with_no_name_count_too() {
 }
 
 #[test]
+fn whether_a_guest_that_has_risen_keeps_a_file_open_does_not_show_in_the_quota() {
+    let write = format!("file write /open/b {}", "x".repeat(3000));
+    let hold = format!(
+        "file hold /open/a; file held write {}; file remove /open/a",
+        "x".repeat(7000)
+    );
+    for (then, mount, wanted) in [
+        (format!("{READ_SALARY};"), "salaries", "ok"),
+        (format!("{READ_SALARY}; file release;"), "salaries", "ok"),
+        (String::new(), "open", "!insufficient-space"),
+    ] {
+        let server = with_server("limits.storage = 10000", "");
+        let _held = sent(
+            &server,
+            HANNAH,
+            "/app",
+            &format!("{hold}; {then} file write /{mount}/ready 1; {WAIT}"),
+        );
+        server.await_file(&format!("{mount}/ready"));
+        assert_eq!(server.last(BOB, "/app", &write), wanted);
+    }
+}
+
+#[test]
 fn the_size_of_a_secret_file_does_not_show_in_the_public_quota() {
     let lines = "clearance = ['payroll']\nmounts = ['shared']\nlimits.storage = 10000";
     let shared =

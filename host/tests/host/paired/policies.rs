@@ -113,7 +113,7 @@ impl Question {
                 "[domain.{name}]\n{lines}\n{privilege}\nmounts = ['low', 'high']\nnetworks = ['peer']\n\
                  buckets = ['default', 'board', 'vault']\nreuse = '{}'\nlimits.storage = {}\n",
                 dice.pick(&["request", "connection", "label", "label"]),
-                dice.pick(&["20000", "9000000"]),
+                dice.pick(&["200000", "9000000"]),
             );
         }
         if let Self::Secrecy(Some((table, line))) | Self::Integrity(Some((table, line))) = self {

@@ -32,7 +32,7 @@ pub const PLAIN: &[&str] = &[
     "file list /low/@",
     "kv set default @ $",
     "kv set board @ $",
-    "kv set-sized default @-large 9000",
+    "kv set-sized default @-large 90000",
     "kv delete default @",
     "kv delete board @",
     "kv get default @",

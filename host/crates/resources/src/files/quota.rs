@@ -8,12 +8,13 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::MetadataExt as _;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
 
 use cap_fs_ext::OpenOptionsFollowExt;
 use cap_primitives::fs::{self as sandboxed, FollowSymlinks, MetadataExt as _};
-use difc_label::TagSet;
-use difc_monitor::FileLabel;
+use difc_label::{Label, TagSet};
+use difc_monitor::{CutOnRelabel, FileLabel, LabelTracker, Registered, Subject};
 use difc_policy::FileLabels;
 use hashlink::LruCache;
 use parking_lot::Mutex;
@@ -34,8 +35,29 @@ pub(super) struct Ledgers(Mutex<LruCache<LedgerKey, Arc<Mutex<Ledger>>>>);
 struct Ledger {
     /// At least what is in use. None until the folder has been counted.
     bytes: Option<u64>,
-    /// Files that were open when they grew. They take room even once they have no name.
-    written: Vec<Weak<File>>,
+    /// Files that have grown. They take room while they are open, even with no name.
+    written: Vec<(Weak<File>, Registered<Writer>)>,
+}
+
+/// Once its label has changed, whether it keeps a file open must not show in the quota (rule 5).
+pub(super) struct Writer {
+    label: Label,
+    has_left: AtomicBool,
+}
+
+impl Writer {
+    pub(super) fn of(tracker: &LabelTracker) -> Registered<Self> {
+        let subject = tracker.now();
+        let (label, has_left) = (subject.label().clone(), false.into());
+        tracker.register(Arc::new(Self { label, has_left }), &subject)
+    }
+}
+
+impl CutOnRelabel for Writer {
+    fn on_relabel(&self, subject: &Arc<Subject>) {
+        self.has_left
+            .fetch_or(*subject.label() != self.label, SeqCst);
+    }
 }
 
 /// What one open file or folder counts against. Each method blocks.
@@ -43,6 +65,7 @@ struct Ledger {
 pub(super) struct Quota {
     pub(super) ledgers: Arc<Ledgers>,
     pub(super) root: Arc<File>,
+    pub(super) writer: Registered<Writer>,
     /// Whether each file may have a label of its own, and so a quota of its own.
     pub(super) has_file_labels: bool,
     pub(super) of_mount: TagSet,
@@ -73,8 +96,10 @@ pub(super) fn grow<T>(
     if let added @ 1.. = end(length).saturating_sub(length) {
         ledger
             .written
-            .retain(|other| other.strong_count() > 0 && other.as_ptr() != Arc::as_ptr(file));
-        ledger.written.push(Arc::downgrade(file));
+            .retain(|(other, _)| other.strong_count() > 0 && other.as_ptr() != Arc::as_ptr(file));
+        ledger
+            .written
+            .push((Arc::downgrade(file), quota.writer.clone()));
         quota.charge(&mut ledger, added)?;
     }
     write()
@@ -120,7 +145,10 @@ impl Quota {
         let fits = |used: &u64| used.saturating_add(added) <= self.limit;
         let used = match ledger.bytes.filter(fits) {
             Some(used) => used,
-            None => *ledger.bytes.insert(self.count(&ledger.written)?),
+            None => {
+                let used = self.count(ledger)?;
+                *ledger.bytes.insert(used)
+            }
         };
         if !fits(&used) {
             return Err(Errno::DQUOT.into());
@@ -133,9 +161,10 @@ impl Quota {
     }
 
     /// Stops once it has passed the limit.
-    fn count(&self, written: &[Weak<File>]) -> io::Result<u64> {
+    fn count(&self, ledger: &Ledger) -> io::Result<u64> {
         let (mut bytes, mut seen) = (0_u64, HashSet::new());
-        for file in written.iter().filter_map(Weak::upgrade) {
+        let written = (ledger.written.iter()).filter(|(_, writer)| !writer.has_left.load(SeqCst));
+        for file in written.filter_map(|(file, _)| file.upgrade()) {
             let file = file.metadata()?;
             bytes = bytes.saturating_add(if seen.insert(file.ino()) {
                 file.len()

@@ -19,7 +19,7 @@ use rustix::io::Errno;
 pub use open::OpenOptions;
 pub use streams::{FileReader, FileWriter};
 
-use super::quota::Quota;
+use super::quota::{Quota, Writer};
 use super::{Disk, refused};
 
 /// Like a file descriptor, except that each use is checked against its mount's label, or its file's own.
@@ -192,6 +192,7 @@ impl<'a, E> Unlocked<'a, E> {
         Some(Quota {
             ledgers: self.inner.disk.ledgers.clone()?,
             root: self.root()?.clone(),
+            writer: Writer::of(&self.descriptor.tracker),
             of_mount: match has_file_labels {
                 true => mount
                     .secrecy
