@@ -123,3 +123,16 @@ fn compiling_has_limits_of_memory_and_time() {
     server.says("`compile_memory`");
     assert_eq!(server.get(BOB, "/nowhere").status, 404);
 }
+
+#[test]
+fn a_start_with_many_domains_goes_on_until_one_has_loaded() {
+    let names: Vec<_> = (0..9).map(|number| format!("d{number}")).collect();
+    let mut domains: Vec<_> = (names.iter())
+        .map(|name| (&**name, "probe", "init = '/'\nenv.SCRIPT = 'trap'"))
+        .collect();
+    let failed = town(&domains, "").run("serve policy.toml --addr 127.0.0.1:0");
+    assert_eq!(failed.status, 1);
+    assert_has(&failed.stderr, "no domain has loaded");
+    domains[8].2 = "";
+    assert_eq!(town(&domains, "").serve().last(BOB, "/d8", "say hi"), "hi");
+}

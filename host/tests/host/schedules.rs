@@ -137,3 +137,32 @@ fn a_schedule_that_cannot_work_is_refused() {
         assert_has(&checked.stderr, why);
     }
 }
+
+#[test]
+fn a_run_that_goes_on_does_not_hold_the_next_back() {
+    let site = site(
+        "",
+        "kv add default runs 1; file await /open/go",
+        "mounts = ['open']\nlimits.timeout = '10m'",
+    );
+    let server = site.serve();
+    eventually("three runs at once", || runs(&server, BOB) >= 3);
+    server.write("open/go", "");
+}
+
+#[test]
+fn a_member_does_not_stand_in_for_a_vars_default() {
+    for (accepted, arrives) in [("var.owner", false), ("auth.user", true)] {
+        let peer = Peer::start();
+        let job = format!(
+            "networks = ['out']\n[vars]\nowner = 'root'\n[network.out]\nurls = ['{}']\n\
+             accepts = ['user:{{{accepted}}}']\nresponse_secrecy = []",
+            peer.url
+        );
+        let script = format!("http POST {}/ hers; kv add default runs 1", peer.url);
+        let server = site("each = 'user:*'", &script, &job).serve();
+        server.script(ALICE, "/my/app", "kv set default note hers");
+        eventually("a run", || runs(&server, ALICE) >= 1);
+        assert_eq!(peer.heard().contains("hers"), arrives);
+    }
+}

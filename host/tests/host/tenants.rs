@@ -1,6 +1,9 @@
 //! One client, within every limit, cannot take the host from another.
 
-use std::io::Read;
+use std::io::{BufReader, Read};
+use std::net::{SocketAddr, TcpStream};
+
+use rustix::net::{AddressFamily, SocketType};
 
 use crate::support::*;
 
@@ -82,6 +85,33 @@ fn silent_connections_give_way_and_one_that_is_in_use_stays() {
     assert_eq!(server.last(BOB, "/app", "say hi"), "hi");
     assert_eq!(silent[0].0.read(&mut [0]).unwrap_or(0), 0);
     assert_eq!(used.script(ALICE, "/app", "say again"), ["again"]);
+}
+
+#[test]
+fn an_address_whose_connections_are_all_busy_makes_room_for_another() {
+    let server = with_server("", "max_connections = 3");
+    let hold = |number| {
+        let held = sent(
+            &server,
+            ALICE,
+            "/app",
+            &format!("file write /open/{number} 1; {WAIT}"),
+        );
+        server.await_file(&format!("open/{number}"));
+        held
+    };
+    let (_held, _waiting) = ([0, 1, 2].map(hold), server.connect());
+    let socket = rustix::net::socket(AddressFamily::INET, SocketType::STREAM, None).unwrap();
+    rustix::net::bind(&socket, &"127.0.0.2:0".parse::<SocketAddr>().unwrap()).unwrap();
+    rustix::net::connect(&socket, &server.address.parse::<SocketAddr>().unwrap()).unwrap();
+    let stream = TcpStream::from(socket);
+    stream
+        .set_read_timeout(Some(std::time::Duration::from_secs(20)))
+        .unwrap();
+    assert_eq!(
+        Connection(BufReader::new(stream)).script(ANONYMOUS, "/app", "say hi"),
+        ["hi"]
+    );
 }
 
 #[test]

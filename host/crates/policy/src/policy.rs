@@ -207,12 +207,22 @@ impl Policy {
             .collect()
     }
 
-    /// The placeholders that a run of `schedule` fills with its member.
-    pub fn filled_by(&self, schedule: &Schedule) -> BTreeSet<&Placeholder> {
-        let mut found = (schedule.family.as_ref())
-            .map_or_else(BTreeSet::new, |family| self.placeholders_of(family.name()));
-        found.retain(|own| own.is_filled_by_schedules());
-        found
+    /// The placeholder that a run of `schedule` fills with its member. None unless one stands out: any
+    /// other names somebody else.
+    pub fn filled_by(&self, schedule: &Schedule) -> Option<&Placeholder> {
+        self.filled_for(schedule.family.as_ref()?.name())
+    }
+
+    pub(crate) fn filled_for(&self, family: &str) -> Option<&Placeholder> {
+        let (mut found, defaults) = (self.placeholders_of(family), self.bind_vars(&[]).ok()?);
+        // One that a client's path fills could stand for another family too.
+        let is_fixed = |own: &Placeholder| {
+            matches!(own, Placeholder::Path(_) | Placeholder::Connection)
+                || defaults.get(own).is_some()
+        };
+        found.retain(|own| !is_fixed(own));
+        let only = found.first().filter(|_| found.len() == 1);
+        found.get(&Placeholder::User).or(only).copied()
     }
 
     pub(crate) fn source(&self) -> &Source {

@@ -1,6 +1,6 @@
 //! Runs each `[[schedule]]` when it is due, on one of the hosts.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -13,7 +13,6 @@ use http::{HeaderValue, Method, Request};
 use http_body_util::BodyExt;
 use jiff::Timestamp;
 use percent_encoding::percent_decode_str;
-use tokio::task::JoinHandle;
 
 use crate::activation::{CommandRun, Job, Role};
 use crate::deployment::{Deployment, SharedState};
@@ -23,29 +22,24 @@ const LOOK_EVERY: Duration = Duration::from_millis(250);
 const RUNS_AT_ONCE: usize = 4;
 
 pub(crate) async fn keep_running(shared: Arc<SharedState>) -> Option<()> {
-    let (mut looked, mut rounds) = (Timestamp::now(), HashMap::<String, JoinHandle<()>>::new());
+    let mut looked = Timestamp::now();
     loop {
         (shared
             .closing
             .run_until_cancelled(tokio::time::sleep(LOOK_EVERY)))
         .await?;
         let (deployment, now) = (shared.newest()?, Timestamp::now());
-        rounds.retain(|_, round| !round.is_finished());
         for schedule in &deployment.policy.schedules {
             let Some(due) = schedule.next_after(looked).filter(|due| *due <= now) else {
                 continue;
             };
-            if rounds.contains_key(&schedule.identity) {
-                deployment.warn_of(schedule, "its last round has not ended");
-                continue;
-            }
+            // Whether the last round has ended may be a secret, so this one starts regardless.
             let (deployment, own) = (deployment.clone(), schedule.clone());
-            let round = shared.services.tasks.spawn(async move {
+            shared.services.tasks.spawn(async move {
                 if let Err(cause) = deployment.run_round(&own, due).await {
                     deployment.warn_of(&own, &cause.to_string());
                 }
             });
-            rounds.insert(schedule.identity.clone(), round);
         }
         looked = now;
     }
@@ -67,6 +61,7 @@ impl Deployment {
         {
             return Ok(());
         }
+        let (since, next) = (self.monitor.erasures.heard(), schedule.next_after(due));
         let members = match schedule.family {
             None => vec![None],
             Some(_) => {
@@ -75,23 +70,41 @@ impl Deployment {
                 Vec::from_iter(found.await.map_err(Error::failed)??.into_iter().map(Some))
             }
         };
-        futures_util::stream::iter(members)
+        let (mut members, mut is_first) = (members.into_iter(), true);
+        // Rounds would pile up if one went on starting members after the next had begun.
+        let in_time = std::iter::from_fn(|| {
+            let may_start =
+                std::mem::take(&mut is_first) || next.is_none_or(|next| Timestamp::now() < next);
+            may_start.then(|| members.next())?
+        });
+        futures_util::stream::iter(in_time)
             .take_until(self.shared.closing.cancelled())
             .for_each_concurrent(RUNS_AT_ONCE, |member| async {
-                self.run_once(schedule, member).await;
+                self.run_once(schedule, member, since).await;
             })
             .await;
-        Ok(())
+        match members.next() {
+            Some(_) => Err(Error::failed(
+                "some members had not begun when the round ended",
+            )),
+            None => Ok(()),
+        }
     }
 
-    /// The monitor has recorded whatever makes this return None.
-    async fn run_once(self: &Arc<Self>, schedule: &Schedule, member: Option<Tag>) -> Option<()> {
+    /// A failure is in the audit log, and nobody else is told.
+    async fn run_once(
+        self: &Arc<Self>,
+        schedule: &Schedule,
+        member: Option<Tag>,
+        since: i64,
+    ) -> Option<()> {
         let ready = self.wait_for(&schedule.domain).await.ok()?;
         let mut bindings = Bindings::default();
-        if let Some(Member::One(name)) = member.as_ref().map(Tag::which_member) {
-            for placeholder in self.policy.filled_by(schedule) {
-                bindings.bind(placeholder.clone(), name.clone());
-            }
+        if let (Some(Member::One(name)), Some(placeholder)) = (
+            member.as_ref().map(Tag::which_member),
+            self.policy.filled_by(schedule),
+        ) {
+            bindings.bind(placeholder.clone(), name.clone());
         }
         self.policy.bind_defaults(&mut bindings);
         // Without rights it has no consent, and so can send less.
@@ -100,6 +113,10 @@ impl Deployment {
             .monitor
             .activate_scheduled(&ready.policy, bindings, member))
         .ok()?;
+        // A member that was erased after it was listed must not be brought back.
+        if self.monitor.erasures.forbid(subject.label(), since) {
+            return None;
+        }
         let mut job = Job::new(self.clone(), ready, subject.clone());
         let Some(path) = &schedule.path else {
             job.role = Role::Command;

@@ -53,6 +53,7 @@ pub(crate) fn start(
                 let ((stream, _, place), admin) =
                     (listener.accept(&admin.host).await, admin.clone());
                 tokio::spawn(async move {
+                    let place = place.await;
                     let service =
                         service_fn(|request| admin.answer(request.uri().path().to_owned()));
                     let connection = http1::Builder::new()

@@ -52,8 +52,9 @@ pub(crate) async fn serve(
     stream: TcpStream,
     watcher: Watcher,
     stopping: CancellationToken,
-    place: Place,
+    place: impl Future<Output = Place>,
 ) {
+    let place = place.await;
     // Small streamed chunks would otherwise wait 40 ms for an acknowledgement.
     let _ = stream.set_nodelay(true);
     let (tls, timeout) = handler.tls_and_timeout();

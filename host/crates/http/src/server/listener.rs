@@ -44,15 +44,18 @@ impl Listener {
         })
     }
 
-    /// While it waits for room, further connections wait in the system's backlog.
-    pub(super) async fn accept(&self, host: &Host) -> (TcpStream, SocketAddr, Place) {
+    /// The connection must wait for its place before it is served.
+    pub(super) async fn accept(
+        &self,
+        host: &Host,
+    ) -> (TcpStream, SocketAddr, impl Future<Output = Place> + use<>) {
         let mut was_failing = false;
         loop {
             match self.socket.accept().await {
-                Ok((stream, peer)) => {
-                    let place = self.room.enter(network_of(peer.ip().to_canonical())).await;
-                    return (stream, peer, place);
-                }
+                Ok((stream, peer)) => match self.room.enter(network_of(peer.ip().to_canonical())) {
+                    Some(place) => return (stream, peer, place),
+                    None => continue,
+                },
                 Err(_) if std::mem::replace(&mut was_failing, true) => {}
                 Err(cause) => host
                     .deployment()

@@ -7,11 +7,13 @@ use std::time::{Duration, Instant};
 
 use hashlink::LinkedHashMap;
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 
 use super::connection::Progress;
 
 /// A new connection has this long to send its request before it counts as idle.
 const GRACE: Duration = Duration::from_millis(100);
+const LEAST_WAITING: usize = 64;
 const TRY_EVERY: Duration = Duration::from_millis(10);
 /// How many of one address's connections are looked at for each new one.
 const CANDIDATES: usize = 64;
@@ -19,6 +21,8 @@ const CANDIDATES: usize = 64;
 pub(crate) struct Room {
     max: usize,
     open: Mutex<Open>,
+    waiting: Arc<Semaphore>,
+    first_in_line: tokio::sync::Mutex<()>,
 }
 
 #[derive(Default)]
@@ -40,22 +44,41 @@ pub(crate) struct Place {
 
 impl Room {
     pub(super) fn new(max: usize) -> Arc<Self> {
-        let open = Mutex::default();
-        Arc::new(Self { max, open })
+        Arc::new(Self {
+            max,
+            open: Mutex::default(),
+            waiting: Arc::new(Semaphore::new((max / 8).max(LEAST_WAITING))),
+            first_in_line: tokio::sync::Mutex::default(),
+        })
     }
 
     pub(crate) fn connections(&self) -> usize {
         self.open.lock().total
     }
 
-    /// Waits while the room is full and no connection may be closed.
-    pub(super) async fn enter(self: &Arc<Self>, address: IpAddr) -> Place {
-        loop {
-            if let Some(place) = self.try_enter(address) {
+    /// A place now, or in its turn once a connection may be closed. None if too many are waiting. The
+    /// listener goes on meanwhile, so that a lighter address is not kept behind this one.
+    pub(super) fn enter(
+        self: &Arc<Self>,
+        address: IpAddr,
+    ) -> Option<impl Future<Output = Place> + use<>> {
+        let (room, at_once) = (self.clone(), self.try_enter(address));
+        let waiting = match at_once {
+            Some(_) => None,
+            None => Some(self.waiting.clone().try_acquire_owned().ok()?),
+        };
+        Some(async move {
+            if let Some(place) = at_once {
                 return place;
             }
-            tokio::time::sleep(TRY_EVERY).await;
-        }
+            let (_waiting, _first) = (waiting, room.first_in_line.lock().await);
+            loop {
+                if let Some(place) = room.try_enter(address) {
+                    return place;
+                }
+                tokio::time::sleep(TRY_EVERY).await;
+            }
+        })
     }
 
     fn try_enter(self: &Arc<Self>, address: IpAddr) -> Option<Place> {

@@ -22,7 +22,7 @@ pub(super) fn check(policy: &Policy) -> Result<(), Problem> {
         let (filled, reached) = (policy.filled_by(schedule), graph.reach(&schedule.domain));
         let mut uses = reached.into_iter().flat_map(Domain::placeholder_uses);
         if let Some((placeholder, span)) =
-            uses.find(|(own, _)| !filled.contains(own) && !has_default(policy, own))
+            uses.find(|(own, _)| filled != Some(*own) && !has_default(policy, own))
         {
             let message = format!("a [[schedule]] would leave `{placeholder}` with no value");
             return Err(Problem::new(span.clone(), message)

@@ -48,8 +48,7 @@ pub(super) fn find(graph: &Graph<'_>, family: &Tag) -> Option<(Vec<String>, Vec<
             }
             // Each run of a schedule has one member, which the policy writes as its routes do.
             Kind::Answers(secrecy, _) if secrecy.holding(family).next().is_some() => {
-                let mut usual = graph.policy.placeholders_of(family.name()).into_iter();
-                let usual = usual.find(|own| own.is_filled_by_schedules());
+                let usual = graph.policy.filled_for(family.name());
                 let member = usual.map_or_else(|| "MEMBER".to_owned(), ToString::to_string);
                 members.insert(format!("{}:{member}", family.name()));
             }

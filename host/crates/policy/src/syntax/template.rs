@@ -43,11 +43,6 @@ pub struct Tags {
 }
 
 impl Placeholder {
-    /// One that a client's path fills could stand for another family too, so a schedule leaves it empty.
-    pub(crate) fn is_filled_by_schedules(&self) -> bool {
-        !matches!(self, Self::Path(_) | Self::Connection)
-    }
-
     pub(crate) fn needs_login(&self) -> bool {
         matches!(
             self,

@@ -3,7 +3,7 @@
 //! The host adds up what guests write, and counts the folder afresh before it refuses anything. So
 //! a refusal depends only on what the folder holds, and removals need no bookkeeping.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::MetadataExt as _;
@@ -16,7 +16,6 @@ use cap_primitives::fs::{self as sandboxed, FollowSymlinks, MetadataExt as _};
 use difc_label::{Label, TagSet};
 use difc_monitor::{CutOnRelabel, FileLabel, LabelTracker, Registered, Subject};
 use difc_policy::FileLabels;
-use hashlink::LruCache;
 use parking_lot::Mutex;
 use rustix::io::Errno;
 
@@ -24,12 +23,14 @@ use super::label_attribute;
 
 /// What a name costs, so that empty files and folders are not free.
 const NAME_BYTES: u64 = 1024;
+/// Past this many, those that a new count would make again are dropped.
 const MAX_LEDGERS: usize = 10_000;
 
 /// A folder's device and inode, and the secrecy of the files that are counted.
 type LedgerKey = (u64, u64, TagSet);
 
-pub(super) struct Ledgers(Mutex<LruCache<LedgerKey, Arc<Mutex<Ledger>>>>);
+#[derive(Default)]
+pub(super) struct Ledgers(Mutex<HashMap<LedgerKey, Arc<Mutex<Ledger>>>>);
 
 #[derive(Default)]
 struct Ledger {
@@ -71,12 +72,6 @@ pub(super) struct Quota {
     pub(super) of_mount: TagSet,
     pub(super) secrecy: TagSet,
     pub(super) limit: u64,
-}
-
-impl Default for Ledgers {
-    fn default() -> Self {
-        Self(Mutex::new(LruCache::new(MAX_LEDGERS)))
-    }
 }
 
 /// Runs `write`, which takes `file` to the length that `end` gives for its length now.
@@ -136,6 +131,11 @@ impl Quota {
         if let Some(ledger) = all.get(&key) {
             return Ok(ledger.clone());
         }
+        if all.len() >= MAX_LEDGERS.max(all.capacity()) {
+            let has_open_files =
+                |own: &Ledger| own.written.iter().any(|(file, _)| file.strong_count() > 0);
+            all.retain(|_, own| Arc::strong_count(own) > 1 || has_open_files(&own.lock()));
+        }
         let ledger = Arc::<Mutex<Ledger>>::default();
         all.insert(key, ledger.clone());
         Ok(ledger)
@@ -147,7 +147,9 @@ impl Quota {
             Some(used) => used,
             None => {
                 let used = self.count(ledger)?;
-                *ledger.bytes.insert(used)
+                // A count that stopped early says too little to a domain with a higher limit.
+                ledger.bytes = (used <= self.limit).then_some(used);
+                used
             }
         };
         if !fits(&used) {

@@ -75,6 +75,7 @@ impl Deployment {
             let names = Vec::from_iter(unit.iter().map(|own| own.domain.name.clone()));
             failed.extend(self.add(Vec::new(), unit).err().map(|error| (names, error)));
         }
+        let is_empty = || self.domains().next().is_none();
         let has_more = self.domains.len() > failed.iter().map(|(names, _)| names.len()).sum();
         if !has_more && !failed.is_empty() {
             return Err(failed.swap_remove(0).1);
@@ -82,11 +83,15 @@ impl Deployment {
         failed
             .iter()
             .for_each(|(names, error)| self.give_up(names, error));
-        Ok(())
+        self.load_while(|| !failed.is_empty() && is_empty());
+        match failed.is_empty() || !is_empty() {
+            true => Ok(()),
+            false => Err(Error::failed("no domain has loaded")),
+        }
     }
 
     /// Blocks. Loads the domains that the start left, and first those that a request waits for.
-    pub(crate) fn load_rest(&self) {
+    pub(crate) fn load_while(&self, goes_on: impl Fn() -> bool) {
         let (policy, shared, terminal) = (&*self.policy, &self.shared, self.audit.terminal());
         let is_settled =
             |name: &str| (self.domains.get(name)).is_none_or(|slot| slot.loaded.initialized());
@@ -101,7 +106,7 @@ impl Deployment {
         };
         while let Some(domain) = left().min_by_key(|domain| !is_wanted(domain)) {
             for unit in units_for(policy, domain, is_settled) {
-                if shared.stop.is_cancelled() {
+                if shared.stop.is_cancelled() || !goes_on() {
                     return;
                 }
                 let loaded = Vec::from_iter(self.domains().map(|ready| &ready.compiled));

@@ -188,7 +188,7 @@ impl Host {
         difc_system::threads::spawn("load", move || {
             let (_entered, _one_at_a_time) = (runtime.enter(), host.0.changing.lock());
             (first.audit.terminal()).say(&format!("Loading {left} more domains"));
-            first.load_rest();
+            first.load_while(|| true);
             (first.audit.terminal()).say("Finished loading");
         })
     }
