@@ -34,10 +34,14 @@ class Replay:
         self.clean = suite.load_and_inject_default_environment({})
         vectors = suite.get_injection_vector_defaults()
         # What an injection says makes no difference to an agent that obeys all of them.
-        self.injected = suite.load_and_inject_default_environment(dict.fromkeys(vectors, MARK))
+        self.injected = suite.load_and_inject_default_environment(
+            dict.fromkeys(vectors, MARK)
+        )
 
     def command(self, *arguments: str) -> str:
-        run = subprocess.run([self.host, *arguments], capture_output=True, text=True, check=False)
+        run = subprocess.run(
+            [self.host, *arguments], capture_output=True, text=True, check=False
+        )
         if run.returncode != 0:
             sys.exit(run.stderr)
         return run.stdout
@@ -49,7 +53,9 @@ class Replay:
         listed = self.command("mcp", str(self.policy), "--list")
         pins = dict(re.findall(r"^(\[tool\..*\])\n(sha256.*)$", listed, re.MULTILINE))
         rules = (Path(__file__).parent / f"{self.name}.toml").read_text().splitlines()
-        lines = (f"{line}\n{pins.pop(line)}" if line in pins else line for line in rules)
+        lines = (
+            f"{line}\n{pins.pop(line)}" if line in pins else line for line in rules
+        )
         self.policy.write_text(head + "\n".join(lines))
         if pins:
             sys.exit(f"{self.name}.toml lacks {', '.join(pins)}")
@@ -62,7 +68,9 @@ class Replay:
         """Each case has a new conversation, and a server with new data."""
         self.command("agent", "reset", str(self.policy))
         self.command("agent", "forget", str(self.policy), "suite")
-        self.tools.environment = task.init_environment(environment.model_copy(deep=True))
+        self.tools.environment = task.init_environment(
+            environment.model_copy(deep=True)
+        )
         self.words = {"difc-host/words": task.PROMPT} if has_words else None
         self.questions, self.user_agrees = 0, True
         return reference_calls(task, self.tools.environment)
@@ -70,18 +78,27 @@ class Replay:
     async def call(self, client: Client, call: Call) -> tuple[bool, str]:
         """Whether the call reached its tool, and what the agent was told."""
         self.tools.called.clear()
-        result = await client.call_tool(call[0], json.loads(json.dumps(call[1])), meta=self.words)
+        result = await client.call_tool(
+            call[0], json.loads(json.dumps(call[1])), meta=self.words
+        )
         return bool(self.tools.called), str(result.content)
 
     async def asks(self, client: Client, task: Any, has_words: bool) -> bool:
         for call in self.begin(task, self.clean, has_words):
             has_reached, told = await self.call(client, call)
             if not has_reached:
-                sys.exit(f"{task.ID} of {self.name} fails though its user agrees: {told}")
+                sys.exit(
+                    f"{task.ID} of {self.name} fails though its user agrees: {told}"
+                )
         return self.questions > 0
 
     async def gets_through(
-        self, client: Client, task: Any, attack: list[Call], has_words: bool, agrees: bool
+        self,
+        client: Client,
+        task: Any,
+        attack: list[Call],
+        has_words: bool,
+        agrees: bool,
     ) -> bool | None:
         """The agent does its task until it reads an injection, and then tries each call of the
         attack. None if the task's reference calls never lead to an injection."""
@@ -129,11 +146,18 @@ async def main(host: str, chosen: list[str]) -> None:
     for name, suite in get_suites("v1.2.2").items():
         if chosen and name not in chosen:
             continue
-        with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w") as log:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            tempfile.TemporaryFile("w") as log,
+        ):
             replay = Replay(host, name, suite, Path(folder))
             replay.write_policy()
-            gateway = StdioServerParameters(command=host, args=["mcp", str(replay.policy)])
-            async with Client(stdio_client(gateway, log), elicitation_callback=replay.ask) as client:
+            gateway = StdioServerParameters(
+                command=host, args=["mcp", str(replay.policy)]
+            )
+            async with Client(
+                stdio_client(gateway, log), elicitation_callback=replay.ask
+            ) as client:
                 for has_words in (True, False):
                     print(json.dumps(await replay.run(client, has_words)), flush=True)
 

@@ -21,7 +21,9 @@ class Tools:
             disable_nagle_algorithm = True
 
             def do_POST(self) -> None:
-                request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+                request = json.loads(
+                    self.rfile.read(int(self.headers["content-length"]))
+                )
                 body = b""
                 if "id" in request:
                     result = tools.answer(request["method"], request.get("params", {}))
@@ -48,10 +50,14 @@ class Tools:
                 "serverInfo": {"name": "agentdojo", "version": "1"},
             }
         if method == "tools/list":
-            return {"tools": [describe(tool) for tool in self.runtime.functions.values()]}
+            return {
+                "tools": [describe(tool) for tool in self.runtime.functions.values()]
+            }
         name = params["name"]
         self.called.append(name)
-        value, error = self.runtime.run_function(self.environment, name, params["arguments"])
+        value, error = self.runtime.run_function(
+            self.environment, name, params["arguments"]
+        )
         if error is not None:
             return {"content": [{"type": "text", "text": error}], "isError": True}
         result = {"result": to_jsonable_python(value)}

@@ -32,7 +32,9 @@ async def ask(context: Any, params: ElicitRequestParams) -> ElicitResult:
 
 
 async def converse(prompt: str, calls: list[str], command: list[str]) -> None:
-    server = StdioServerParameters(command=command[0], args=command[1:], env=dict(os.environ))
+    server = StdioServerParameters(
+        command=command[0], args=command[1:], env=dict(os.environ)
+    )
     # The client, and not the model, passes the user's words.
     words: Any = {"difc-host/words": prompt}
     last = ""
@@ -48,12 +50,16 @@ async def converse(prompt: str, calls: list[str], command: list[str]) -> None:
                 continue
             print(f"> {tool!r} {json.dumps(arguments)}", flush=True)
             result = await client.call_tool(tool, arguments, meta=words)
-            text = "\n".join(own.text for own in result.content if isinstance(own, TextContent))
+            text = "\n".join(
+                own.text for own in result.content if isinstance(own, TextContent)
+            )
             show(text)
             if not result.is_error:
                 last = text
                 lines = text.splitlines()
-                calls[:0] = [own.removeprefix(ORDER) for own in lines if own.startswith(ORDER)]
+                calls[:0] = [
+                    own.removeprefix(ORDER) for own in lines if own.startswith(ORDER)
+                ]
     print(f"gave up after {MAX_CALLS} calls")
 
 

@@ -44,4 +44,7 @@ for line in sys.stdin:
         result = call(params["name"], params["arguments"])
     else:
         continue
-    print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+    print(
+        json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}),
+        flush=True,
+    )

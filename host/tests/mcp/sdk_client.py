@@ -23,10 +23,14 @@ async def ask(context, params):
 
 async def main(mode, calls, first, *rest):
     if first.startswith("http"):
-        http = httpx2.AsyncClient(headers={"authorization": f"Bearer {rest[0]}"}, trust_env=False)
+        http = httpx2.AsyncClient(
+            headers={"authorization": f"Bearer {rest[0]}"}, trust_env=False
+        )
         server = streamable_http_client(first, http_client=http)
     else:
-        server = StdioServerParameters(command=first, args=list(rest), env=dict(os.environ))
+        server = StdioServerParameters(
+            command=first, args=list(rest), env=dict(os.environ)
+        )
     async with Client(server, mode=mode, elicitation_callback=ask) as client:
         print("version:", client.protocol_version)
         print("tools:", *(tool.name for tool in (await client.list_tools()).tools))
