@@ -40,8 +40,9 @@ fn it_runs_for_each_member_whose_exact_label_has_data_and_at_that_label() {
         );
         server.script(ALICE, "/my/app", "kv set default note hers");
         eventually("three runs", || runs(&server, ALICE) >= 3);
-        assert_eq!(site.read("users/alice/copy"), "hers");
-        assert!(runs(&server, user("carol c")) >= 2);
+        // Each run empties the file first.
+        eventually("her copy", || site.read("users/alice/copy") == "hers");
+        eventually("a run for a folder", || runs(&server, user("carol c")) >= 2);
         assert_eq!([HANNAH, BOB].map(|who| runs(&server, who)), [0, 0]);
         assert_eq!(site.list("open"), [""; 0]);
     }
@@ -80,9 +81,11 @@ fn a_run_has_a_time_limit_and_a_reload_can_end_the_schedule() {
     eventually("more runs", || runs(&server, BOB) >= 2);
     site.edit("policy.toml", "* * * * * *", "0 0 29 2 *");
     assert!(server.reload());
-    let before = runs(&server, BOB);
-    std::thread::sleep(std::time::Duration::from_secs(3));
-    assert!(runs(&server, BOB) <= before + 1);
+    eventually("no more runs", || {
+        let before = runs(&server, BOB);
+        std::thread::sleep(std::time::Duration::from_secs(3));
+        runs(&server, BOB) == before
+    });
 }
 
 #[test]
