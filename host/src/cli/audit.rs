@@ -9,7 +9,7 @@ use difc_audit::{Line, Record, log as audit};
 use difc_store::Store;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::{Error, Tag, TagSet};
+use crate::{Error, Policy, Tag, TagSet};
 use difc_data::ResolvedTags;
 
 const EXAMPLES: &str = "\
@@ -60,10 +60,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Error> {
     let resolve =
         |typed: &TagSet| ResolvedTags::resolve(&policy, typed, &in_use, || Store::open(&policy));
     let selected = arguments.tag.as_ref().map(resolve).transpose()?;
-    let asked = arguments.show.iter();
-    let asked = asked.fold(TagSet::default(), |all, more| all.union(more));
-    // What this prints goes to a terminal too.
-    let shown = policy.terminal_accepts().union(&resolve(&asked)?.tags);
+    let shown = shown_with(&policy, &arguments.show, &in_use)?;
 
     let mut report = String::new();
     for mut line in contents
@@ -126,6 +123,19 @@ impl Arguments {
             && self.since.is_none_or(|since| line.last >= since)
             && self.until.is_none_or(|until| line.first <= until)
     }
+}
+
+/// What the terminal accepts, and each `--show`. `in_use` has the tags of what may be printed.
+pub(super) fn shown_with(
+    policy: &Policy,
+    show: &[TagSet],
+    in_use: &HashSet<Tag>,
+) -> Result<TagSet, Error> {
+    let asked = show
+        .iter()
+        .fold(TagSet::default(), |all, more| all.union(more));
+    let asked = ResolvedTags::resolve(policy, &asked, in_use, || Store::open(policy))?;
+    Ok(policy.terminal_accepts().union(&asked.tags))
 }
 
 fn tags_of(record: &Record) -> impl Iterator<Item = &Tag> {

@@ -6,8 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use difc_audit::terminal::{printable, say_now};
-use difc_data::ResolvedTags;
-use difc_store::{OutputLine, OutputLog, Store};
+use difc_store::{OutputLine, OutputLog};
 
 use crate::{Error, TagSet};
 
@@ -55,10 +54,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Error> {
         .flat_map(|line| line.secrecy.iter())
         .cloned()
         .collect();
-    let asked = (arguments.show.iter()).fold(TagSet::default(), |all, more| all.union(more));
-    let asked = ResolvedTags::resolve(&policy, &asked, &in_use, || Store::open(&policy))?;
-    // What this prints goes to a terminal too.
-    let shown = policy.terminal_accepts().union(&asked.tags);
+    let shown = super::audit::shown_with(&policy, &arguments.show, &in_use)?;
     let mut text = words(&lines, &shown);
     if text.is_empty() {
         say_now("No such lines. Those with a label are shown only with `--show TAG`.");

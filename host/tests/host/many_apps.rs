@@ -5,9 +5,7 @@ use crate::support::*;
 const ADMIN: &str = "[server]\nadmin_addr = '127.0.0.1:0'";
 
 fn readiness(server: &Server) -> String {
-    let line = server.says("Serving health and metrics on");
-    let mut admin = Connection::open(line.split("//").nth(1).unwrap().trim_end_matches('/'));
-    admin.ask(ANONYMOUS, "GET", "/readyz", "", "").ok()
+    server.admin("/readyz").ok()
 }
 
 #[test]

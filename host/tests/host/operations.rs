@@ -4,12 +4,6 @@ use rustix::process::Signal;
 
 use crate::support::*;
 
-fn admin(server: &Server, path: &str) -> Response {
-    let line = server.says("Serving health and metrics on");
-    Connection::open(line.split("//").nth(1).unwrap().trim_end_matches('/'))
-        .ask(ANONYMOUS, "GET", path, "", "")
-}
-
 fn with_server(lines: &str) -> Server {
     standard(&[("#end", &format!("[server]\n{lines}"))]).0
 }
@@ -25,11 +19,12 @@ fn metrics_count_requests_and_denials_and_hold_no_labelled_text() {
     server.script(ANONYMOUS, "/public/a", "say hi");
     server.get(ANONYMOUS, "/private");
     eventually("the denial", || {
-        admin(&server, "/metrics")
+        server
+            .admin("/metrics")
             .ok()
             .contains(r#"difc_audit_events_total{domain="app",kind="denial"} 1"#)
     });
-    let metrics = admin(&server, "/metrics").ok();
+    let metrics = server.admin("/metrics").ok();
     for line in [
         r#"difc_requests_total{route="/private/...",status="labelled"} 1"#,
         r#"difc_requests_total{route="/private/...",status="401"} 1"#,
@@ -47,7 +42,7 @@ fn a_host_is_not_ready_while_its_store_is_down_or_it_is_stopping() {
     let mut postgres = Postgres::start();
     postgres.choose();
     let mut server = with_server("admin_addr = '127.0.0.1:0'");
-    let statuses = || ["/healthz", "/readyz"].map(|path| admin(&server, path).status);
+    let statuses = || ["/healthz", "/readyz"].map(|path| server.admin(path).status);
     assert_eq!(statuses(), [200, 200]);
     postgres.crash();
     assert_eq!(statuses(), [200, 503]);

@@ -3,7 +3,6 @@
 use crate::support::*;
 
 const EACH_SECOND: &str = "[[schedule]]\ncron = '* * * * * *'\ndomain = 'job'";
-const HOME: &str = "[mount.home]\nhost = 'users/{auth.user}'\nguest = '/home'\nsecrecy = ['user:{auth.user}']\nwritable = true";
 
 fn site(schedule: &str, script: &str, job: &str) -> Site {
     let tables = format!(
@@ -29,7 +28,7 @@ fn it_runs_for_each_member_whose_exact_label_has_data_and_at_that_label() {
         let site = site(
             schedule,
             script,
-            &format!("mounts = ['home', 'open']\n{HOME}"),
+            &format!("mounts = ['home', 'open']\n{HOME_MOUNT}"),
         );
         site.write("users/carol%20c/file", "");
         let server = site.serve();
@@ -129,7 +128,7 @@ fn a_schedule_that_cannot_work_is_refused() {
         ("#more", "path = 'nightly'", "`path` needs a path"),
         (
             "#job",
-            &format!("mounts = ['home']\n{HOME}"),
+            &format!("mounts = ['home']\n{HOME_MOUNT}"),
             "would leave `{auth.user}` with no value",
         ),
     ] {

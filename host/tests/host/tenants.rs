@@ -10,7 +10,6 @@ use crate::support::*;
 const WAIT: &str = "file await /open/go";
 const ENDLESS: &str =
     "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n";
-const HOME: &str = "[mount.home]\nhost = 'users/{auth.user}'\nguest = '/home'\nsecrecy = ['user:{auth.user}']\nwritable = true";
 
 fn with_server(lines: &str, server: &str) -> Server {
     town(
@@ -150,7 +149,7 @@ fn endless_queries_hold_up_no_other_user_and_stop_when_their_client_leaves() {
 fn a_labels_files_count_against_its_quota_alone() {
     let server = town(
         &[("app", "probe", "mounts = ['home']\nlimits.storage = 10000")],
-        HOME,
+        HOME_MOUNT,
     );
     server.edit(
         "policy.toml",

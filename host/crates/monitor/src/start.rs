@@ -39,10 +39,7 @@ impl Monitor {
         let sent = last.map_or_else(|| own.clone(), |last| last.join(&own));
         let mut cause = self.cause(bindings);
         cause.is_command = true;
-        let unrecorded = || self.activate_for_init(domain).supposing();
-        let refuse = |unfit| unrecorded().deny(Event::UnfitForProgram(unfit, TagSet::default()));
-        let started = self.start(domain, sent, Receiver::nobody(), cause);
-        started.map_err(refuse)?.introduce()
+        self.start_for_nobody(domain, sent, cause)
     }
 
     /// A scheduled run starts at the label of its member, and answers nobody.
@@ -54,9 +51,18 @@ impl Monitor {
     ) -> Decision<Arc<Subject>> {
         let member = member.map(TagSet::from).unwrap_or_default();
         let sent = domain.own_label(&bindings).adding(&member);
+        self.start_for_nobody(domain, sent, self.cause(bindings))
+    }
+
+    fn start_for_nobody(
+        self: &Arc<Self>,
+        domain: &Arc<Domain>,
+        sent: Label,
+        cause: Cause,
+    ) -> Decision<Arc<Subject>> {
         let unrecorded = || self.activate_for_init(domain).supposing();
         let refuse = |unfit| unrecorded().deny(Event::UnfitForProgram(unfit, TagSet::default()));
-        let started = self.start(domain, sent, Receiver::nobody(), self.cause(bindings));
+        let started = self.start(domain, sent, Receiver::nobody(), cause);
         started.map_err(refuse)?.introduce()
     }
 

@@ -12,7 +12,6 @@ use http::header::HOST;
 use http::{HeaderValue, Method, Request};
 use http_body_util::BodyExt;
 use jiff::Timestamp;
-use percent_encoding::percent_decode_str;
 
 use crate::activation::{CommandRun, Job, Role};
 use crate::deployment::{Deployment, SharedState};
@@ -185,11 +184,9 @@ impl Deployment {
         let rest: std::path::PathBuf = fixed.collect::<Option<_>>()?;
         let label = |folder: std::fs::DirEntry| {
             folder.path().join(&rest).read_dir().ok()?.next()?.ok()?;
-            let name = folder.file_name().into_string().ok()?;
-            let value = percent_decode_str(&name).decode_utf8().ok();
-            let value = value.filter(|value| difc_policy::directory_name(value) == name)?;
+            let value = difc_policy::directory_value(folder.file_name().to_str()?)?;
             let mut bindings = Bindings::default();
-            bindings.bind(placeholder.clone(), value.as_ref().into());
+            bindings.bind(placeholder.clone(), value.into());
             mount.secrecy.as_label(&bindings).map(Label::secret)
         };
         Some(

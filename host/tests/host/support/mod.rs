@@ -29,7 +29,7 @@ pub use postgres::{PASSWORD, Postgres, on_sqlite};
 pub use proxy::Proxy;
 pub use site::{Finished, Server, Site, collect};
 pub use sql::*;
-pub use town::{CLEARED, ROOT, town};
+pub use town::{CLEARED, HOME_MOUNT, ROOT, town};
 
 /// Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(120);

@@ -1,6 +1,6 @@
 //! Several probes, each behind a route of its own name.
 
-use super::{PREAMBLE, SALARY, Server, Site, Who};
+use super::{ANONYMOUS, Connection, PREAMBLE, Response, SALARY, Server, Site, Who};
 
 /// Accepts every tag, so that only the domains' own privileges count.
 pub const ROOT: Who<'_> = Who {
@@ -22,6 +22,9 @@ guest = "/salaries"
 secrecy = ["payroll"]
 writable = true
 "#;
+
+/// A folder for each user.
+pub const HOME_MOUNT: &str = "[mount.home]\nhost = 'users/{auth.user}'\nguest = '/home'\nsecrecy = ['user:{auth.user}']\nwritable = true";
 
 /// Both mounts, and leave to read the secret one.
 pub const CLEARED: &str = "clearance = [\"payroll\"]\nmounts = [\"open\", \"salaries\"]";
@@ -52,6 +55,13 @@ impl Server {
     pub fn steps(&self, who: Who<'_>, path: &str, steps: &[(&str, &str)]) {
         let script: Vec<_> = steps.iter().map(|(command, _)| *command).collect();
         assert_steps(steps, &self.script(who, path, &script.join("; ")));
+    }
+
+    /// A GET at `admin_addr`.
+    pub fn admin(&self, path: &str) -> Response {
+        let line = self.says("Serving health and metrics on");
+        Connection::open(line.split("//").nth(1).unwrap().trim_end_matches('/'))
+            .ask(ANONYMOUS, "GET", path, "", "")
     }
 
     /// The last line of a script.

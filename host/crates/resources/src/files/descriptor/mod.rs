@@ -113,6 +113,14 @@ impl Descriptor {
         self.guarded.set_endpoint(endpoint);
     }
 
+    /// The mount's folder, once that is open. `own` is what this descriptor was unlocked to.
+    fn root_of<'a>(&self, own: &'a Inner) -> Option<&'a Arc<File>> {
+        match self.kind {
+            Kind::Root => own.file.get(),
+            _ => own.root.as_ref(),
+        }
+    }
+
     pub(super) fn object(&self) -> &Object<Mount> {
         self.guarded.object()
     }
@@ -176,14 +184,6 @@ impl<'a, E> Unlocked<'a, E> {
         }
     }
 
-    /// None until the mount's folder is open.
-    fn root(&self) -> Option<&'a Arc<File>> {
-        match self.descriptor.kind {
-            Kind::Root => self.inner.file.get(),
-            _ => self.inner.root.as_ref(),
-        }
-    }
-
     /// Call it once the file or folder is open.
     fn quota(&self) -> Option<Quota> {
         let (object, subject) = (self.descriptor.object(), self.descriptor.subject());
@@ -191,7 +191,7 @@ impl<'a, E> Unlocked<'a, E> {
         let has_file_labels = mount.files == FileLabels::Stored;
         Some(Quota {
             ledgers: self.inner.disk.ledgers.clone()?,
-            root: self.root()?.clone(),
+            root: self.descriptor.root_of(self.inner)?.clone(),
             writer: Writer::of(&self.descriptor.tracker),
             of_mount: match has_file_labels {
                 true => mount

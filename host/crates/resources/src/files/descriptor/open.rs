@@ -11,8 +11,8 @@ use difc_policy::{FileLabels, Mount};
 use rustix::io::Errno;
 
 use super::names::{following, refuse_special};
-use super::{AccessMode, Descriptor, Inner, Kind, Unlocked, UnlockedPath, cached};
-use crate::files::{Disk, label_attribute, quota, refused};
+use super::{AccessMode, Descriptor, Inner, Kind, UnlockedPath, cached};
+use crate::files::{label_attribute, quota, refused};
 
 /// The flags of `openat`.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -63,12 +63,11 @@ impl OpenOptions {
 impl UnlockedPath<'_, Read> {
     /// For what has its folder's label.
     pub(in crate::files) async fn open(self, options: OpenOptions) -> io::Result<Descriptor> {
-        let (parent, disk) = (self.folder.descriptor, &self.folder.inner.disk);
-        let root = self.folder.root_for_child().await?;
+        let (parent, inner) = (self.folder.descriptor, self.folder.inner);
         let mut options = options.changing_nothing();
         options.write = false;
         let is_plain = options == OpenOptions::to_read(options.follow);
-        let quick = match is_plain && !disk.may_block {
+        let quick = match is_plain && !inner.disk.may_block {
             true => cached::open(self.folder.folder().await?, &self.path, options.follow),
             false => None,
         };
@@ -76,15 +75,16 @@ impl UnlockedPath<'_, Read> {
             Some(opened) => opened,
             None => (self.run(move |folder, path| open(folder, path, options))).await?,
         };
-        Ok(parent.child(parent.object().clone(), opened, options, (disk, root)))
+        Ok(parent.child(parent.object().clone(), opened, options, inner))
     }
 }
 
 impl UnlockedPath<'_, Write> {
     /// For what has its folder's label, which a new file has.
     pub(in crate::files) async fn open(self, options: OpenOptions) -> io::Result<Descriptor> {
-        let (parent, disk) = (self.folder.descriptor, &self.folder.inner.disk);
-        let (root, quota) = (self.folder.root_for_child().await?, self.folder.quota());
+        let (parent, inner) = (self.folder.descriptor, self.folder.inner);
+        self.folder.folder().await?;
+        let quota = self.folder.quota();
         let mode_is_label = parent.object().grant().files == FileLabels::Mode;
         let work = move |folder: &File, path: &Path| {
             let is_new =
@@ -97,7 +97,7 @@ impl UnlockedPath<'_, Write> {
             Ok((file, kind))
         };
         let opened = self.run(work).await?;
-        Ok(parent.child(parent.object().clone(), opened, options, (disk, root)))
+        Ok(parent.child(parent.object().clone(), opened, options, inner))
     }
 }
 
@@ -105,8 +105,7 @@ impl<E> UnlockedPath<'_, E> {
     /// Opens what exists, changes nothing, and puts it behind its own label. The label is read from
     /// the open file, never from its path, so a link or a rename in between makes no difference.
     pub(in crate::files) async fn find(self, options: OpenOptions) -> io::Result<Descriptor> {
-        let (parent, disk) = (self.folder.descriptor, &self.folder.inner.disk);
-        let root = self.folder.root_for_child().await?;
+        let (parent, inner) = (self.folder.descriptor, self.folder.inner);
         let (labels, path) = (parent.object().grant().files, self.path.clone());
         let mut options = options.changing_nothing();
         options.exclusive = false;
@@ -119,15 +118,7 @@ impl<E> UnlockedPath<'_, E> {
         };
         let (label, opened) = self.run(work).await?;
         let object = parent.subject().file(parent.object(), label, &path);
-        Ok(parent.child(object.map_err(refused)?, opened, options, (disk, root)))
-    }
-}
-
-impl<E> Unlocked<'_, E> {
-    async fn root_for_child(&self) -> io::Result<Option<Arc<File>>> {
-        self.folder().await?;
-        let is_writable = self.descriptor.object().grant().writable;
-        Ok(self.root().filter(|_| is_writable).cloned())
+        Ok(parent.child(object.map_err(refused)?, opened, options, inner))
     }
 }
 
@@ -137,13 +128,13 @@ impl Descriptor {
         object: Object<Mount>,
         (file, kind): Opened,
         options: OpenOptions,
-        (disk, root): (&Disk, Option<Arc<File>>),
+        parent: &Inner,
     ) -> Self {
         let inner = Inner {
             file: Arc::new(file).into(),
-            root,
+            root: (self.root_of(parent).filter(|_| object.grant().writable)).cloned(),
             mode: options.mode(),
-            disk: disk.clone(),
+            disk: parent.disk.clone(),
         };
         Self {
             guarded: object.guard(inner),
