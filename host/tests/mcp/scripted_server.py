@@ -12,6 +12,7 @@ from pathlib import Path
 
 name = sys.argv[1]
 calls = Path(f"{name}.calls")
+Path(f"{name}.started").touch()
 
 
 def call(tool, arguments):

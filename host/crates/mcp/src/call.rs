@@ -71,7 +71,7 @@ struct Bounded(Vec<u8>);
 impl ToolCall {
     pub(crate) async fn run(self) -> Result<Outcome, Error> {
         let (stored, table) = (&self.stored, &self.tool.table);
-        let (target, arguments) = self.prepare().await?;
+        let arguments = self.checked_arguments()?;
         let (state, heard) = stored.read(self.repeater()).await?;
         let (number, agreed) = (state.number, self.take_agreement(&state, &arguments).await?);
         let permit =
@@ -79,6 +79,7 @@ impl ToolCall {
                 Ok(permit) => permit,
                 Err(stopped) => return Ok(self.refusal(stopped, arguments)),
             };
+        let target = self.reach(&permit).await?;
         self.note_sending(state, &heard, &permit, &arguments)
             .await?;
         let answered = match target {
@@ -92,32 +93,48 @@ impl ToolCall {
     }
 
     /// The monitor must see the arguments as the tool will.
-    async fn prepare(&self) -> Result<(Target<'_>, Value), Error> {
-        let unfit = |fault| Error::invalid(format!("cannot call {}: {fault}", self.tool.name));
+    fn checked_arguments(&self) -> Result<Value, Error> {
         if self.arguments.values().any(|own| is_deeper(own, MAX_DEPTH)) {
-            return Err(unfit(format!(
-                "an argument nests more than {MAX_DEPTH} deep"
-            )));
+            return Err(self.unfit(format!("an argument nests more than {MAX_DEPTH} deep")));
         }
         match &self.tool.source {
-            Source::Component(export, _) => {
-                let tidied = export.signature.tidy(&self.arguments).map_err(unfit)?;
-                Ok((Target::Component(export), tidied.into()))
-            }
+            Source::Component(export, _) => (export.signature.tidy(&self.arguments))
+                .map(Value::from)
+                .map_err(|fault| self.unfit(fault)),
             Source::Server(upstream) => {
-                let open = toolbox::connect(&self.deployment, upstream).await?;
-                let definition = toolbox::pinned(&self.deployment.policy, &open, &self.tool.table);
-                let definition = definition.map_err(|_| unfit("it is not offered".to_owned()))?;
-                match self
-                    .arguments
-                    .keys()
-                    .find(|name| !definition.has_argument(name))
-                {
-                    Some(name) => Err(unfit(format!("there is no parameter `{name}`"))),
-                    None => Ok((Target::Server(open), self.arguments.clone().into())),
-                }
+                // So that no user is asked about a call that cannot work.
+                (upstream.running()).map_or(Ok(()), |open| self.require_offered(&open))?;
+                Ok(self.arguments.clone().into())
             }
         }
+    }
+
+    /// It takes the permit, since a server can tell that it is being started.
+    async fn reach(&self, _: &Permit<CallTool>) -> Result<Target<'_>, Error> {
+        match &self.tool.source {
+            Source::Component(export, _) => Ok(Target::Component(export)),
+            Source::Server(upstream) => {
+                let open = toolbox::connect(&self.deployment, upstream).await?;
+                self.require_offered(&open).map(|()| Target::Server(open))
+            }
+        }
+    }
+
+    fn require_offered(&self, open: &Connection) -> Result<(), Error> {
+        let definition = toolbox::pinned(&self.deployment.policy, open, &self.tool.table);
+        let definition = definition.map_err(|_| self.unfit("it is not offered".to_owned()))?;
+        match self
+            .arguments
+            .keys()
+            .find(|name| !definition.has_argument(name))
+        {
+            Some(name) => Err(self.unfit(format!("there is no parameter `{name}`"))),
+            None => Ok(()),
+        }
+    }
+
+    fn unfit(&self, fault: String) -> Error {
+        Error::invalid(format!("cannot call {}: {fault}", self.tool.name))
     }
 
     /// The tool's server, if that may repeat what it is sent.

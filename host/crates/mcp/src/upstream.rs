@@ -215,7 +215,8 @@ async fn start(
                         .fold(own, reqwest::Proxy::custom_http_auth),
                 );
             }
-            let config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
+            let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
+                .max_concurrent_requests(MAX_CALLS_AT_ONCE);
             let transport = StreamableHttpClientTransport::with_client(client.build()?, config);
             serve_client_with_lifecycle((), transport, lifecycle).await?
         }

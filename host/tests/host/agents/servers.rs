@@ -75,6 +75,43 @@ fn a_servers_tool_gets_only_the_tags_that_it_accepts() {
 }
 
 #[test]
+fn a_refused_call_does_not_start_a_server_that_is_down() {
+    let (site, _) = probe(&[]);
+    add_server(
+        &site,
+        "search",
+        "",
+        &[("search", "text", ""), ("crash", "", "")],
+    );
+    let mut agent = Agent::start(&site);
+    agent
+        .call("crash", json!({}))
+        .fails("the tool's server failed");
+    std::fs::remove_file(site.path("search.started")).unwrap();
+    agent.run(READ_MAIL).ok();
+    // Longer than the host waits before it starts a server again.
+    for _ in 0..30 {
+        send(&mut agent, "search", "soup").fails("the tool does not accept mail");
+        std::thread::sleep(std::time::Duration::from_millis(100));
+    }
+    assert!(!site.path("search.started").exists());
+    site.run("agent reset policy.toml").ok();
+    eventually("an allowed call", || {
+        !send(&mut agent, "search", "soup").is_error
+    });
+    assert!(site.path("search.started").exists());
+}
+
+#[test]
+fn a_number_reaches_the_server_as_it_was_written() {
+    let (site, _) = probe(&[]);
+    add_server(&site, "notes", "", &[("save", "text", "")]);
+    let arguments = json!({ "text": 2.0059771128480275e-7 });
+    Agent::start(&site).call("save", arguments).ok();
+    assert_has(&calls_to(&site, "notes"), "2.0059771128480275e-07");
+}
+
+#[test]
 fn a_servers_answers_carry_all_that_any_agent_has_sent_it() {
     let (site, _) = probe(&[]);
     add_server(
