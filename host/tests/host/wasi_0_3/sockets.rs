@@ -41,6 +41,15 @@ fn a_connection_carries_both_ways_until_a_rise_resets_it() {
 }
 
 #[test]
+fn a_send_to_a_peer_that_does_not_read_can_be_cancelled() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let at = listener.local_addr().unwrap();
+    let server = granting(&format!("urls = ['tcp://{at}']"), "").serve();
+    let script = format!("tcp connect {at}; start [tcp flood]; sleep 500; cancel; say free");
+    assert_eq!(server.script(BOB, "/", &script)[4], "free");
+}
+
+#[test]
 fn an_address_or_a_name_that_is_not_granted_is_refused() {
     let (server, _) = standard_3(&[]);
     let at = free_address();

@@ -189,8 +189,13 @@ impl<T: 'static, S: Sink + Unpin> StreamConsumer<T> for Consumer<S> {
         let (this, mut source) = (self.get_mut(), source.as_direct(store));
         let outcome = loop {
             match this.sink.poll_ready(context) {
-                Poll::Pending if is_cancelled && !this.has_taken => {
-                    return Poll::Ready(Ok(StreamResult::Cancelled));
+                // Room may never come, as when a peer has stopped reading.
+                Poll::Pending if is_cancelled => {
+                    ready!(this.sink.poll_idle(context));
+                    return Poll::Ready(Ok(match std::mem::take(&mut this.has_taken) {
+                        true => StreamResult::Completed,
+                        false => StreamResult::Cancelled,
+                    }));
                 }
                 Poll::Pending => return Poll::Pending,
                 Poll::Ready(()) => {}

@@ -40,6 +40,7 @@ pub async fn run(words: &[&str]) -> Outcome {
             SENDING.set(Some(stream));
             return written;
         }
+        ["tcp", "flood"] => drop(take(&SENDING)?.write_all(vec![b'x'; 32 << 20]).await),
         ["tcp", "finish"] => SENDING.set(None),
         ["tcp", "receive"] => {
             let mut stream = take(&RECEIVING)?;
