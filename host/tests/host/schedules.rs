@@ -153,6 +153,32 @@ fn a_run_that_goes_on_does_not_hold_the_next_back() {
 }
 
 #[test]
+fn members_that_wait_their_turn_run_under_the_newest_policy() {
+    let site = site(
+        "each = 'user:*'",
+        "file write /home/ran old; file await /open/go",
+        &format!("mounts = ['home', 'open']\nlimits.timeout = '10m'\n{HOME_MOUNT}"),
+    );
+    // A round that begins in two seconds, and is the only one for a minute.
+    let second = (std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() + 2) % 60;
+    site.edit("policy.toml", "* * * * * *", &format!("{second} * * * * *"));
+    let members = 0..6;
+    (members.clone()).for_each(|member| site.write(&format!("users/{member}/ran"), ""));
+    let count = |text: &str| {
+        (members.clone())
+            .filter(|member| site.read(&format!("users/{member}/ran")) == text)
+            .count()
+    };
+    let server = site.serve();
+    eventually("four runs at once", || count("old") == 4);
+    site.edit("policy.toml", "ran old", "ran new");
+    assert!(server.reload());
+    site.write("open/go", "");
+    eventually("the other two", || count("") == 0);
+    assert_eq!([count("old"), count("new")], [4, 2]);
+}
+
+#[test]
 fn a_member_does_not_stand_in_for_a_vars_default() {
     for (accepted, arrives) in [("var.owner", false), ("auth.user", true)] {
         let peer = Peer::start();

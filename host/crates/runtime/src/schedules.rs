@@ -79,7 +79,13 @@ impl Deployment {
         futures_util::stream::iter(in_time)
             .take_until(self.shared.closing.cancelled())
             .for_each_concurrent(RUNS_AT_ONCE, |member| async {
-                self.run_once(schedule, member, since).await;
+                // A round can outlast a reload, which may have taken a grant or the schedule away.
+                if let Some(newest) = self.shared.newest()
+                    && let Some(own) = (newest.policy.schedules.iter())
+                        .find(|own| own.identity == schedule.identity)
+                {
+                    newest.run_once(own, member, since).await;
+                }
             })
             .await;
         match members.next() {
