@@ -143,6 +143,30 @@ fn with_postgresql_down_guests_get_errors_and_then_recover() {
 }
 
 #[test]
+fn a_write_that_gives_up_on_a_lock_leaves_no_waiter_at_the_server() {
+    let (postgres, [host, _]) = two_hosts();
+    let hold = "SELECT pg_advisory_lock(1145652803, 0), pg_sleep(100)";
+    let mut holder = Postgres::psql(&postgres.url(), hold)
+        .stderr(std::process::Stdio::null())
+        .spawn()
+        .unwrap();
+    let sleeping = "FROM pg_stat_activity WHERE wait_event = 'PgSleep'";
+    eventually("the lock", || {
+        postgres.query(&format!("SELECT count(*) {sleeping}")) == "1"
+    });
+    assert_has(
+        &host.last(ANONYMOUS, "/app", "kv add default n 1"),
+        "the store is unavailable",
+    );
+    let waiting_long = "SELECT count(*) FROM pg_locks WHERE waitstart < now() - interval '14.5s'";
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    assert_eq!(postgres.query(waiting_long), "0");
+    postgres.query(&format!("SELECT pg_terminate_backend(pid) {sleeping}"));
+    holder.wait().unwrap();
+    assert_eq!(host.last(ANONYMOUS, "/app", "kv add default n 1"), "1");
+}
+
+#[test]
 fn connections_are_reused_and_those_that_the_server_ends_are_replaced_unseen() {
     let postgres = Postgres::start();
     postgres.choose();

@@ -15,6 +15,7 @@ use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
 
 use super::connector::Connector;
 use super::failure::{ANSWER_WAIT, within};
+use super::liveness::KEEP_ALIVE;
 use crate::StoreError;
 use crate::transaction::{Parameter, Transaction};
 
@@ -149,7 +150,9 @@ impl managed::Manager for Manager {
 
     async fn create(&self) -> Result<ClientWrapper, StoreError> {
         let client = self.0.connect().await?.client;
-        client.batch_execute(SETTINGS).await?;
+        client
+            .batch_execute(&format!("{SETTINGS}; {KEEP_ALIVE}"))
+            .await?;
         Ok(client)
     }
 

@@ -24,9 +24,10 @@ pub(crate) use session_locks::SessionLock;
 
 /// The advisory lock that every writer shares, and that [`WriteLock::Everything`] takes alone: "DIFC", 0.
 const WHOLE_STORE: &str = "1145652803, 0";
-/// So that a host that vanishes in a write does not keep its locks.
-const BEGIN_WRITE: &str =
-    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '10s'";
+/// A host that vanishes in a write must not keep its locks. And the server does not notice that a
+/// host has stopped waiting for one, so it must give up just before the host does.
+const BEGIN_WRITE: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
+    SET LOCAL idle_in_transaction_session_timeout = '10s'; SET LOCAL lock_timeout = '14s'";
 
 pub(crate) struct Postgres {
     connector: Arc<Connector>,
