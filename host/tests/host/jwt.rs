@@ -377,6 +377,41 @@ fn keys_rotate_and_outlast_the_issuer() {
 }
 
 #[test]
+fn a_client_that_leaves_does_not_stop_the_keys_from_loading() {
+    let (issuer, signer) = (
+        TcpListener::bind("127.0.0.1:0").unwrap(),
+        Signer::elliptic("1"),
+    );
+    let server = site(&format!(
+        "jwks = 'http://{}/'",
+        issuer.local_addr().unwrap()
+    ))
+    .serve();
+    let (token, mut impatient) = (signer.token(&Value::Null), server.connect());
+    impatient.send(
+        ANONYMOUS,
+        "GET",
+        "/",
+        &format!("authorization: Bearer {token}\r\n"),
+    );
+    let mut asked = issuer.accept().unwrap().0;
+    BufReader::new(&asked)
+        .lines()
+        .find(|line| line.as_ref().is_ok_and(String::is_empty));
+    // With the listener gone, this load is the only one that can succeed.
+    drop((impatient, issuer));
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    let keys = key_set(&[&signer]);
+    write!(
+        asked,
+        "HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{keys}",
+        keys.len()
+    )
+    .unwrap();
+    assert_eq!(ask(&server, &token).status, 200);
+}
+
+#[test]
 fn keys_that_cannot_be_trusted_or_read_are_refused_at_the_start() {
     for (lines, why) in [
         (

@@ -78,12 +78,22 @@ fn is_unverified(claims: &Claims, name: &str) -> bool {
     // Some issuers write the flag as a string.
     let is_denied =
         |flag: &str| find(claims, flag).is_some_and(|value| *value != true && *value != "true");
-    // Another claim, such as `preferred_username`, may be a copy of the address.
-    let is_copy_of = |source| {
-        text(claims, source).is_some_and(|address| {
-            texts(claims, name).any(|own| own.eq_ignore_ascii_case(&address))
-        })
-    };
     is_denied(&format!("{name}_verified"))
-        || (VERIFIED_BY.iter()).any(|(source, flag)| is_denied(flag) && is_copy_of(source))
+        || (VERIFIED_BY.iter())
+            .any(|(source, flag)| is_denied(flag) && is_copy_of(claims, name, source))
+}
+
+/// Whether the claim `name` is an address of which `claims` do not say if it was checked.
+pub(crate) fn lacks_flag(claims: &Claims, name: &str) -> bool {
+    let flags_of = |source| VERIFIED_BY.iter().filter(move |(own, _)| own == source);
+    VERIFIED_BY.iter().any(|(source, _)| {
+        is_copy_of(claims, name, source)
+            && flags_of(source).all(|(_, flag)| find(claims, flag).is_none())
+    })
+}
+
+/// Another claim, such as `preferred_username`, may be a copy of the address.
+fn is_copy_of(claims: &Claims, name: &str, source: &str) -> bool {
+    text(claims, source)
+        .is_some_and(|address| texts(claims, name).any(|own| own.eq_ignore_ascii_case(&address)))
 }

@@ -1,27 +1,23 @@
 //! An issuer's public keys, from a JWKS file or URL, as they rotate.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use difc_policy::{Jwks, decode_text};
 use jsonwebtoken::jwk::{AlgorithmParameters, EllipticCurve, Jwk, KeyAlgorithm, PublicKeyUse};
 use jsonwebtoken::{Algorithm, DecodingKey};
-use parking_lot::Mutex;
 use serde::Deserialize;
 
 use crate::fetch;
+use crate::reloaded::Reloaded;
 
 const FRESH_FOR: Duration = Duration::from_mins(5);
 /// If the source stays down, its keys are trusted for this long.
 const USABLE_FOR: Duration = Duration::from_hours(1);
-/// An unknown `kid` causes a load, and anyone can send one.
-const PAUSE_BETWEEN_LOADS: Duration = Duration::from_secs(2);
 
 pub(crate) struct Keys {
     pub(crate) source: Jwks,
-    loaded: Mutex<Option<(Arc<[Key]>, Instant)>>,
-    /// When the last load ended, and why it failed. The lock is held during a load.
-    last_try: tokio::sync::Mutex<Option<(Instant, String)>>,
+    loaded: Reloaded<Arc<[Key]>>,
 }
 
 pub(crate) struct Key {
@@ -35,52 +31,26 @@ impl Keys {
     /// Blocks. A file must be there now, and a URL is asked when it is first needed.
     pub(crate) fn new(source: Jwks) -> Result<Self, String> {
         let loaded = match &source {
-            Jwks::File(path) => Some((parse_file(std::fs::read(path))?, Instant::now())),
+            Jwks::File(path) => Some(parse_file(std::fs::read(path))?),
             Jwks::Url(_) => None,
         };
         Ok(Self {
             source,
-            loaded: Mutex::new(loaded),
-            last_try: Default::default(),
+            loaded: Reloaded::new(loaded),
         })
     }
 
     /// Loads the keys again if they are old, or if none has the id `kid`.
     pub(crate) async fn for_id(&self, kid: Option<&str>) -> Result<Arc<[Key]>, String> {
         let serves = |keys: &Arc<[Key]>| keys.iter().any(|key| key.has_id(kid));
-        if let Some(keys) = self.younger_than(FRESH_FOR).filter(serves) {
+        if let Some(keys) = self.loaded.younger_than(FRESH_FOR).filter(serves) {
             return Ok(keys);
         }
-        let usable = self.younger_than(USABLE_FOR).filter(serves);
-        let mut last_try = match (self.last_try.try_lock(), usable) {
-            (Ok(turn), _) => turn,
-            (Err(_), Some(keys)) => return Ok(keys),
-            (Err(_), None) => self.last_try.lock().await,
-        };
-        if last_try
-            .as_ref()
-            .is_none_or(|(tried, _)| tried.elapsed() > PAUSE_BETWEEN_LOADS)
-        {
-            let loaded = self.load().await;
-            let fault = loaded
-                .map(|keys| *self.loaded.lock() = Some((keys, Instant::now())))
-                .err();
-            *last_try = Some((Instant::now(), fault.unwrap_or_default()));
-        }
-        let fault = last_try.as_ref().map_or("", |(_, fault)| fault);
-        (self.younger_than(USABLE_FOR)).ok_or_else(|| fault.to_owned())
-    }
-
-    fn younger_than(&self, age: Duration) -> Option<Arc<[Key]>> {
-        let (keys, at) = self.loaded.lock().clone()?;
-        (at.elapsed() < age).then_some(keys)
-    }
-
-    async fn load(&self) -> Result<Arc<[Key]>, String> {
-        match &self.source {
-            Jwks::File(path) => parse_file(tokio::fs::read(path).await),
-            Jwks::Url(url) => parse(&fetch::document(url).await?),
-        }
+        let usable = self.loaded.younger_than(USABLE_FOR).filter(serves);
+        (self
+            .loaded
+            .reload(usable, USABLE_FOR, load(self.source.clone())))
+        .await
     }
 }
 
@@ -120,6 +90,13 @@ impl Key {
             algorithm: common.key_algorithm,
             public: public.ok()?,
         })
+    }
+}
+
+async fn load(source: Jwks) -> Result<Arc<[Key]>, String> {
+    match source {
+        Jwks::File(path) => parse_file(tokio::fs::read(path).await),
+        Jwks::Url(url) => parse(&fetch::document(&url).await?),
     }
 }
 

@@ -18,6 +18,7 @@ mod keys;
 mod management;
 mod oidc;
 mod password;
+mod reloaded;
 mod ring_provider;
 mod sealed;
 mod throttle;

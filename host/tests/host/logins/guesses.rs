@@ -37,6 +37,17 @@ fn guesses_from_any_number_of_addresses_leave_the_user_a_way_in() {
 }
 
 #[test]
+fn odd_bytes_before_a_clients_address_do_not_hide_it() {
+    let server = served();
+    guess_until_stopped(&mut at(&server, 1), "alice");
+    let statuses = [1, 2].map(|address| {
+        let mut tab = Tab::new(&server).with(&format!("x-forwarded-for: é, 192.0.2.{address}"));
+        tab.log_in("alice", PASSWORD).status
+    });
+    assert_eq!(statuses, [429, 303]);
+}
+
+#[test]
 fn a_browser_that_has_logged_in_is_not_kept_out_by_its_neighbours() {
     let server = served();
     let [mut hers, mut his] = [at(&server, 1), at(&server, 1)];

@@ -160,6 +160,31 @@ fn an_answer_counts_once_and_only_in_the_browser_that_asked() {
 }
 
 #[test]
+fn a_provider_that_promises_to_name_itself_must() {
+    let provider = Provider::start();
+    provider.describe(&json!({ "authorization_response_iss_parameter_supported": true }));
+    let server = provider.site("").serve();
+    let mut tab = Tab::new(&server);
+    let back = provider.answer(&mut tab, &json!({}));
+    assert_has(&tab.clone().get(&back).body, "does not name its issuer");
+    tab.get(&format!("{back}&iss={}", provider.pages.url)).ok();
+}
+
+#[test]
+fn user_info_says_whether_an_address_is_verified_if_the_token_does_not() {
+    let provider = Provider::start();
+    let server = provider.site("user = 'email'").serve();
+    for is_verified in [false, true] {
+        let info =
+            json!({ "sub": "alice", "email": "a@example.com", "email_verified": is_verified });
+        provider.pages.json("/me", &info.to_string());
+        let mut tab = Tab::new(&server);
+        provider.log_in(&mut tab, &json!({ "email": "a@example.com" }));
+        assert_eq!(tab.user().is_some(), is_verified);
+    }
+}
+
+#[test]
 fn only_the_hosts_own_button_leads_to_the_provider() {
     let provider = Provider::start();
     provider.describe(&json!({ "end_session_endpoint": format!("{}/bye", provider.pages.url) }));

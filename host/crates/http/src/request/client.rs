@@ -191,10 +191,10 @@ fn behind_proxies(policy: &Policy, peer: IpAddr, head: &Parts) -> IpAddr {
         .headers
         .get_all(FORWARDED_FOR)
         .iter()
-        .flat_map(|line| line.to_str().unwrap_or_default().split(','));
+        .flat_map(|line| line.as_bytes().split(|byte| *byte == b','));
     let mut hops = hops
         .rev()
-        .map_while(|hop| address_of_hop(hop.trim()))
+        .map_while(|hop| address_of_hop(str::from_utf8(hop).ok()?.trim()))
         .map(|hop| hop.to_canonical());
     hops.find(|hop| !is_proxy(hop)).unwrap_or(peer)
 }

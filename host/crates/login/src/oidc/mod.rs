@@ -131,6 +131,9 @@ impl Provider {
             )));
         }
         let endpoints = self.discovery.endpoints().await?;
+        if endpoints.names_itself && callback.issuer.is_empty() {
+            return Err(LoginError::refused("the answer does not name its issuer"));
+        }
         let tokens = self.redeem(&endpoints, attempt, callback.address, callback.code);
         let tokens = tokens.await?;
         let claims = self
@@ -223,7 +226,9 @@ impl Provider {
         signed: Claims,
         access_token: &str,
     ) -> Result<Claims, LoginError> {
-        let lacks = |name: &String| claims::find(&signed, name).is_none();
+        let lacks = |name: &String| {
+            claims::find(&signed, name).is_none() || claims::lacks_flag(&signed, name)
+        };
         let lacks_any = self.config.terms.used_claims().any(lacks);
         let Some(url) = endpoints.user_info.as_ref().filter(|_| lacks_any) else {
             return Ok(signed);
