@@ -91,7 +91,9 @@ enum Command {
     },
     /// Accept a share
     Accept(Document),
-    /// Decline a share, or give one up
+    /// Decline a share that is offered
+    Decline(Document),
+    /// Give up a share
     Leave(Document),
     /// Erase a document for everyone
     Delete {
@@ -197,6 +199,7 @@ fn carry_out(owner: &Owner, command: Command) -> Result<String, OwnerError> {
             Act::Join { tag, secret }
         }
         Command::Accept(Document { tag }) => Act::Accept { tag },
+        Command::Decline(Document { tag }) => Act::Decline { tag },
         Command::Leave(Document { tag }) => Act::Leave { tag },
         Command::Consent(Consent { network, tag }) => Act::Consent {
             network,

@@ -46,7 +46,11 @@ pub enum Act {
     Accept {
         tag: String,
     },
-    /// Declines a share, or gives up one that was accepted.
+    /// Refuses what is offered, and keeps any share that was accepted before.
+    Decline {
+        tag: String,
+    },
+    /// Gives up every share of a document, and refuses what is offered.
     Leave {
         tag: String,
     },
@@ -93,6 +97,7 @@ impl Owner {
             Act::CancelInvitations { tag } => self.cancel_invitations(&self.document(&tag)?)?,
             Act::Join { tag, secret } => self.join(&self.document(&tag)?, secret)?,
             Act::Accept { tag } => self.accept(&self.document(&tag)?)?,
+            Act::Decline { tag } => self.decline(&self.document(&tag)?)?,
             Act::Leave { tag } => self.leave(&self.document(&tag)?)?,
             Act::Consent {
                 network,

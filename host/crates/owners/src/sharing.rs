@@ -183,6 +183,19 @@ impl Owner {
         )
     }
 
+    pub(crate) fn decline(&self, tag: &Tag) -> Result<(), OwnerError> {
+        self.answer(
+            tag,
+            "declined a share",
+            |_, records, mut offers, mut answer| {
+                offers.retain(|offer| !answer.accepted.contains(&offer.id));
+                answer.declined = offers.iter().map(|offer| offer.id).collect();
+                answer.save(records)?;
+                withdraw_direct(records, &offers)
+            },
+        )
+    }
+
     pub(crate) fn leave(&self, tag: &Tag) -> Result<(), OwnerError> {
         self.answer(
             tag,
@@ -195,10 +208,7 @@ impl Owner {
                 (answer.accepted, answer.declined) =
                     (Vec::new(), offers.iter().map(|offer| offer.id).collect());
                 answer.save(records)?;
-                let mut direct = offers
-                    .iter()
-                    .filter(|offer| matches!(offer.to, Receiver::User(_)));
-                direct.try_for_each(|offer| offer.remove(records))?;
+                withdraw_direct(records, &offers)?;
                 match was_owner {
                     true => after_loss(records, &answer.tag),
                     false => Ok(()),
@@ -355,4 +365,12 @@ fn checked_name(name: &str) -> Result<String, OwnerError> {
             "a name is one line of 1 to {MAX_NAME_CHARS} characters"
         ))),
     }
+}
+
+/// An offer to a group stays, for its other members.
+fn withdraw_direct(records: &OwnerRecords<'_>, offers: &[Offer]) -> Stored {
+    let mut direct = offers
+        .iter()
+        .filter(|offer| matches!(offer.to, Receiver::User(_)));
+    direct.try_for_each(|offer| offer.remove(records))
 }

@@ -93,6 +93,23 @@ fn each_member_of_a_group_accepts_for_themselves() {
 }
 
 #[test]
+fn declining_a_second_offer_keeps_the_share_that_was_accepted() {
+    let server = site("").serve();
+    let plans = server.make(ALICE, "Plans");
+    server.share(ALICE, &plans, CAROL, "reader");
+    server.act(
+        ALICE,
+        json!({ "act": "share", "tag": plans.tag, "group": "red", "right": "writer" }),
+    );
+    let offers = || server.view(CAROL, "")["offers"].as_array().unwrap().len();
+    assert_eq!(offers(), 1);
+    for (act, status) in [("decline", 200), ("leave", 403)] {
+        server.act(CAROL, json!({ "act": act, "tag": plans.tag }));
+        assert_eq!((offers(), server.status(CAROL, &plans)), (0, status));
+    }
+}
+
+#[test]
 fn a_reader_changes_nothing_and_a_writer_does() {
     let peer = Peer::start();
     let server = site(&format!(

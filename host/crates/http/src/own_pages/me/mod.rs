@@ -175,7 +175,7 @@ impl Me<'_> {
             ("consent" | "withdraw", _) => {
                 see_other(&overview::consent_address(self.fields.get("network")))
             }
-            ("leave" | "delete", _) => see_other(OWNERS_PAGE),
+            ("decline" | "leave" | "delete", _) => see_other(OWNERS_PAGE),
             _ => see_other(&documents::address(&tag)),
         })
     }

@@ -76,7 +76,7 @@ fn offers(offers: &[Offered], forms: &Forms<'_>) -> String {
             name(by),
             may(*right),
             forms.form("accept", &[("tag", tag)], &button("", "Accept")),
-            forms.form("leave", &[("tag", tag)], &button("quiet", "Decline"))
+            forms.form("decline", &[("tag", tag)], &button("quiet", "Decline"))
         )
     };
     match offers {
