@@ -235,6 +235,28 @@ fn the_storage_limit_is_for_each_label_and_loses_nothing() {
 }
 
 #[test]
+fn large_reads_and_small_ones_take_turns_on_one_connection() {
+    let server = lone("buckets = [\"default\"]");
+    server.script(
+        ANONYMOUS,
+        "/",
+        "kv fill default 200; kv set-sized default large 20000; kv set default small v",
+    );
+    let keys = Vec::from_iter((0..200).map(|number| format!("k{number:05}"))).join(" ");
+    let script = format!(
+        "kv get default small; kv get default large; kv get-many default {keys}; kv get default small"
+    );
+    for _ in 0..2 {
+        let answer = server.script(ANONYMOUS, "/", &script);
+        assert_eq!(
+            (&*answer[0], answer[1].len(), &*answer[3]),
+            ("v", 20000, "v")
+        );
+        assert_eq!(answer[2].split(',').count(), 200);
+    }
+}
+
+#[test]
 fn oversized_keys_values_and_batches_are_refused_by_name() {
     let server = lone("buckets = [\"default\"]");
     let long_key = "k".repeat(2049);

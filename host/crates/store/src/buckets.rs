@@ -18,6 +18,8 @@ const MAX_BATCH_BYTES: usize = 32 << 20;
 /// Writing one key takes about as long as writing this many bytes.
 const COST_OF_A_KEY: usize = 4 << 10;
 const KEYS_PER_PAGE: usize = 1000;
+/// Finding a larger label's partitions takes work before the first statement.
+const MAX_TAGS_OF_BRIEF_READ: usize = 32;
 
 pub type GuardedBucket = Guarded<BucketEntries, Bucket>;
 
@@ -63,20 +65,20 @@ impl Store {
 
 impl UnlockedBucket<Read> {
     pub async fn get_one(self, key: String) -> Result<(Value, Version), StoreError> {
-        self.read(move |view| lookup(view, &key)).await
+        self.look_up(move |view| lookup(view, &key)).await
     }
 
     /// Each key with its value, in the order given.
     pub async fn get(self, keys: Vec<String>) -> Result<Vec<(String, Value)>, StoreError> {
         at_most(keys.len(), MAX_BATCH_KEYS, "a batch", "keys")?;
-        self.read(move |view| {
+        self.look_up(move |view| {
             let mut total = 0;
-            let pair = |key: String| {
-                let (value, _) = lookup(view, &key)?;
+            let pair = |key: &String| {
+                let (value, _) = lookup(view, key)?;
                 total += value.as_ref().map_or(0, Vec::len);
-                at_most(total, MAX_BATCH_BYTES, "a batch", "bytes").map(|()| (key, value))
+                at_most(total, MAX_BATCH_BYTES, "a batch", "bytes").map(|()| (key.clone(), value))
             };
-            keys.into_iter().map(pair).collect()
+            keys.iter().map(pair).collect()
         })
         .await
     }
@@ -99,6 +101,19 @@ impl UnlockedBucket<Read> {
             Ok(page)
         })
         .await
+    }
+
+    /// As `read`, for what is usually small.
+    async fn look_up<T: Send + 'static>(
+        self,
+        query: impl Fn(&View<'_>) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        if self.permit.view().secrecy().len() <= MAX_TAGS_OF_BRIEF_READ
+            && let Some(found) = self.entries.store.read_briefly(|tx| query(&self.view(tx)?))
+        {
+            return Ok(found);
+        }
+        self.read(query).await
     }
 
     async fn read<T: Send + 'static>(

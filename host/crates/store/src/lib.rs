@@ -27,6 +27,7 @@ mod accounts;
 mod admin_requests;
 mod agents;
 pub mod archive;
+mod brief;
 mod buckets;
 mod changes;
 mod claimed;
@@ -250,6 +251,14 @@ impl Store {
             work(batch)
         })
         .await
+    }
+
+    /// None unless the read is small and succeeds. It never waits for a connection.
+    fn read_briefly<T>(&self, query: impl FnOnce(&dyn Transaction) -> Result<T>) -> Option<T> {
+        match &self.backend {
+            Backend::Sqlite(file) => file.read_briefly(query),
+            Backend::Postgres(_) => None,
+        }
     }
 
     fn read_now<T, E: From<StoreError>>(

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 use rusqlite::Connection;
 
+use crate::transaction::Transaction;
 use crate::writer::{Batch, WriteError, Writer};
-use crate::{Result, StoreError, schema};
+use crate::{Result, StoreError, brief, schema};
 
 /// Each holds two file descriptors and a page cache.
 const MAX_IDLE_READERS: usize = 16;
@@ -37,20 +38,16 @@ impl SqliteFile {
     ) -> Result<T, E> {
         let idle = self.idle_readers.lock().pop();
         let connection = idle.map_or_else(|| schema::open_for_reading(&self.path), Ok)?;
-        let run = |sql| {
-            connection
-                .prepare_cached(sql)
-                .and_then(|mut statement| statement.execute([]))
-                .map_err(StoreError::from)
-        };
-        run("BEGIN")?;
-        let outcome = query(&connection);
-        run("ROLLBACK")?;
-        let mut idle = self.idle_readers.lock();
-        if idle.len() < MAX_IDLE_READERS {
-            idle.push(connection);
-        }
-        outcome
+        self.read_on(connection, query)
+    }
+
+    pub(crate) fn read_briefly<T>(
+        &self,
+        query: impl FnOnce(&dyn Transaction) -> Result<T>,
+    ) -> Option<T> {
+        let idle = self.idle_readers.lock().pop()?;
+        self.read_on(idle, |connection| brief::read(connection, query))
+            .ok()?
     }
 
     /// Runs `work` atomically, and returns once its changes are durable.
@@ -88,5 +85,26 @@ impl SqliteFile {
     /// Empties the log, which still holds the pages of what was deleted.
     pub(crate) fn scrub(&self) -> Result<()> {
         schema::empty_log(&self.path)
+    }
+
+    fn read_on<T, E: From<StoreError>>(
+        &self,
+        connection: Connection,
+        query: impl FnOnce(&Connection) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let run = |sql| {
+            connection
+                .prepare_cached(sql)
+                .and_then(|mut statement| statement.execute([]))
+                .map_err(StoreError::from)
+        };
+        run("BEGIN")?;
+        let outcome = query(&connection);
+        run("ROLLBACK")?;
+        let mut idle = self.idle_readers.lock();
+        if idle.len() < MAX_IDLE_READERS {
+            idle.push(connection);
+        }
+        outcome
     }
 }
