@@ -50,6 +50,7 @@ mod keep_alive;
 mod labels;
 mod laminar;
 mod languages;
+mod libraries;
 mod library;
 mod limits;
 mod live;

@@ -213,7 +213,7 @@ fn variable_for(header: &HeaderName) -> Option<String> {
 }
 
 /// The head and its length, or None if it goes on.
-fn parse_head(text: &[u8]) -> Result<Option<(Response<()>, usize)>, &'static str> {
+pub(super) fn parse_head(text: &[u8]) -> Result<Option<(Response<()>, usize)>, &'static str> {
     let malformed = "is a command, so it is run as CGI, but its output does not start with headers";
     let mut room = [httparse::EMPTY_HEADER; MAX_HEADERS];
     let (length, fields) = match httparse::parse_headers(text, &mut room) {

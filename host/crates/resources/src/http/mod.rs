@@ -10,6 +10,8 @@ mod body;
 mod cgi;
 mod dial;
 mod exchange;
+#[cfg(feature = "internals")]
+pub mod fuzzing;
 mod internal;
 mod outgoing;
 mod pools;

@@ -6,6 +6,7 @@ use difc_audit::terminal::{Terminal, printable};
 use difc_checkpoint::{StateLayout, instrument};
 use difc_error::Error;
 use difc_policy::{Domain, Init, Policy, Problem, Reuse};
+use difc_prelink::prelink;
 use difc_wasi::Guest;
 use difc_wasi::calls::{Foreign, find_export, link_foreign};
 use difc_wasi::imports::{Interface, WASI_3_CANDIDATE};
@@ -138,6 +139,7 @@ impl Compiled {
         stubs: Stubs,
         original: Vec<u8>,
     ) -> Result<Self, Problem> {
+        let original = prelink(&original).unwrap_or(original);
         let names = imports::names(&original);
         let is_needed = domain.reuse != Reuse::Request
             || domain.init.is_some()
