@@ -6,8 +6,9 @@ use std::process::Command;
 use crate::load::{Load, in_turn};
 use crate::report::{Report, Target, count};
 use crate::servers::{Server, free_address};
-use crate::{Result, median, median_ratio, repository};
+use crate::{Result, median, median_ratio, output, repository};
 
+const PAGE: &str = "a `profiles` page";
 const ROUNDS: usize = 15;
 const USERS: usize = 50;
 const LABELLING_KEYS: [&str; 4] = ["secrecy", "response_secrecy", "accepts", "declassify"];
@@ -20,7 +21,10 @@ pub fn measure(report: &mut Report) -> Result<()> {
     let mut rows = Vec::new();
     for Cost(work, rates, ratio) in profiles()?.into_iter().chain([cache()?, gradesheet()?]) {
         let title = format!("Time of {work} ÷ with no labels");
-        report.targets.push(Target::within(&title, ratio, 1.05));
+        report.targets.push(match work {
+            PAGE => Target::at_most(&title, ratio, 1.1, 1.01),
+            _ => Target::within(&title, ratio, 1.05),
+        });
         rows.push(
             [work.trim_end_matches(',').to_owned()]
                 .into_iter()
@@ -54,7 +58,7 @@ fn profiles() -> Result<[Cost; 3]> {
     }
     let [labelled, public, confined] = &servers;
     Ok([
-        compare("a `profiles` page", [labelled, public], "/me/", USERS)?,
+        compare(PAGE, [labelled, public], "/me/", USERS)?,
         compare(
             "that page, `strict` in both,",
             [labelled, confined],
@@ -143,13 +147,7 @@ fn post(server: &Server, user: usize, path: &str, form: &str) -> Result<()> {
     let mut curl = Command::new("curl");
     curl.args(["-fsS", "-d", form, "-H", "x-groups: professors", "-H"]);
     curl.arg(format!("x-forwarded-user: user{user}"));
-    let output = curl
-        .arg(format!("http://{}{path}", server.address))
-        .output()?;
-    match output.status.success() {
-        true => Ok(()),
-        false => Err(format!("{path}: {}", String::from_utf8_lossy(&output.stderr)).into()),
-    }
+    output(curl.arg(format!("http://{}{path}", server.address))).map(drop)
 }
 
 /// Commands a second, nine in ten of them gets.

@@ -45,6 +45,8 @@ fn under_load(report: &mut Report) -> Result<()> {
     let [writes, reads, pages] = in_turn(5, [write, read, page])?;
     Client::connect(&server)?.expect("/1", &format!("{note}\n"))?;
 
+    let work = "A request that reads a bucket ÷ one that does not";
+    (report.targets).push(Target::at_least(work, reads.over(&pages), 0.7, 0.9));
     let syncs = syncs_per_second(folder.path())?;
     let per_sync = writes.rate() * WRITES_PER_NOTE / syncs;
     let beside = [

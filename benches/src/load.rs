@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use crate::report::count;
 use crate::servers::Server;
 use crate::{Result, median, median_ratio, repository};
 
@@ -16,7 +17,8 @@ pub struct Load<'a> {
     pub users: usize,
     /// With a body the method is POST.
     pub body: Option<&'a str>,
-    pub closes: bool,
+    /// One more line of each request's head.
+    pub header: Option<&'a str>,
 }
 
 /// One entry for each round.
@@ -49,7 +51,7 @@ impl<'a> Load<'a> {
             path,
             users: 1,
             body: None,
-            closes: false,
+            header: None,
         }
     }
 
@@ -67,8 +69,8 @@ impl<'a> Load<'a> {
         wrk.args(["-c", "1", "wrk", "-t1", "-c", CONNECTIONS]);
         wrk.args(["-d", SECONDS_PER_ROUND, "-s"]);
         wrk.arg(repository().join("benches/src/load.lua"));
-        if self.closes {
-            wrk.args(["-H", "Connection: close"]);
+        if let Some(header) = self.header {
+            wrk.args(["-H", header]);
         }
         wrk.arg(format!("http://{}{}", self.server.address, self.path));
         // Each round goes on where the last one stopped, so that every user is reached.
@@ -102,12 +104,18 @@ impl Figures {
         median_ratio(&self.rates, &peer.rates)
     }
 
+    /// As `row`, and then the peer's rate and the ratio.
+    pub fn row_beside(&self, title: &str, peer: &Self) -> Vec<String> {
+        let beside = vec![count(peer.rate()), format!("{:.2}×", self.over(peer))];
+        [self.row(title), beside].concat()
+    }
+
     /// The cells of a row under `title`, requests a second, p50 and p99.
     pub fn row(&self, title: &str) -> Vec<String> {
         let time = |rounds: &[f64]| crate::report::time(median(rounds.iter().copied()));
         vec![
             title.to_owned(),
-            crate::report::count(self.rate()),
+            count(self.rate()),
             time(&self.p50_seconds),
             time(&self.p99_seconds),
         ]

@@ -14,6 +14,7 @@ mod commands;
 mod documents;
 mod files;
 mod flows;
+mod frameworks;
 mod labels;
 mod load;
 mod micro;
@@ -25,7 +26,7 @@ mod sql;
 mod users;
 
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
 use report::Report;
 
@@ -38,6 +39,8 @@ const PARTS: &[(&str, Part)] = &[
     ("files", files::measure),
     ("languages", pages::other_languages),
     ("wasi-0.3", pages::wasi_3),
+    ("workerd", pages::beside_workerd),
+    ("frameworks", frameworks::measure),
     ("buckets", buckets::measure),
     ("documents", documents::measure),
     ("sql", sql::measure),
@@ -88,6 +91,15 @@ fn repository() -> PathBuf {
 
 fn guest(name: &str) -> PathBuf {
     repository().join(format!("target/guests/{name}.wasm"))
+}
+
+/// What `command` prints, if it succeeds.
+fn output(command: &mut Command) -> Result<String> {
+    let output = command.output()?;
+    match output.status.success() {
+        true => Ok(String::from_utf8(output.stdout)?),
+        false => Err(format!("{command:?}: {}", String::from_utf8_lossy(&output.stderr)).into()),
+    }
 }
 
 fn median(values: impl IntoIterator<Item = f64>) -> f64 {

@@ -3,13 +3,41 @@
 use crate::Result;
 use crate::client::Client;
 use crate::load::{Load, in_turn};
-use crate::report::{Report, Target, count};
+use crate::report::{Report, Target};
 use crate::servers::{LABELLED, PAGE_BYTES, Server};
 
-/// `wasmtime serve` would reuse an instance of WASI 0.3.
-const CLEAN: &[&str] = &["--max-instance-reuse-count", "1"];
-const REUSED: &[&str] = &["--max-instance-reuse-count", "1000000"];
-const PER_CONNECTION: &str = r#"reuse = "connection""#;
+const BESIDE_WASMTIME: &[&str] = &[
+    "Guest and instances",
+    "Requests/s",
+    "p50",
+    "p99",
+    "`wasmtime serve`",
+    "Ratio",
+];
+// Unless it is told not to, `wasmtime serve` reuses an instance of WASI 0.3.
+const CLEAN: Mode = Mode {
+    name: "clean",
+    domain: "",
+    peers_reuse: "1",
+};
+const WARMED: Mode = Mode {
+    name: "clean, with `init`",
+    domain: "init = '/'",
+    ..CLEAN
+};
+const REUSED: Mode = Mode {
+    name: "reused",
+    domain: "reuse = 'connection'",
+    peers_reuse: "1000000",
+};
+
+/// How both servers treat instances.
+#[derive(Clone, Copy)]
+struct Mode {
+    name: &'static str,
+    domain: &'static str,
+    peers_reuse: &'static str,
+}
 
 pub fn rust(report: &mut Report) -> Result<()> {
     let servers = [
@@ -23,12 +51,12 @@ pub fn rust(report: &mut Report) -> Result<()> {
         ),
         (
             "difc-host, an instance per connection",
-            Server::difc_host("page", LABELLED, PER_CONNECTION)?,
+            Server::difc_host("page", LABELLED, REUSED.domain)?,
         ),
         ("`wasmtime serve`", Server::wasmtime("page", &[])?),
         (
             "`wasmtime serve`, instances shared by all",
-            Server::wasmtime("page", REUSED)?,
+            Server::wasmtime("page", &["--max-instance-reuse-count", REUSED.peers_reuse])?,
         ),
         ("Apache prefork, a static file", Server::apache()?),
         ("hyper alone, with no guest", Server::bare_hyper()?),
@@ -43,7 +71,7 @@ pub fn rust(report: &mut Report) -> Result<()> {
     let closed = in_turn(
         3,
         loads.map(|load| Load {
-            closes: true,
+            header: Some("Connection: close"),
             ..load
         }),
     )?;
@@ -53,7 +81,7 @@ pub fn rust(report: &mut Report) -> Result<()> {
         Target::at_least(
             "Clean instance per request ÷ `wasmtime serve`",
             clean.over(wasmtime),
-            2.5,
+            4.0,
             5.0,
         ),
         Target::at_least(
@@ -96,38 +124,47 @@ pub fn rust(report: &mut Report) -> Result<()> {
 }
 
 pub fn other_languages(report: &mut Report) -> Result<()> {
-    let guests = [("Python", "page-python"), ("JavaScript", "page-js")];
-    beside_wasmtime(
-        report,
+    let mut rows = Vec::new();
+    for (language, guest, reach, goal) in [
+        ("Python", "page-python", 4.0, 10.0),
+        ("JavaScript", "page-js", 3.5, 6.0),
+    ] {
+        let (row, ratio) = beside_wasmtime(language, guest, CLEAN, 3)?;
+        let work = format!("Clean instance per request ÷ `wasmtime serve`, {language}");
+        report
+            .targets
+            .push(Target::at_least(&work, ratio, reach, goal));
+        rows.push(row);
+        for mode in [WARMED, REUSED] {
+            rows.push(beside_wasmtime(language, guest, mode, 3)?.0);
+        }
+    }
+    report.table(
         "The same page from Python and JavaScript",
-        &guests,
-        3,
-    )
+        BESIDE_WASMTIME,
+        rows,
+    );
+    Ok(())
 }
 
 pub fn wasi_3(report: &mut Report) -> Result<()> {
-    beside_wasmtime(
-        report,
+    let rows = [CLEAN, REUSED].map(|mode| Ok(beside_wasmtime("Rust", "page_3", mode, 11)?.0));
+    report.table(
         "The same page on WASI 0.3",
-        &[("Rust", "page_3")],
-        11,
-    )
+        BESIDE_WASMTIME,
+        rows.into_iter().collect::<Result<_>>()?,
+    );
+    Ok(())
 }
 
-fn beside_wasmtime(
-    report: &mut Report,
-    title: &str,
-    guests: &[(&str, &str)],
-    rounds: usize,
-) -> Result<()> {
+pub fn beside_workerd(report: &mut Report) -> Result<()> {
+    let peer = Server::workerd()?;
     let mut rows = Vec::new();
-    for (language, guest) in guests {
-        for (reuse, domain, flags) in [("clean", "", CLEAN), ("reused", PER_CONNECTION, REUSED)] {
-            let ours = Server::difc_host(guest, LABELLED, domain)?;
-            let theirs = Server::wasmtime(guest, flags)?;
-            let [ours, theirs] = in_turn(rounds, [checked(&ours)?, checked(&theirs)?])?;
-            let peer = vec![count(theirs.rate()), format!("{:.2}×", ours.over(&theirs))];
-            rows.push([ours.row(&format!("{language}, {reuse}")), peer].concat());
+    for (language, guest) in [("Rust", "page"), ("JavaScript", "page-js")] {
+        for mode in [CLEAN, REUSED] {
+            let ours = Server::difc_host(guest, LABELLED, mode.domain)?;
+            let [ours, theirs] = in_turn(5, [checked(&ours)?, checked(&peer)?])?;
+            rows.push(ours.row_beside(&format!("{language}, {}", mode.name), &theirs));
         }
     }
     let heads = [
@@ -135,11 +172,25 @@ fn beside_wasmtime(
         "Requests/s",
         "p50",
         "p99",
-        "`wasmtime serve`",
+        "`workerd`",
         "Ratio",
     ];
-    report.table(title, &heads, rows);
+    report.table("The same page beside workerd", &heads, rows);
     Ok(())
+}
+
+/// A row, and its ratio.
+fn beside_wasmtime(
+    language: &str,
+    guest: &str,
+    mode: Mode,
+    rounds: usize,
+) -> Result<(Vec<String>, f64)> {
+    let ours = Server::difc_host(guest, LABELLED, mode.domain)?;
+    let theirs = Server::wasmtime(guest, &["--max-instance-reuse-count", mode.peers_reuse])?;
+    let [ours, theirs] = in_turn(rounds, [checked(&ours)?, checked(&theirs)?])?;
+    let title = format!("{language}, {}", mode.name);
+    Ok((ours.row_beside(&title, &theirs), ours.over(&theirs)))
 }
 
 fn checked(server: &Server) -> Result<Load<'_>> {

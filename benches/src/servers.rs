@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use tempfile::TempDir;
 
-use crate::{Result, guest, repository};
+use crate::{Result, guest, output, repository};
 
 pub const PAGE_BYTES: usize = 10_240;
 pub const LABELLED: &str = r#"secrecy = ["user:{auth.user}"]"#;
@@ -41,8 +41,14 @@ impl Server {
     }
 
     pub fn under(policy: &str) -> Result<Self> {
-        let (folder, address) = prepare()?;
+        let (folder, _) = prepare()?;
         fs::write(folder.path().join("policy.toml"), policy)?;
+        Self::of_project(folder)
+    }
+
+    /// Serves the folder's `policy.toml`.
+    pub fn of_project(folder: TempDir) -> Result<Self> {
+        let address = free_address()?;
         let program = repository().join("target/release/difc-host");
         let mut command = on_first_core(program);
         command.args(["serve", "policy.toml", "--addr", &address.to_string()]);
@@ -54,6 +60,18 @@ impl Server {
         let mut command = on_first_core(repository().join("target/tools/bin/wasmtime"));
         command.args(["serve", "-Scli", "--addr", &address.to_string()]);
         command.args(flags).arg(guest(component));
+        Self::start(command, folder, address)
+    }
+
+    /// One worker serves every request.
+    pub fn workerd() -> Result<Self> {
+        let (folder, address) = prepare()?;
+        let mut command =
+            on_first_core(repository().join("target/tools/node/node_modules/.bin/workerd"));
+        command
+            .arg("serve")
+            .arg(repository().join("benches/peers/workerd/config.capnp"));
+        command.arg(format!("--socket-addr=http={address}"));
         Self::start(command, folder, address)
     }
 
@@ -109,14 +127,7 @@ impl Server {
     /// Runs another `difc-host` command in the server's folder.
     pub fn run(&self, arguments: &str) -> Result<()> {
         let mut command = Command::new(repository().join("target/release/difc-host"));
-        let output = command
-            .args(arguments.split(' '))
-            .current_dir(self.folder.path())
-            .output()?;
-        match output.status.success() {
-            true => Ok(()),
-            false => Err(String::from_utf8_lossy(&output.stderr).into()),
-        }
+        output(command.args(arguments.split(' ')).current_dir(&self.folder)).map(drop)
     }
 
     pub fn resident_bytes(&self) -> Result<f64> {
@@ -126,7 +137,7 @@ impl Server {
         Ok(kibibytes.parse::<f64>()? * 1024.0)
     }
 
-    fn start(mut command: Command, folder: TempDir, address: SocketAddr) -> Result<Self> {
+    pub fn start(mut command: Command, folder: TempDir, address: SocketAddr) -> Result<Self> {
         let log = File::create(folder.path().join("log"))?;
         command.current_dir(folder.path());
         let mut server = Self {
@@ -182,7 +193,7 @@ pub fn held_to_first_core<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     outcome
 }
 
-fn on_first_core(program: impl AsRef<std::ffi::OsStr>) -> Command {
+pub fn on_first_core(program: impl AsRef<std::ffi::OsStr>) -> Command {
     let mut command = Command::new("taskset");
     command.args(["-c", "0"]).arg(program);
     command
