@@ -3,6 +3,8 @@
 
 pub use difc_checkpoint::fuzzing::checkpoints;
 pub use difc_data::fuzzing::archives;
-pub use difc_http::pages;
-pub use difc_policy::fuzzing::{placeholders, policy, routes};
-pub use difc_store::sql::fuzzing::statements;
+pub use difc_http::{cookies, forms, pages};
+pub use difc_policy::fuzzing::{links, placeholders, policy, routes};
+pub use difc_prelink::fuzzing::libraries;
+pub use difc_resources::http::fuzzing::cgi;
+pub use difc_store::sql::fuzzing::{migrations, statements};

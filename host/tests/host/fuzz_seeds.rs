@@ -8,7 +8,13 @@ use crate::support::*;
 fn each_fuzz_target_takes_its_seeds_and_refuses_noise() {
     let targets = [
         ("archives", fuzzing::archives as fn(&[u8]) -> bool),
+        ("cgi", fuzzing::cgi),
         ("checkpoints", fuzzing::checkpoints),
+        ("cookies", fuzzing::cookies),
+        ("forms", fuzzing::forms),
+        ("libraries", fuzzing::libraries),
+        ("links", fuzzing::links),
+        ("migrations", fuzzing::migrations),
         ("pages", fuzzing::pages),
         ("placeholders", fuzzing::placeholders),
         ("policy", fuzzing::policy),

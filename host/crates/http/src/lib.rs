@@ -41,9 +41,12 @@ mod static_files;
 mod telemetry;
 mod virtual_connections;
 
-#[cfg(feature = "internals")]
-pub use browser::pages;
 pub use identity::Login;
 pub use response::Body;
 pub use server::{Ports, Server};
 pub use service::Service;
+#[cfg(feature = "internals")]
+pub use {
+    browser::{cookies, pages},
+    release::forms,
+};

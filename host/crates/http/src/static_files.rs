@@ -49,17 +49,28 @@ pub(crate) async fn serve(
 
 /// Whether `path` leads to a plain file that lies within `folder`, whatever links are on the way.
 /// `folder` has no link in it. Blocks.
-pub(crate) fn has_file(folder: &Path, path: &str) -> bool {
+fn has_file(folder: &Path, path: &str) -> bool {
+    let real = file_at(folder, path).and_then(|file| file.canonicalize().ok());
+    real.is_some_and(|real| real.starts_with(folder) && real.is_file())
+}
+
+/// With links, a folder could give one file endless addresses, and so let one carry any text. Blocks.
+pub(crate) fn has_file_without_links(folder: &Path, path: &str) -> bool {
+    file_at(folder, path)
+        .is_some_and(|file| file.is_file() && file.canonicalize().is_ok_and(|real| real == file))
+}
+
+fn file_at(folder: &Path, path: &str) -> Option<PathBuf> {
     let mut file = PathBuf::from(folder);
     for segment in path.split('/') {
         match percent_decode_str(segment).decode_utf8() {
             // To the router that is one segment, so it could slip past a route for the folder inside it.
             Ok(name) if !name.contains('/') => file.extend((!name.is_empty()).then_some(&*name)),
-            _ => return false,
+            _ => return None,
         }
     }
     if file.is_dir() {
         file.push("index.html");
     }
-    (file.canonicalize()).is_ok_and(|real| real.starts_with(folder) && real.is_file())
+    Some(file)
 }

@@ -1,4 +1,4 @@
-//! Fuzz targets: the policy file, the values of placeholders, and paths.
+//! Fuzz targets: the policy file, the values of placeholders, paths, and links in text.
 #![allow(
     clippy::indexing_slicing,
     clippy::unwrap_used,
@@ -9,6 +9,7 @@ use difc_label::{Tag, TagSet};
 
 use crate::policy::Policy;
 use crate::source::{Source, decode_text};
+use crate::syntax::field::links_in;
 use crate::syntax::host_path::{directory_name, directory_value};
 use crate::syntax::pattern::{Pattern, RequestPath};
 
@@ -75,4 +76,18 @@ pub fn routes(input: &[u8]) -> bool {
     assert!(raw.ends_with(rest) && (rest.is_empty() || RequestPath::parse(rest).is_some()));
     assert!(pattern.is_open_ended() || rest.trim_matches('/').is_empty());
     true
+}
+
+/// Each link that is found in an agent's argument stands in it, and each word that a browser would
+/// take for a web address has one.
+pub fn links(input: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(input);
+    let found = links_in(&(*text).into());
+    assert!(found.iter().all(|link| text.contains(link)));
+    let is_address = |word: &str| {
+        let host = word.strip_prefix("https://").unwrap_or_default();
+        host.starts_with(char::is_alphanumeric)
+    };
+    assert!(!found.is_empty() || !text.split_whitespace().any(is_address));
+    !found.is_empty()
 }

@@ -21,6 +21,7 @@ fn sent(server: &Server, path: &str, html: &str) -> String {
 fn a_link_needs_no_question_if_it_leads_up_or_is_spelt_out() {
     let links = "'/products/{number}', '/people/{auth.user}?tab=about', 'https://example.com/help', 'mailto:help@example.com'";
     let server = linking(links, "'/open/{number}'").serve();
+    std::os::unix::fs::symlink(".", server.path("static/again")).unwrap();
     let is_kept = |path, address: &str| {
         let link = format!("<a href='{address}'>");
         let page = sent(&server, path, &link);
@@ -60,6 +61,7 @@ fn a_link_needs_no_question_if_it_leads_up_or_is_spelt_out() {
         "../open/x",
         "/teams/red/",
         "/static/absent",
+        "/static/again/style.css",
         "/static/style.css?a",
         "/static//style.css",
         "/_difc/login?next=/a",

@@ -38,4 +38,13 @@ fn a_mark_counts_only_in_the_address_that_it_was_made_for() {
     assert_eq!(repeated.status, 307);
     let sealed = format!("{hers}{}", repeated.header("location").unwrap());
     assert_has(&post(BOB, &sealed, "").ok(), "/private/echo body[text]");
+
+    // Her page cannot have a stylesheet make requests under his mark.
+    let as_stylesheet = |page: &str| {
+        let from = format!(
+            "sec-fetch-site: same-origin\r\nsec-fetch-dest: style\r\nreferer: http://test{page}\r\n{shared}"
+        );
+        get(&server, BOB, &format!("/static/style.css{marked}"), &from).status
+    };
+    assert_eq!([hers, &his].map(as_stylesheet), [403, 200]);
 }

@@ -1,5 +1,7 @@
 //! Where an address that a reply has written leads, read as a browser reads it.
 
+use std::path::Path;
+
 use difc_policy::{
     Bindings, Destination, DestinationKind, OWN_SEGMENT, Policy, RequestPath, Route, Target,
 };
@@ -33,12 +35,32 @@ impl Base {
             .ok()
     }
 
+    /// As `locate`, and finds out whether it is a file of a `dir`, which takes a look at the disk.
+    pub(crate) fn locate_link<'a>(
+        &self,
+        policy: &'a Policy,
+        client: Bindings,
+        url: &Url,
+    ) -> Destination<'a> {
+        self.locate_with(policy, client, url, static_files::has_file_without_links)
+    }
+
     /// `client` has the values that are the same in each of its requests.
-    pub(crate) fn locate<'a>(
+    pub(super) fn locate<'a>(
+        &self,
+        policy: &'a Policy,
+        client: Bindings,
+        url: &Url,
+    ) -> Destination<'a> {
+        self.locate_with(policy, client, url, |_, _| false)
+    }
+
+    fn locate_with<'a>(
         &self,
         policy: &'a Policy,
         mut client: Bindings,
         url: &Url,
+        has_file: fn(&Path, &str) -> bool,
     ) -> Destination<'a> {
         let is_own = (url.host(), url.port()) == (self.0.host(), self.0.port())
             && matches!(url.scheme(), "http" | "https");
@@ -58,7 +80,7 @@ impl Base {
                     DestinationKind::Route {
                         route,
                         bindings: client,
-                        is_exact: is_bare && is_routes_own(route, &path, url.path()),
+                        is_exact: is_bare && is_routes_own(route, &path, url.path(), has_file),
                         is_root: is_bare && route.pattern.ends_at(&path),
                     }
                 }
@@ -74,12 +96,17 @@ impl Base {
     }
 }
 
-fn is_routes_own(route: &Route, path: &RequestPath<'_>, written: &str) -> bool {
+fn is_routes_own(
+    route: &Route,
+    path: &RequestPath<'_>,
+    written: &str,
+    has_file: fn(&Path, &str) -> bool,
+) -> bool {
     match &route.target {
         Target::Domain(_) => route.pattern.is_exactly(path),
         Target::Folder(folder) => {
             !route.pattern.has_captures()
-                && static_files::has_file(&folder.root, route.pattern.remainder(written))
+                && has_file(&folder.root, route.pattern.remainder(written))
         }
     }
 }

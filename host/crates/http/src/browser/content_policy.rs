@@ -44,24 +44,39 @@ fn spell(page: &GuestPage<'_>, authority: &Authority, release: Option<&str>) -> 
     } else {
         "; frame-ancestors 'none'"
     };
-    format!(
-        "default-src 'none'; style-src 'unsafe-inline'{resources}; img-src data:{resources}; font-src data:{resources}; media-src data:{resources}; \
-         form-action{}; base-uri 'none'{framing}; {SANDBOX}; report-uri {report}",
-        forms.as_deref().unwrap_or(" 'none'")
-    )
+    [
+        "default-src 'none'; style-src 'unsafe-inline'",
+        &resources,
+        "; img-src data:",
+        &resources,
+        "; font-src data:",
+        &resources,
+        "; media-src data:",
+        &resources,
+        "; form-action",
+        forms.as_deref().unwrap_or(" 'none'"),
+        "; base-uri 'none'",
+        framing,
+        "; ",
+        SANDBOX,
+        "; report-uri ",
+        &report,
+    ]
+    .concat()
 }
 
 /// A list of sources, each with a space before it.
 fn sources(allowed: &AllowedTargets, authority: &Authority) -> String {
+    let authority = authority.as_str();
     let is_plain = authority
-        .as_str()
         .bytes()
         .all(|byte| byte.is_ascii_alphanumeric() || b".-:".contains(&byte));
     let spell = |Prefix { segments, is_open }: &Prefix| {
-        let path: String = segments
-            .iter()
-            .map(|segment| format!("/{}", utf8_percent_encode(segment, ESCAPED)))
-            .collect();
+        let mut path = String::new();
+        for segment in segments {
+            path.push('/');
+            path.extend(utf8_percent_encode(segment, ESCAPED));
+        }
         // A final slash makes a source a prefix, and with no path it is the whole origin.
         match (
             path.is_empty() || segments.iter().any(|segment| segment.contains('/')),
@@ -69,8 +84,8 @@ fn sources(allowed: &AllowedTargets, authority: &Authority) -> String {
         ) {
             (true, true) if path.is_empty() => " 'self'".to_owned(),
             (true, _) => String::new(),
-            (false, true) => format!(" {authority}{path} {authority}{path}/"),
-            (false, false) => format!(" {authority}{path}"),
+            (false, true) => [" ", authority, &path, " ", authority, &path, "/"].concat(),
+            (false, false) => [" ", authority, &path].concat(),
         }
     };
     match allowed {

@@ -56,7 +56,7 @@ impl Confinement<'_> {
         cookies: Vec<Cookie>,
         headers: &mut HeaderMap,
     ) -> Result<(), StatusCode> {
-        let cookie_id = self.cookie_id.clone().unwrap_or_else(new_jar);
+        let cookie_id = self.cookie_id.clone().unwrap_or_else(new_browser_id);
         let quota = self
             .route
             .domain()
@@ -71,7 +71,7 @@ impl Confinement<'_> {
         }
         // Renewing the id would let a higher label decide when a lower one's cookies end.
         if self.cookie_id.is_none() {
-            set_jar(self.client, &cookie_id, headers);
+            set_browser_id(HostCookie::GuestCookies, self.client, &cookie_id, headers);
         }
         response::keep_out_of_caches(headers);
         Ok(())
@@ -131,12 +131,17 @@ pub(crate) fn cookie_pairs(mut cookies: Vec<Cookie>, path: &str) -> Vec<String> 
     cookies.into_iter().filter_map(pair).collect()
 }
 
-pub(crate) fn new_jar() -> String {
+pub(crate) fn new_browser_id() -> String {
     hex::encode(rand::random::<[u8; 32]>())
 }
 
-pub(crate) fn set_jar(client: &Client, cookie_id: &str, headers: &mut HeaderMap) {
-    HostCookie::GuestCookies.set(client, cookie_id, Some(LONGEST_LIFE), headers);
+pub(crate) fn set_browser_id(
+    cookie: HostCookie,
+    client: &Client,
+    id: &str,
+    headers: &mut HeaderMap,
+) {
+    cookie.set(client, id, Some(LONGEST_LIFE), headers);
 }
 
 pub(crate) fn stored_jar(cookie_id: &str) -> String {

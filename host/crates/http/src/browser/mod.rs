@@ -6,6 +6,8 @@ mod content;
 mod content_policy;
 mod delayed_error;
 mod framed;
+#[cfg(feature = "internals")]
+mod fuzzing;
 mod guest_cookies;
 mod guest_headers;
 mod guest_page;
@@ -21,9 +23,9 @@ use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, REFERER, VARY};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
 
-#[cfg(feature = "internals")]
-pub use page::pages;
 pub(crate) use page_login::PageLogin;
+#[cfg(feature = "internals")]
+pub use {fuzzing::cookies, page::pages};
 
 pub(crate) use address::Base;
 pub(crate) use framed::{
@@ -31,7 +33,7 @@ pub(crate) use framed::{
     add_frame_headers,
 };
 pub(crate) use guest_cookies::{
-    MAX_COOKIE_BYTES, cookie_pairs, new_jar, parse_cookie, set_jar, stored_jar,
+    MAX_COOKIE_BYTES, cookie_pairs, new_browser_id, parse_cookie, set_browser_id, stored_jar,
 };
 pub(crate) use own_headers::CONNECTION_ALLOWLIST;
 pub(crate) use scriptless::Scriptless;

@@ -110,6 +110,11 @@ impl PageLogin {
             }
             instead = refusal(deployment, client, route, bindings, head);
         }
+        // A stylesheet's own requests would carry the mark that another user's page chose for it.
+        let is_stylesheet = client.is_page_or_stylesheet && !client.provenance.is_navigation;
+        if is_stylesheet && own_mark.is_some() && !is_from_own_page {
+            instead = instead.or_else(|| Some(own_pages::other_login()));
+        }
         let needs_mark = (opens_page || (client.is_page_or_stylesheet && is_from_own_page))
             && own_mark.is_none_or(|(other, _)| other != mark);
         let login = Self {
@@ -220,7 +225,7 @@ fn refusal(
     let is_link = head.method == Method::GET && client.provenance.is_navigation;
     let link = Base::of(client, &head.uri)
         .filter(|_| is_link)
-        .map(|base| base.locate(&deployment.policy, bindings.lasting(), base.url()));
+        .map(|base| base.locate_link(&deployment.policy, bindings.lasting(), base.url()));
     (deployment.monitor())
         .admit_from_other_login(route, link.as_ref())
         .err()?;

@@ -93,7 +93,7 @@ impl Frame<'_> {
     }
 
     fn owner(&self) -> String {
-        json!([self.pass.main, self.pass.user, self.pass.jar]).to_string()
+        json!([self.pass.main, self.pass.user, self.pass.storage]).to_string()
     }
 
     fn quota(&self) -> u64 {

@@ -40,8 +40,10 @@ pub(crate) struct Pass {
     pub(crate) route: String,
     pub(crate) label: Label,
     pub(crate) user: Option<Arc<str>>,
-    /// The id under which the host keeps this browser's cookies and storage.
+    /// The id under which the host keeps this browser's cookies.
     pub(crate) jar: String,
+    /// The same for its `localStorage`.
+    pub(super) storage: String,
     login: Login,
 }
 
@@ -62,7 +64,7 @@ impl Pass {
         route: String,
         label: Label,
         client: &Bindings,
-        jar: String,
+        [jar, storage]: [String; 2],
     ) -> Self {
         Self {
             user: client.get(&Placeholder::User).cloned(),
@@ -71,6 +73,7 @@ impl Pass {
             route,
             label,
             jar,
+            storage,
         }
     }
 

@@ -62,15 +62,16 @@ pub(crate) async fn page(
 ) -> Result<Response, StatusCode> {
     let origins = client.origin().zip(client.frame_origin(&deployment.policy));
     let (main, frames) = origins.ok_or(StatusCode::BAD_REQUEST)?;
-    let held = HostCookie::GuestCookies.read(client, &head.headers);
-    let jar = held.map_or_else(browser::new_jar, str::to_owned);
+    let cookies = [HostCookie::GuestCookies, HostCookie::PageStorage];
+    let held = cookies.map(|cookie| cookie.read(client, &head.headers));
+    let ids = held.map(|held| held.map_or_else(browser::new_browser_id, str::to_owned));
     let page = deployment.monitor().page_of(route, admitted);
     let pass = Pass::new(
         main,
         route.title(),
         page.label().clone(),
         page.client(),
-        jar,
+        ids.clone(),
     );
     let sealed =
         (pass.for_shell(sealer(deployment).await?)).ok_or(StatusCode::INTERNAL_SERVER_ERROR)?;
@@ -112,8 +113,10 @@ pub(crate) async fn page(
     headers.insert(CONTENT_SECURITY_POLICY, policy);
     // With no referrer at all, the ticket's `Origin` would be null.
     headers.insert(REFERRER_POLICY, HeaderValue::from_static("strict-origin"));
-    if held.is_none() {
-        browser::set_jar(client, &pass.jar, headers);
+    for ((cookie, id), held) in cookies.into_iter().zip(ids).zip(held) {
+        if held.is_none() {
+            browser::set_browser_id(cookie, client, &id, headers);
+        }
     }
     Ok(response)
 }
@@ -191,7 +194,7 @@ fn passage(
     let page = page.or(Err(StatusCode::FORBIDDEN))?;
     let policy = &deployment.policy;
     let from = super::route_of(policy, &page, client.authority.host(), &question.from);
-    let to = base.locate(policy, page.client().clone(), &url);
+    let to = base.locate_link(policy, page.client().clone(), &url);
     let passage = page.passage(from, &to, question.is_clicked);
     let address = match (passage, to.route()) {
         (Passage::Asks, _) => own_pages::address_for_link(&to.address, page.label().secrecy()),

@@ -26,6 +26,8 @@ pub(crate) enum HostCookie {
     Attempt(u32),
     /// The id under which the host keeps guests' cookies.
     GuestCookies,
+    /// The id under which the host keeps confined pages' `localStorage`. It outlasts a login.
+    PageStorage,
     /// Who was last served a page in this browser.
     LastUser,
     /// Why this browser gets confined routes' pages without their scripts.
@@ -69,6 +71,7 @@ impl HostCookie {
             Self::Next => "next",
             Self::Attempt(number) => return format!("{prefix}difc-attempt-{number}"),
             Self::GuestCookies => "jar",
+            Self::PageStorage => "storage",
             Self::LastUser => "seen",
             Self::Scriptless => "scriptless",
         };

@@ -3,7 +3,12 @@
 //! so that the route's answer is shown there.
 
 mod form;
+#[cfg(feature = "internals")]
+mod fuzzing;
 mod question;
+
+#[cfg(feature = "internals")]
+pub use fuzzing::forms;
 
 use std::net::IpAddr;
 use std::sync::Arc;

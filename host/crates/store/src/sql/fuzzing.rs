@@ -7,6 +7,7 @@ use rusqlite::Connection;
 
 use super::language::inserts::with_ids;
 use super::language::statement::Statement;
+pub use super::migrations::fuzzing::migrations;
 use super::schema::Schema;
 
 const TABLE: &str = "CREATE TABLE notes (id INTEGER PRIMARY KEY, title TEXT UNIQUE, body TEXT)";

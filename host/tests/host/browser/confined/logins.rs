@@ -78,6 +78,21 @@ fn a_page_never_runs_as_the_next_user() {
 }
 
 #[test]
+fn local_storage_outlasts_a_logout_for_its_user_alone() {
+    let tab = with_two_users();
+    tab.run("localStorage.theme = 'dark'");
+    let saved = "count(*) FROM entries, shares WHERE share = id AND bucket LIKE '%page storage'";
+    eventually("it is saved", || tab.server.count_in_store(saved) == 1);
+    for (name, items) in [("mallory", 0), ("hannah", 1)] {
+        tab.leave_frame();
+        tab.log_out();
+        tab.log_in(name);
+        tab.open("/private/echo", "/private/echo");
+        assert_eq!(tab.evaluate("localStorage.length"), items);
+    }
+}
+
+#[test]
 fn a_script_cannot_become_another_user() {
     let tab = with_two_users();
     let token = tab.server.run("user token policy.toml mallory script").ok();

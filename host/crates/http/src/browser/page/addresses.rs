@@ -89,7 +89,12 @@ impl Addresses {
             let is_same = text.starts_with("data:") && text.is_ascii();
             return is_allowed.then(|| if is_same { text.to_owned() } else { url.into() });
         }
-        let to = (self.base).locate(&self.deployment.policy, page.client(), &url);
+        let locate = if usage == Use::Link {
+            Base::locate_link
+        } else {
+            Base::locate
+        };
+        let to = locate(&self.base, &self.deployment.policy, page.client(), &url);
         let is_allowed = match usage {
             Use::Link => page.may_link_to(&to),
             Use::Form => page.may_send_form_to(&to),

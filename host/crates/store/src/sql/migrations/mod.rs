@@ -11,6 +11,8 @@
 
 mod copy;
 mod folder;
+#[cfg(feature = "internals")]
+pub(super) mod fuzzing;
 mod history;
 mod label_run;
 mod markers;
