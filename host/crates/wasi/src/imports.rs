@@ -44,7 +44,7 @@ type Own = HasSelf<Guest>;
 type Table = HasSelf<ResourceTable>;
 
 #[rustfmt::skip]
-pub const INTERFACES: &[Interface] = &[
+const INTERFACES: &[Interface] = &[
     row("difc:host/cells", DIFC, Checked, difc::cells::link),
     row("difc:host/checkpoint", DIFC, Checked, difc::checkpoint::link),
     row("difc:host/children", DIFC, Checked, difc::children::link),

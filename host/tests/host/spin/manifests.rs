@@ -44,7 +44,7 @@ fn each_part_that_is_left_out_is_named() {
         ),
         (
             "allowed_outbound_hosts = ['https://*:*']".into(),
-            "which `--trust-host URL` adds",
+            "add each with `--trust-host URL`",
         ),
         (
             "allowed_outbound_hosts = ['a.invalid']".into(),

@@ -18,7 +18,7 @@ pub(crate) const JWT_ALGORITHMS: [&str; 9] = [
 /// Which components run, what they may reach, and who may see each tag. Paths are relative to this file.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
-#[schemars(title = "difc-host policy", extend("required" = ["version", "domain"]))]
+#[schemars(title = "difc-host policy", extend("required" = ["version"]))]
 pub(crate) struct Description {
     /// The format of this file.
     pub(crate) version: Option<Number<VERSION, VERSION>>,
@@ -120,7 +120,7 @@ pub(crate) struct Server {
     pub(crate) proxies: List,
     /// How long a client may keep the host waiting, such as "75s".
     pub(crate) client_timeout: Option<Time>,
-    /// How many connections may be open. New ones then wait.
+    /// How many connections may be open. A new one then takes the place of another, or waits.
     pub(crate) max_connections: Option<Number<1, 10_000_000>>,
 }
 
@@ -402,7 +402,7 @@ pub(crate) struct Limits {
     pub(crate) drain: Option<Size<0, { 1 << 32 }>>,
     /// How many handles an instance may have open.
     pub(crate) handles: Option<Number<16, 1_000_000>>,
-    /// What one label may keep in one bucket or database: a size such as "1GiB", or a number of bytes.
+    /// What one label may keep in one bucket, database or mount's folder: a size such as "1GiB", or a number of bytes.
     pub(crate) storage: Option<Size<0, { 1 << 50 }>>,
     /// How many children one activation may have, counting their children.
     pub(crate) children: Option<Number<0, 10_000>>,

@@ -73,9 +73,7 @@ impl Hosts {
             let before = self.urls.len();
             self.urls.extend(exact.into_iter().chain(matching.cloned()));
             if self.urls.len() == before {
-                return Err(
-                    "a policy names each host and port, which `--trust-host URL` adds".to_owned(),
-                );
+                return Err("it names no one address; add each with `--trust-host URL`".to_owned());
             }
             if pattern.port == "*" || pattern.port.contains("..") || pattern.host.contains('*') {
                 return Err("all but the addresses that the policy's `urls` name".to_owned());

@@ -9,7 +9,7 @@ use crate::sql::SqlError;
 
 const MAX_STEPS_TIMES_BYTES: i64 = 1 << 34;
 /// Such a program has too few steps to meet that, unless some take a pattern.
-const SHORT_PROGRAM_BYTES: i32 = 32 << 10;
+pub(crate) const SHORT_PROGRAM_BYTES: i32 = 32 << 10;
 
 pub(crate) fn takes_pattern(function: &str) -> bool {
     ["like", "glob"].contains(&function)

@@ -14,26 +14,19 @@ use rusqlite::{OptionalExtension, StatementStatus};
 use super::Limits;
 use crate::sql::SqlError;
 use crate::sql::language::guard::{Guard, MAX_VALUE_BYTES, REFUSED_FUNCTIONS};
+use crate::sql::language::statement::PRAGMAS;
 use crate::sql::language::{costly, meter, row_work, words};
 use crate::sql::pages::{PAGE_BYTES, PagedConnection, Pages};
 
 /// Room for SQLite's caches, and for a schema, under even the smallest limits.
 const SPARE_BYTES: u64 = 8 << 20;
 
-/// They look at the private copy, or change only how statements treat it.
-const PRAGMAS_THAT_RUN: [&str; 12] = [
-    "foreign_key_check",
-    "foreign_key_list",
-    "index_info",
-    "index_list",
-    "index_xinfo",
+/// Beside an app's own. They look at the private copy, or change only how statements treat it.
+const PRAGMAS_THAT_RUN: [&str; 4] = [
     "integrity_check",
     "legacy_alter_table",
     "quick_check",
     "recursive_triggers",
-    "table_info",
-    "table_list",
-    "table_xinfo",
 ];
 /// They tune a file or a connection, and neither outlasts the migration.
 const PRAGMAS_THAT_DO_NOTHING: [&str; 24] = [
@@ -277,7 +270,7 @@ impl Asked {
                     return Authorization::Allow;
                 }
                 name if PRAGMAS_THAT_DO_NOTHING.contains(&name) => return Authorization::Ignore,
-                name if PRAGMAS_THAT_RUN.contains(&name) => return Authorization::Allow,
+                name if pragma_runs(name) => return Authorization::Allow,
                 name => format!("PRAGMA {name} is"),
             },
             AuthAction::Read { table_name, .. } if is_refused_table(table_name) => {
@@ -328,8 +321,12 @@ impl Asked {
     }
 }
 
+fn pragma_runs(name: &str) -> bool {
+    PRAGMAS.contains(&name) || PRAGMAS_THAT_RUN.contains(&name)
+}
+
 fn is_refused_table(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     let pragma = name.strip_prefix("pragma_");
-    name == "dbstat" || pragma.is_some_and(|pragma| !PRAGMAS_THAT_RUN.contains(&pragma))
+    name == "dbstat" || pragma.is_some_and(|pragma| !pragma_runs(pragma))
 }

@@ -13,6 +13,7 @@ use crate::sql::ids::Ids;
 use crate::sql::language::clauses::{self, Target};
 use crate::sql::language::guard::{Guard, State, Uses};
 use crate::sql::language::merged::Merger;
+use crate::sql::language::row_work::SHORT_PROGRAM_BYTES;
 use crate::sql::language::statement::Statement;
 use crate::sql::language::words::{self, quoted};
 use crate::sql::language::{costly, inserts, meter, row_work};
@@ -21,8 +22,7 @@ use crate::sql::schema::bookkeeping::{self, IS_BESIDE};
 use crate::sql::schema::{Object, Schema};
 use crate::sql::{Answer, Counts, Limits, SqlError};
 
-/// SQLite checks the time only between rows, so these two bound the work of one row.
-const SHORT_PROGRAM_BYTES: i32 = 32 << 10;
+/// SQLite checks the time only between rows, so this and a short program bound the work of one row.
 const BRISK_VALUE_BYTES: i32 = 64 << 10;
 /// The most by which a cache that is full, or that is freed, changes what a statement allocates.
 const CACHE_BYTES: usize = (3 << 20) + SPARE_BYTES;
