@@ -1,5 +1,6 @@
 """The module that componentize-py imports, and takes the component's exports from."""
 
+import gc
 import json
 import os
 import sys
@@ -44,6 +45,9 @@ def build() -> Application:
         note.write_text(f"note: importing the app {why}, {late}\n")
     files.embed(SOURCE, folders[1:], application.bytecode(), f"{CACHE}/files")
     sys.dont_write_bytecode = True
+    # Or each instance's collector would walk, and so copy, what the imports made.
+    gc.collect()
+    gc.freeze()
     return application
 
 

@@ -30,7 +30,8 @@ const STACKS_PER_SLOT: u32 = 4;
 const HOST_STACK_BYTES: usize = 1536 << 10;
 const MAX_TABLE_ENTRIES: usize = 1 << 17;
 /// Dirty pages up to this size are wiped in place, which is cheaper than faulting them in again.
-const KEEP_RESIDENT_BYTES: usize = 2 << 20;
+/// One request of a Flask app dirties over 5 MiB.
+const KEEP_RESIDENT_BYTES: usize = 8 << 20;
 
 #[derive(Clone)]
 pub(crate) struct Engine {
