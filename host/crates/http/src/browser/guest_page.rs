@@ -48,35 +48,36 @@ impl<'a> GuestPage<'a> {
     }
 
     fn allowed(&self, test: fn(&Page<'a>, &Route, &Bindings) -> bool) -> AllowedTargets {
-        let routes = || {
-            self.deployment
-                .policy
-                .routes
-                .iter()
-                .filter(|route| route.serves_host(self.hostname))
-        };
         let client = self.client();
-        if routes().all(|route| test(self, route, &client)) {
+        let served =
+            (self.deployment.policy.routes.iter()).filter(|route| route.serves_host(self.hostname));
+        let routes = Vec::from_iter(served.map(|route| (route, test(self, route, &client))));
+        if routes.iter().all(|(_, passes)| *passes) {
             return AllowedTargets::WholeOrigin;
         }
-        let passes = |route: &Route, prefix: &Prefix| {
+        let passes = |&(route, passes_as_it_is): &(&Route, bool), prefix: &Prefix| {
+            let mut fixed = route.pattern.fixed_by(prefix).peekable();
+            if fixed.peek().is_none() {
+                return passes_as_it_is;
+            }
             let mut bindings = client.clone();
-            route.pattern.fixed_by(prefix).for_each(|(name, value)| {
+            fixed.for_each(|(name, value)| {
                 bindings.bind(Placeholder::Path(name.clone()), value.clone())
             });
             test(self, route, &bindings)
         };
         let all_below_pass = |prefix: &Prefix| {
-            let mut met = routes()
-                .filter_map(|route| Some((route.pattern.covers(prefix)?, passes(route, prefix))));
+            let mut met = routes
+                .iter()
+                .filter_map(|own| Some((own.0.pattern.covers(prefix)?, passes(own, prefix))));
             met.find(|(covers, passes)| *covers || !passes)
                 .is_none_or(|(_, passes)| passes)
         };
-        let candidates = routes().flat_map(|route| {
+        let candidates = routes.iter().flat_map(|own @ (route, _)| {
             let prefixes = route.pattern.prefixes(|name| self.values_for(route, name));
             prefixes
                 .into_iter()
-                .filter(move |prefix| passes(route, prefix))
+                .filter(move |prefix| passes(own, prefix))
         });
         AllowedTargets::Only(
             candidates
