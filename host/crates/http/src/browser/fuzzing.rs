@@ -12,6 +12,6 @@ pub fn cookies(input: &[u8]) -> bool {
     let path = cookie.path.clone();
     assert!(path.starts_with('/'));
     let header = cookie_pairs(vec![cookie], &path).concat();
-    assert!(!header.contains(';') && HeaderValue::try_from(header).is_ok());
+    assert!(!header.contains(';') && HeaderValue::from_bytes(header.as_bytes()).is_ok());
     true
 }
