@@ -6,6 +6,8 @@
     reason = "a test fails by panicking"
 )]
 
+mod agents;
+mod confined;
 mod integrity;
 mod model;
 mod records;
