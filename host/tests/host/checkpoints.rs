@@ -107,7 +107,8 @@ fn a_rise_or_a_trap_leaves_no_checkpoint() {
     assert_eq!(ask("/count+checkpoint+peek"), "1 ok ok");
     assert_eq!(server.get(HANNAH, "/count+checkpoint+trap").status, 500);
     assert_eq!(ask("/count+checkpoint"), "1 ok");
-    assert_eq!(ask("/count"), "2");
+    // It is taken when the guest ends, which can be after its reply.
+    eventually("the checkpoint", || ask("/count") == "2");
 }
 
 #[test]
@@ -133,7 +134,7 @@ fn an_instance_that_drew_random_numbers_leaves_no_checkpoint_unless_the_policy_a
         let is_told = steps.ends_with("checkpoint") && !is_shared;
         assert_eq!(answer.ends_with("refused"), is_told, "{steps}");
         let count = if is_shared { "2" } else { "1" };
-        assert_eq!(server.get(ANONYMOUS, "/count").ok(), count, "{steps}");
+        eventually(steps, || server.get(ANONYMOUS, "/count").ok() == count);
         let why = "may not share its checkpoint: it drew random numbers";
         assert_eq!(server.stop().contains(why), !is_shared, "{steps}");
     }
