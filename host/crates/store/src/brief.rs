@@ -3,11 +3,11 @@
 
 use std::cell::Cell;
 
+use rusqlite::Connection;
 use rusqlite::limits::Limit;
 use rusqlite::types::Value;
-use rusqlite::{Connection, params_from_iter};
 
-use crate::transaction::{Parameter, Transaction};
+use crate::transaction::{Parameter, Transaction, run_on_sqlite};
 use crate::{Result, StoreError};
 
 /// Each statement is a step, and so is each row.
@@ -47,14 +47,7 @@ impl Brief<'_> {
 impl Transaction for Brief<'_> {
     fn run(&self, sql: &'static str, parameters: &[&dyn Parameter]) -> Result<Vec<Vec<Value>>> {
         self.step()?;
-        let mut statement = self.connection.prepare_cached(sql)?;
-        let width = statement.column_count();
-        let values = parameters.iter().map(|parameter| parameter.value());
-        let rows = statement.query_and_then(params_from_iter(values), |row| {
-            self.step()?;
-            (0..width).map(|at| Ok(row.get(at)?)).collect()
-        })?;
-        rows.collect()
+        run_on_sqlite(self.connection, sql, parameters, || self.step())
     }
 
     fn next_sequence(&self) -> Result<i64> {

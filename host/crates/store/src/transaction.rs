@@ -84,13 +84,7 @@ impl dyn Transaction + '_ {
 
 impl Transaction for Connection {
     fn run(&self, sql: &'static str, parameters: &[&dyn Parameter]) -> Result<Vec<Vec<Value>>> {
-        let mut statement = self.prepare_cached(sql)?;
-        let width = statement.column_count();
-        let rows = statement.query_map(
-            params_from_iter(parameters.iter().map(|parameter| parameter.value())),
-            |row| (0..width).map(|at| row.get(at)).collect(),
-        )?;
-        Ok(rows.collect::<Result<_, _>>()?)
+        run_on_sqlite(self, sql, parameters, || Ok(()))
     }
 
     fn next_sequence(&self) -> Result<i64> {
@@ -114,6 +108,23 @@ impl Transaction for Batch<'_> {
     fn is_sqlite(&self) -> bool {
         true
     }
+}
+
+/// An error from `before_row` ends the statement.
+pub(crate) fn run_on_sqlite(
+    connection: &Connection,
+    sql: &str,
+    parameters: &[&dyn Parameter],
+    before_row: impl Fn() -> Result<()>,
+) -> Result<Vec<Vec<Value>>> {
+    let mut statement = connection.prepare_cached(sql)?;
+    let width = statement.column_count();
+    let values = parameters.iter().map(|parameter| parameter.value());
+    let rows = statement.query_and_then(params_from_iter(values), |row| {
+        before_row()?;
+        (0..width).map(|at| Ok(row.get(at)?)).collect()
+    })?;
+    rows.collect()
 }
 
 macro_rules! parameters {
