@@ -6,7 +6,7 @@ use std::process::Command;
 use crate::load::{Load, in_turn};
 use crate::report::{Report, Target, count};
 use crate::servers::{Server, free_address};
-use crate::{Result, median, median_ratio, output, repository};
+use crate::{Result, median, median_ratio, repository};
 
 const PAGE: &str = "a `profiles` page";
 const ROUNDS: usize = 15;
@@ -144,10 +144,13 @@ fn unlabelled(policy: &str) -> String {
 }
 
 fn post(server: &Server, user: usize, path: &str, form: &str) -> Result<()> {
-    let mut curl = Command::new("curl");
-    curl.args(["-fsS", "-d", form, "-H", "x-groups: professors", "-H"]);
-    curl.arg(format!("x-forwarded-user: user{user}"));
-    output(curl.arg(format!("http://{}{path}", server.address))).map(drop)
+    let login = format!("x-forwarded-user: user{user}");
+    server
+        .curl(
+            path,
+            &["-d", form, "-H", "x-groups: professors", "-H", &login],
+        )
+        .map(drop)
 }
 
 /// Commands a second, nine in ten of them gets.

@@ -43,15 +43,12 @@ pub fn measure(report: &mut Report) -> Result<()> {
             rows.push(ours.row_beside(&format!("{name}, {mode}"), &theirs));
         }
     }
-    let heads = [
+    report.table_beside(
+        "A login and a SQL query",
         "App and instances",
-        "Requests/s",
-        "p50",
-        "p99",
         "Node or gunicorn",
-        "Ratio",
-    ];
-    report.table("A login and a SQL query", &heads, rows);
+        rows,
+    );
     Ok(())
 }
 
@@ -124,7 +121,7 @@ fn with_plain_database(language: &str) -> Result<TempDir> {
 
 /// Returns the header that carries the login.
 fn sign_up(server: &Server) -> Result<String> {
-    let form = curl(server, "/_difc/signup", &["-i"])?;
+    let form = server.curl("/_difc/signup", &["-i"])?;
     let token = form
         .split(r#"name="token" value=""#)
         .nth(1)
@@ -133,8 +130,7 @@ fn sign_up(server: &Server) -> Result<String> {
         "name=user1&password=a+long+password&token={}",
         token.ok_or("no token")?
     );
-    Ok(cookies_in(&curl(
-        server,
+    Ok(cookies_in(&server.curl(
         "/_difc/signup",
         &["-i", "-H", &cookies_in(&form), "-d", &fields],
     )?))
@@ -143,9 +139,9 @@ fn sign_up(server: &Server) -> Result<String> {
 /// Adds the notes, and returns the page that lists them, less its ids.
 fn fill(server: &Server, cookie: &str) -> Result<String> {
     for _ in 0..NOTES {
-        curl(server, "/notes", &["-H", cookie, "-d", "text=A+short+note"])?;
+        server.curl("/notes", &["-H", cookie, "-d", "text=A+short+note"])?;
     }
-    let page = curl(server, "/", &["-H", cookie])?;
+    let page = server.curl("/", &["-H", cookie])?;
     Ok(page.replace(|own: char| own.is_ascii_digit(), ""))
 }
 
@@ -154,15 +150,6 @@ fn cookies_in(response: &str) -> String {
         .lines()
         .filter_map(|line| line.strip_prefix("set-cookie: ")?.split(';').next());
     format!("cookie: {}", Vec::from_iter(pairs).join("; "))
-}
-
-fn curl(server: &Server, path: &str, options: &[&str]) -> Result<String> {
-    output(
-        Command::new("curl")
-            .arg("-fsS")
-            .args(options)
-            .arg(format!("http://{}{path}", server.address)),
-    )
 }
 
 fn tools() -> PathBuf {

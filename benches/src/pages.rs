@@ -6,14 +6,7 @@ use crate::load::{Load, in_turn};
 use crate::report::{Report, Target};
 use crate::servers::{LABELLED, PAGE_BYTES, Server};
 
-const BESIDE_WASMTIME: &[&str] = &[
-    "Guest and instances",
-    "Requests/s",
-    "p50",
-    "p99",
-    "`wasmtime serve`",
-    "Ratio",
-];
+const GUESTS: &str = "Guest and instances";
 // Unless it is told not to, `wasmtime serve` reuses an instance of WASI 0.3.
 const CLEAN: Mode = Mode {
     name: "clean",
@@ -139,9 +132,10 @@ pub fn other_languages(report: &mut Report) -> Result<()> {
             rows.push(beside_wasmtime(language, guest, mode, 3)?.0);
         }
     }
-    report.table(
+    report.table_beside(
         "The same page from Python and JavaScript",
-        BESIDE_WASMTIME,
+        GUESTS,
+        "`wasmtime serve`",
         rows,
     );
     Ok(())
@@ -149,9 +143,10 @@ pub fn other_languages(report: &mut Report) -> Result<()> {
 
 pub fn wasi_3(report: &mut Report) -> Result<()> {
     let rows = [CLEAN, REUSED].map(|mode| Ok(beside_wasmtime("Rust", "page_3", mode, 11)?.0));
-    report.table(
+    report.table_beside(
         "The same page on WASI 0.3",
-        BESIDE_WASMTIME,
+        GUESTS,
+        "`wasmtime serve`",
         rows.into_iter().collect::<Result<_>>()?,
     );
     Ok(())
@@ -167,15 +162,7 @@ pub fn beside_workerd(report: &mut Report) -> Result<()> {
             rows.push(ours.row_beside(&format!("{language}, {}", mode.name), &theirs));
         }
     }
-    let heads = [
-        "Guest and instances",
-        "Requests/s",
-        "p50",
-        "p99",
-        "`workerd`",
-        "Ratio",
-    ];
-    report.table("The same page beside workerd", &heads, rows);
+    report.table_beside("The same page beside workerd", GUESTS, "`workerd`", rows);
     Ok(())
 }
 

@@ -70,6 +70,15 @@ impl Report {
         self.tables += &table(title, heads, rows);
     }
 
+    /// For rows from `Figures::row_beside`.
+    pub fn table_beside(&mut self, title: &str, ours: &str, peer: &str, rows: Vec<Vec<String>>) {
+        self.table(
+            title,
+            &[ours, "Requests/s", "p50", "p99", peer, "Ratio"],
+            rows,
+        );
+    }
+
     pub fn markdown(&self) -> String {
         let rows = self.targets.iter().map(Target::row).collect();
         let targets = table("Targets", &["Work", "Measured", "Reach", "Goal"], rows);

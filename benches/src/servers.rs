@@ -130,6 +130,12 @@ impl Server {
         output(command.args(arguments.split(' ')).current_dir(&self.folder)).map(drop)
     }
 
+    /// Fails if the status is an error.
+    pub fn curl(&self, path: &str, options: &[&str]) -> Result<String> {
+        let url = format!("http://{}{path}", self.address);
+        output(Command::new("curl").arg("-fsS").args(options).arg(url))
+    }
+
     pub fn resident_bytes(&self) -> Result<f64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.process.id()))?;
         let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"));
